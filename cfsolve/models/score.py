@@ -1,0 +1,132 @@
+"""A model as one formula over raw features. Nothing downstream knows about a library.
+
+    score_k(x) = constant_k + Σ_j slopes[k, j] · x_j + Σ_j tables[k, cell_j(x_j)]
+                 + Σ curves + Σ trees
+
+A regressor or a binary classifier has one score; a multiclass model has one for each class.
+Features are the columns of the model's Schema, and `x` is an encoded row.
+
+Each feature is cut into *cells*. A number x is in cell `searchsorted(cuts[j], x)`, so a cut is the
+last float64 of its cell. A category's cell is its level. One more cell, the last, holds the gap.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from cfsolve.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """The nodes of all trees, flat. Children come after their parent.
+
+    A split with `subset < 0` sends a cell left if `cell <= cut`, and a gap if `gap_left`.
+    Otherwise it sends a cell, the gap's included, left if `subsets[subset + cell]`.
+    """
+
+    roots: Ints
+    feature: Ints  # -1 at a leaf
+    cut: Ints
+    gap_left: Bools
+    subset: Ints
+    subsets: Bools
+    left: Ints
+    right: Ints
+    value: Floats  # (nodes, scores); read at leaves only
+
+    def goes_left(self, nodes: Ints, cells: Ints, is_gap: Bools) -> Bools:
+        """Whether each split sends the matching cell of its feature to the left."""
+        left = np.where(is_gap, self.gap_left[nodes], cells <= self.cut[nodes])
+        listed = self.subset[nodes] >= 0
+        left[listed] = self.subsets[self.subset[nodes[listed]] + cells[listed]]
+        return left
+
+    def leaves(self, cells: Ints, is_gap: Bools) -> Ints:
+        """The leaf that each row reaches in each tree, as (rows, trees)."""
+        nodes = np.tile(self.roots, len(cells))
+        moving = np.flatnonzero(self.feature[nodes] >= 0)
+        while moving.size:
+            at = nodes[moving]
+            where = moving // len(self.roots), self.feature[at]
+            left = self.goes_left(at, cells[where], is_gap[where])
+            nodes[moving] = np.where(left, self.left[at], self.right[at])
+            moving = moving[self.feature[nodes[moving]] >= 0]
+        return nodes.reshape(len(cells), len(self.roots))
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A smooth term of one number: `parts(x) @ weights`. It is 0 at a gap, which `tables` holds."""
+
+    feature: int
+    parts: Callable[[Floats], Floats]  # (n,) -> (n, parts), through the real transformer
+    weights: Floats  # (parts, scores)
+    turns: Floats  # between these values of x, every part is monotone
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """From scores, shaped (n, scores), to what the model reports.
+
+    - "monotone": one score. Each output, and the decision, rises or falls with it.
+    - "linear": outputs are the scores times one positive factor; the largest wins.
+    - "softmax": outputs are `exp(scores)`, normalized; the largest score wins.
+    - "shares": outputs are `shares(scores)`, normalized, where column k is a monotone function of
+      score k alone. The largest score wins if `scores_decide`, and else the largest share.
+    """
+
+    kind: Literal["monotone", "linear", "softmax", "shares"]
+    outputs: Callable[[Floats], Floats]  # as Model.outputs
+    decide: Callable[[Floats], Ints] | None  # as Model.decide; None for a regressor
+    precision: float = 1e-15  # the model's relative rounding error in computing an output
+    shares: Callable[[Floats], Floats] | None = None
+    scores_decide: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """What a reader makes of a model."""
+
+    cuts: tuple[Floats, ...]  # sorted and finite; a category with n levels has 0, 1, ..., n - 2
+    low: Floats  # the model accepts a number only within low..high (Box-Cox: above 0)
+    high: Floats
+    constant: Floats  # (scores,)
+    slopes: Floats  # (scores, features); 0 for a category, and not applied to a gap
+    tables: Floats  # (scores, all cells); feature j's cells start at `first_cell[j]`
+    curves: tuple[Curve, ...]
+    trees: Trees
+    link: Link
+    # The model's own arithmetic gives each score within
+    #     rounding + term_rounding · Σ_j |slopes[k, j] · x_j|
+    # of this formula's exact value.
+    rounding: float
+    term_rounding: float
+    # True if the score is only a sum of leaves, and `link` is the model bit for bit wherever those
+    # leaves are whole numbers. Votes of pure leaves then tie exactly, with no doubt about rounding.
+    counts_votes: bool = False
+
+    @cached_property
+    def first_cell(self) -> Ints:
+        return np.cumsum([0, *(len(cuts) + 2 for cuts in self.cuts)])
+
+    def cells(self, rows: Floats) -> Ints:
+        """The cell of each value of encoded rows."""
+        cells = np.empty(rows.shape, dtype=np.int64)
+        for j, cuts in enumerate(self.cuts):
+            cells[:, j] = np.searchsorted(cuts, rows[:, j]) + np.isnan(rows[:, j])
+        return cells
+
+    def __call__(self, rows: Floats) -> Floats:
+        """The scores of encoded rows, as (n, scores)."""
+        cells, is_gap = self.cells(rows), np.isnan(rows)
+        scores = self.constant + np.where(is_gap, 0.0, rows) @ self.slopes.T
+        scores += self.tables.T[cells + self.first_cell[:-1]].sum(axis=1)
+        for curve in self.curves:
+            present = ~is_gap[:, curve.feature]
+            if present.any():
+                scores[present] += curve.parts(rows[present, curve.feature]) @ curve.weights
+        return scores + self.trees.value[self.trees.leaves(cells, is_gap)].sum(axis=1)

@@ -1,0 +1,186 @@
+"""Rows as float arrays, and the way back to DataFrames with the data's own dtypes.
+
+In an *encoded* row a number is itself, a category is the index of its level, and a gap is NaN.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from cfsolve.arrays import Floats
+from cfsolve.errors import DataError, suggest
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column of the data."""
+
+    name: Hashable
+    dtype: Any
+    levels: tuple[Any, ...] | None = None  # a category's labels; None for a number
+    missing: Any = np.nan  # how an object column marks a gap: encoders tell None from NaN
+
+    @classmethod
+    def of(cls, values: pd.Series, model_levels: Iterable[Any] | None = None) -> "Column":
+        """Describe a column. `model_levels` are the labels of a column that the model encodes."""
+        dtype = values.dtype
+        if model_levels is None and holds_numbers(values):
+            return cls(values.name, dtype)
+        if isinstance(dtype, pd.CategoricalDtype):
+            return cls(values.name, dtype, tuple(dtype.categories.tolist()))
+        labels = [*values.dropna().unique().tolist(), *(model_levels or ())]
+        levels = dict.fromkeys(plain(label) for label in labels if not pd.isna(label))
+        gaps = values[values.isna()] if types.is_object_dtype(dtype) else ()
+        missing = next(iter(gaps), np.nan)
+        ordered = sorted(levels, key=lambda label: (isinstance(label, str), label))
+        return cls(values.name, dtype, tuple(ordered), missing)
+
+    @cached_property
+    def codes(self) -> dict[Any, int]:
+        return {label: code for code, label in enumerate(self.levels or ())}
+
+    @cached_property
+    def is_single(self) -> bool:
+        return str(self.dtype).lower() == "float32"
+
+    def encode(self, value: Any) -> float:
+        """The encoded form of one cell of a table."""
+        if value is None or value is pd.NA or value != value:
+            return math.nan
+        if self.levels is not None:
+            if not isinstance(value, Hashable) or value not in self.codes:
+                raise DataError(
+                    f"Column {self.name!r} holds {plain(value)!r}, a category that neither the data "
+                    f"nor the model knows. {suggest(value, self.levels)}"
+                )
+            return self.codes[value]
+        try:
+            number = float(value)
+        except (TypeError, ValueError):
+            number = math.inf
+        if math.isinf(number):
+            raise DataError(
+                f"Column {self.name!r} holds {plain(value)!r}. Give a finite number or a gap."
+            )
+        # A float32 stands for the decimal that it prints as, and the grid starts from that.
+        return float(str(np.float32(number))) if self.is_single else number
+
+    def decode(self, value: float) -> Any:
+        """The plain Python value that an encoded one stands for; None for a gap."""
+        if math.isnan(value):
+            return None
+        if self.levels is not None:
+            return self.levels[int(value)]
+        return int(value) if self.dtype.kind in "iu" and value == int(value) else float(value)
+
+    def array(self, values: Floats) -> Any:
+        """Encoded values as a column of this dtype, or of float64 where integers cannot hold them."""
+        if self.levels is not None:
+            codes = np.where(np.isnan(values), -1, values).astype(np.intp)
+            return self._labels.take(codes) if (codes >= 0).all() else self._with_gaps(codes)
+        if self.dtype.kind in "iu":
+            nullable = not isinstance(self.dtype, np.dtype)
+            present = values[~np.isnan(values)] if nullable else values
+            with np.errstate(invalid="ignore"):
+                if not (present.astype(self.dtype.type) == present).all():
+                    return values
+        if isinstance(self.dtype, np.dtype):
+            return values.astype(self.dtype)
+        return pd.array(values, dtype=self.dtype)
+
+    @cached_property
+    def _labels(self) -> Any:
+        labels = pd.Series(self.levels, dtype=object)
+        try:
+            typed = labels.astype(self.dtype)
+        except (TypeError, ValueError):  # the model knows a label that the dtype cannot hold
+            return labels.to_numpy()
+        return typed.to_numpy() if isinstance(self.dtype, np.dtype) else typed.array
+
+    def _with_gaps(self, codes: Any) -> Any:
+        if types.is_object_dtype(self.dtype):
+            return np.array([*(self.levels or ()), self.missing], dtype=object)[codes]
+        return pd.api.extensions.take(self._labels, codes, allow_fill=True)
+
+
+class Schema:
+    """The columns that a model reads, in its order."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self.columns = tuple(columns)
+        self.names = tuple(column.name for column in columns)
+        self._header = pd.Index(self.names, tupleize_cols=False)
+
+    def frame(self, rows: Floats) -> pd.DataFrame:
+        """Encoded rows as a DataFrame that is ready for the model."""
+        arrays = {}
+        for j, column in enumerate(self.columns):
+            array = column.array(rows[:, j])
+            # Without a stated dtype, pandas would turn an object column into its string type.
+            arrays[j] = pd.Series(array, dtype=object) if array.dtype == object else array
+        frame = pd.DataFrame(arrays)
+        frame.columns = self._header
+        return frame
+
+    def encode(self, table: pd.DataFrame) -> tuple[Floats, dict[int, str]]:
+        """The table's encoded rows, and by position what is wrong with each bad one."""
+        rows = np.full((len(table), len(self.columns)), np.nan)
+        faults: dict[int, str] = {}
+        places = self._locate(table)
+        # Taking a column out of a DataFrame costs more than a loop over a few rows.
+        cells = table.to_numpy(dtype=object) if len(table) <= 8 else None
+        for j, (column, place) in enumerate(zip(self.columns, places, strict=True)):
+            if cells is None:
+                rows[:, j] = _encode_series(column, table.iloc[:, place], faults)
+                continue
+            for i, value in enumerate(cells[:, place]):
+                try:
+                    rows[i, j] = column.encode(value)
+                except DataError as fault:
+                    faults.setdefault(i, str(fault))
+        return rows, faults
+
+    def _locate(self, table: pd.DataFrame) -> list[int]:
+        header = table.columns.tolist()
+        places = {name: place for place, name in enumerate(header)}
+        counts = Counter(header)
+        for name in self.names:
+            if name not in places:
+                spare = [other for other in header if other not in self.names]
+                hint = f" {suggest(name, spare)}" if spare else ""
+                raise DataError(f"Column {name!r} is missing. Add it, or rename its column.{hint}")
+            if counts[name] > 1:
+                raise DataError(f"There are {counts[name]} columns named {name!r}. Keep one.")
+        return [places[name] for name in self.names]
+
+
+def _encode_series(column: Column, values: pd.Series, faults: dict[int, str]) -> Floats:
+    if column.levels is None and not column.is_single and holds_numbers(values):
+        numbers = values.to_numpy(dtype=float, na_value=np.nan)
+        if not np.isinf(numbers).any():
+            return numbers
+    codes, distinct = pd.factorize(values)
+    encoded = np.full(len(distinct) + 1, np.nan)  # a gap has the code -1
+    for code, value in enumerate(distinct):
+        try:
+            encoded[code] = column.encode(value)
+        except DataError as fault:
+            for i in np.flatnonzero(codes == code).tolist():
+                faults.setdefault(i, str(fault))
+    return encoded[codes]
+
+
+def holds_numbers(values: pd.Series) -> bool:
+    return types.is_numeric_dtype(values.dtype) and not types.is_bool_dtype(values.dtype)
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python value that it holds."""
+    return value.item() if isinstance(value, np.generic) else value
