@@ -1,0 +1,80 @@
+"""The words and signs of a rule, and errors that point at one."""
+
+import re
+from typing import NamedTuple
+
+from cfsolve.spec.values import Fault
+
+_KEYWORDS = {"if", "then", "and", "or", "not", "in", "true", "false"}
+_SPELLINGS = {
+    "=": "==", "≤": "<=", "≥": ">=", "≠": "!=", "<>": "!=", "−": "-", "–": "-", "×": "*", "·": "*",
+}  # fmt: skip
+# Anything but ASCII punctuation and our own signs, because \w lacks the marks of many scripts.
+_LETTER = r"(?:[A-Za-z0-9_.]|[^\x00-\x7f\s≤≥≠−–×·“”„‘’])"
+_TOKEN = re.compile(
+    rf"""
+      (?P<number> (?:[0-9][0-9_]*\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:\s*%|(?!{_LETTER})) )
+    | (?P<label>  "[^"]*" | '[^']*' | [“„][^“”]*[“”] | ‘[^’]*’ )
+    | (?P<quoted> `[^`]+` )
+    | (?P<name>   (?![0-9]){_LETTER}+ )
+    | (?P<sign>   <= | >= | == | != | <> | [-+*/()\[\],<>=≤≥≠−–×·] )
+    | (?P<stray>  \S )
+    """,
+    re.VERBOSE,
+)
+
+
+class Token(NamedTuple):
+    kind: str  # "number", "label", "name", "end", or the keyword or sign itself
+    value: str  # without quotes
+    start: int
+    end: int
+
+
+def tokenize(text: str) -> list[Token]:
+    tokens = []
+    for match in _TOKEN.finditer(text):
+        kind, value = str(match.lastgroup), match.group()
+        if kind == "stray":
+            raise fault_at(text, match.start(), _stray(value))
+        if kind in ("label", "quoted"):
+            kind, value = "label" if kind == "label" else "name", value[1:-1]
+        elif kind == "sign":
+            kind = value = _SPELLINGS.get(value, value)
+        elif value.lower() in _KEYWORDS:
+            kind = value.lower()
+        tokens.append(Token(kind, value, match.start(), match.end()))
+    return [*tokens, Token("end", "", len(text), len(text))]
+
+
+def _stray(character: str) -> str:
+    if character in "\"'`“„‘":
+        return "This quote is not closed."
+    if character.isdigit():
+        return "Write a product as 12 * income, and a name that starts with a digit in `backticks`."
+    return (
+        f"{character!r} has no meaning in a rule. Join conditions with and, or, not; "
+        "put a name with spaces or punctuation in `backticks`."
+    )
+
+
+def evenly_spaced(text: str, tokens: list[Token]) -> str:
+    """The rule as written, apart from its layout."""
+    words, gap, after_operand = [], "", False
+    for token in tokens[:-1]:
+        words.append("" if token.kind in (")", "]", ",") else gap)
+        words.append(text[token.start : token.end])
+        opens = token.kind in ("(", "[") or (token.kind in ("-", "+") and not after_operand)
+        gap = "" if opens else " "
+        after_operand = token.kind in ("number", "name", ")")
+    return "".join(words)
+
+
+def fault_at(text: str, position: int, message: str) -> Fault:
+    """A fault that shows the rule with a caret under the spot."""
+    from rich.cells import cell_len
+
+    line = re.sub(r"\s", " ", text)
+    before = ("…" if position > 50 else "") + line[max(0, position - 50) : position]
+    after = line[position : position + 25] + ("…" if len(line) > position + 25 else "")
+    return Fault(f"{message}\n    {before}{after}\n    {' ' * cell_len(before)}^")
