@@ -1,0 +1,150 @@
+"""Model files. Only formats that cannot run code load without the user's say-so."""
+
+import importlib
+import json
+import os
+import re
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from cfsolve.errors import CfsolveError, ModelError
+from cfsolve.models.steps import FUNCTIONS
+
+# What a .skops file may hold beyond the estimators, arrays and ufuncs that skops itself trusts.
+_TRUSTED = re.compile(
+    r"""
+    sklearn\.(
+        tree\._tree\.Tree
+      | _loss\.(loss|link|_loss)\.[A-Z]\w+
+      | ensemble\._hist_gradient_boosting\.(predictor\.TreePredictor | binning\._BinMapper)
+      | calibration\._(CalibratedClassifier | SigmoidCalibration | TemperatureScaling)
+      | compose\._column_transformer\.(make_column_selector | _RemainderColsList)
+      | feature_selection\._univariate_selection\.(chi2 | f_classif | [fr]_regression)
+      | feature_selection\._mutual_info\.mutual_info_(classif | regression)
+      | linear_model\._sgd_fast\.[A-Z]\w+
+      | metrics\._scorer\._(Scorer | CurveScorer | PassthroughScorer | MultimetricScorer)
+      | metrics\._(classification | ranking | regression)\.\w+_(score | loss | error)
+      | metrics\._dist_metrics\.(\w+Distance(32|64)? | newObj)
+      | model_selection\._split\.\w*(Fold | Split)
+      | model_selection\._search_successive_halving\.Halving(Grid | Random)SearchCV
+      | neighbors\._(kd_tree\.KDTree | ball_tree\.BallTree)
+      | neural_network\._stochastic_optimizers\.(Adam | SGD)Optimizer
+      | impute\._iterative\.(IterativeImputer | _ImputerTriplet)
+      | utils\.(validation\.check_array | _bunch\.Bunch | _metadata_requests\.\w+Request)
+    )
+    | numpy\.(dtype | clip | array | asarray | nan_to_num | number | bool_?)
+    | scipy\.interpolate\._bsplines\.BSpline
+    | collections\.OrderedDict
+    | xgboost\.(core\.Booster | sklearn\.XGB(RF)?(Classifier | Regressor))
+    | lightgbm\.(basic\.Booster | sklearn\.LGBM(Classifier | Regressor))
+    | catboost\.core\.CatBoost(Classifier | Regressor)?
+    | optbinning\.(binning|scorecard)\.\w+\.
+        (\w*OptimalBinning | \w*BinningTable | BinningProcess | Scorecard)
+    """,
+    re.VERBOSE,
+)
+_FUNCTION_NAMES = {f"numpy.{function.__name__}" for function in FUNCTIONS}
+_PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
+_FORMATS = ".skops, XGBoost's .json or .ubj, LightGBM's .txt, or CatBoost's .cbm or .json"
+
+
+def load_model(path: str | os.PathLike[str], *, trust_pickle: bool = False) -> Any:
+    """Load a .skops, XGBoost, LightGBM or CatBoost file; a pickle only if `trust_pickle`."""
+    path = Path(path).expanduser()
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"Cannot open the model file {path}: {error.strerror}.") from None
+    try:
+        return _load(path, content, trust_pickle)
+    except CfsolveError:
+        raise
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0][:200]
+        cure = (
+            "Install the package that it needs."
+            if isinstance(error, ImportError)
+            else "Save it again, with the library versions installed here."
+        )
+        raise ModelError(
+            f"Cannot load the model file {path} ({type(error).__name__}: {reason}). {cure}"
+        ) from error
+
+
+def _load(path: Path, content: bytes, trust_pickle: bool) -> Any:
+    suffix = path.suffix.lower()
+    if not content:
+        raise ModelError(f"The model file {path} is empty. Save the model again.")
+    if suffix in _PICKLES or content.startswith(b"\x80") or _PICKLES[2] in path.suffixes:
+        if not trust_pickle:
+            raise ModelError(
+                f"{path} is a pickle, and loading one runs any code in it. If you trust it, pass "
+                "--trust-pickle; from Python, cfsolve.models.load_model(path, trust_pickle=True). "
+                "Or save the model with skops.io.dump."
+            )
+        return importlib.import_module("joblib").load(path)
+    if suffix == ".skops":
+        return _skops(path, content)
+    if suffix == ".cbm" or (suffix == ".json" and b'"features_info"' in content):
+        return _catboost(path, suffix[1:])
+    if suffix in (".json", ".ubj") and b"learner" in content:
+        return _xgboost(path, content)
+    if content.startswith(b"tree"):
+        return _lightgbm(path, content)
+    raise ModelError(f"{path} is not a model file that cfsolve knows. Give {_FORMATS}.")
+
+
+def _library(name: str, path: Path) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise ModelError(
+            f'{path} needs {name}. In the cfsolve folder, run: pip install ".[{name}]"'
+        ) from None
+
+
+def _skops(path: Path, content: bytes) -> Any:
+    from skops import io
+
+    asked = io.get_untrusted_types(data=content)
+    refused = [name for name in asked if not (_TRUSTED.fullmatch(name) or name in _FUNCTION_NAMES)]
+    if refused:
+        raise ModelError(
+            f"{path} holds types that cfsolve does not load: {', '.join(refused)}. If you trust "
+            "it, load it in Python with skops.io.load(path, trusted=[...]) and pass the model."
+        )
+    for name in {"xgboost", "lightgbm", "catboost", "optbinning"} & {
+        a.split(".")[0] for a in asked
+    }:
+        _library(name, path)
+    return io.loads(content, trusted=asked)
+
+
+def _xgboost(path: Path, content: bytes) -> Any:
+    xgboost = _library("xgboost", path)
+    booster = xgboost.Booster(model_file=bytearray(content))
+    # A wrapper stops at its best iteration and a Booster does not, so each comes back as it was.
+    saved_as = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
+    if saved_as not in ("classifier", "regressor"):
+        return booster
+    wrapper = xgboost.XGBClassifier() if saved_as == "classifier" else xgboost.XGBRegressor()
+    wrapper.load_model(bytearray(content))
+    return wrapper
+
+
+def _lightgbm(path: Path, content: bytes) -> Any:
+    # LightGBM aborts the whole process on a file that is cut short, or whose byte offsets in
+    # `tree_sizes` are off, as they are once a checkout has changed the line endings.
+    text = content.decode().replace("\r\n", "\n")
+    if "\nend of trees" not in text and "\nfeature importances:" not in text:
+        raise ModelError(f"The LightGBM file {path} is cut short. Save the model again.")
+    text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
+    return _library("lightgbm", path).Booster(model_str=text)
+
+
+def _catboost(path: Path, file_format: str) -> Any:
+    catboost = _library("catboost", path)
+    bare = catboost.CatBoost().load_model(str(path), format=file_format)
+    wrapper = catboost.CatBoostClassifier if len(bare.classes_) else catboost.CatBoostRegressor
+    return wrapper().load_model(str(path), format=file_format)

@@ -1,0 +1,193 @@
+"""The real model, behind one calling convention."""
+
+import os
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.arrays import Floats, Ints
+from cfsolve.errors import CfsolveError, DataError, ModelError
+from cfsolve.models.boosters import bare_classes, bare_outputs, is_bare, library_of
+from cfsolve.models.files import load_model
+from cfsolve.models.inputs import Inputs, fitted_columns
+from cfsolve.models.parts import Parts, kind, take_apart
+from cfsolve.models.wrappers import cutoff_of
+
+
+class Model:
+    """A fitted estimator, bare booster, model file or function, with the columns that it reads.
+
+    `known` says, for each column with levels, which of them the model knows. `cutoff` is the value
+    of a binary classifier's second output at which its decision flips.
+    """
+
+    def __init__(
+        self, estimator: Any, data: pd.DataFrame, *, inputs: Sequence[Hashable] | None = None
+    ) -> None:
+        self.estimator = estimator = _loaded(estimator)
+        self.is_function = not _is_estimator(estimator)
+        self.parts = _fitted_parts(estimator)
+        self.inputs = Inputs(self.parts, data, inputs)
+        self.schema, self.known = self.inputs.schema, self.inputs.known
+        self._is_bare = is_bare(estimator)
+        self.classes = None if self.is_function else _classes(estimator, self.parts)
+        self._places = {label: place for place, label in enumerate(self.classes or ())}
+        # A Scorecard has every method, whether or not its estimator does.
+        owner = self.parts.final if kind(estimator) == "optbinning.Scorecard" else estimator
+        self.has_probabilities = self.classes is not None and (
+            self._is_bare or hasattr(owner, "predict_proba")
+        )
+        self._has_margin = hasattr(owner, "decision_function")
+        self.cutoff = cutoff_of(self.parts, self.classes, self.has_probabilities)
+
+    def outputs(self, frame: pd.DataFrame) -> Floats:
+        """Class probabilities, or else decision values, or a prediction; as (n, columns)."""
+        values = self.unchecked_outputs(frame)
+        if not np.isfinite(values).all():
+            raise ModelError(
+                "The model returned NaN or infinity. Check the row for a gap, or for a value that "
+                "the model cannot take."
+            )
+        return values
+
+    def unchecked_outputs(self, frame: pd.DataFrame) -> Floats:
+        """As `outputs`, but NaN and infinity pass."""
+        if not len(frame):
+            return np.empty((0, len(self.classes or (0,))))
+        returned = self.call(self._respond, frame)
+        try:
+            values = np.asarray(returned)
+            if values.dtype.kind in "US":
+                raise ValueError
+            values = values.astype(float)
+        except (TypeError, ValueError):
+            raise ModelError(
+                "The model must return numbers, such as probabilities, and not labels. "
+                "Give the classifier itself, or a function that calls its predict_proba."
+            ) from None
+        if values.ndim == 1:
+            values = np.column_stack([-values, values]) if self.classes else values[:, None]
+        width = values.shape[1:2] if self.is_function else (len(self.classes or (0,)),)
+        if values.shape != (len(frame), *width) or values.ndim != 2 or not values.size:
+            each = "one value for each class" if self.classes else "one prediction"
+            raise ModelError(
+                f"The model returned the shape {np.shape(returned)} for {len(frame)} rows. "
+                f"It must return {each} for each row."
+            )
+        return values
+
+    def decide(self, frame: pd.DataFrame) -> Ints:
+        """The place in `classes` of the class that the model predicts for each row."""
+        if self.classes is None or not len(frame) or self._is_bare:
+            values = self.outputs(frame)
+            if values.shape[1] == 1 or (self._is_bare and values.shape[1] == 2):
+                return (values[:, -1] > 0.5).astype(np.int64)
+            return values.argmax(axis=1)
+        labels = np.ravel(self.call(self.estimator.predict, frame)).tolist()
+        if len(labels) != len(frame) or not self._places.keys() >= set(labels):
+            raise ModelError(f"The model's predict must return one of {self.classes} for each row.")
+        return np.array([self._places[label] for label in labels], dtype=np.int64)
+
+    def call(self, method: Callable[[Any], Any], frame: pd.DataFrame) -> Any:
+        """Run some part of the model on a frame, quietly."""
+        try:
+            with warnings.catch_warnings(), np.errstate(all="ignore"):
+                warnings.filterwarnings("ignore", ".*(feature names|Found unknown categories)")
+                return method(self.inputs.feed(frame))
+        except CfsolveError:
+            raise
+        except Exception as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise ModelError(f"The model failed with {type(error).__name__}: {reason}") from error
+
+    def _respond(self, table: Any) -> Any:
+        if self.is_function:
+            return self.estimator(table.copy())  # a function may write into its argument
+        if self._is_bare:
+            return bare_outputs(self.estimator, table, len(self.classes or ()))
+        if self.classes is None:
+            return self.estimator.predict(table)
+        if self.has_probabilities:
+            return self.estimator.predict_proba(table)
+        if self._has_margin:
+            return self.estimator.decision_function(table)
+        # All that such a classifier tells is its decision: 1 for that class, -1 for the others.
+        labels = np.ravel(self.estimator.predict(table)).astype(object)
+        return np.where(labels[:, None] == np.array(self.classes, dtype=object), 1.0, -1.0)
+
+
+def as_frame(estimator: Any, data: Any) -> pd.DataFrame:
+    """An array as a DataFrame, under the model's own column names if it has any."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+    if array.ndim != 2:
+        raise DataError("The data must be a DataFrame, or a dense array of rows and columns.")
+    names, _ = fitted_columns(_fitted_parts(_loaded(estimator)))
+    if names is not None and len(names) != array.shape[1]:
+        raise DataError(
+            f"The data has {array.shape[1]} columns, but the model was fitted on {len(names)}. "
+            "Give exactly those, or a DataFrame with their names."
+        )
+    return pd.DataFrame(array, columns=names).infer_objects()
+
+
+def _loaded(estimator: Any) -> Any:
+    return load_model(estimator) if isinstance(estimator, str | os.PathLike) else estimator
+
+
+def _is_estimator(thing: Any) -> bool:
+    return hasattr(thing, "predict") or hasattr(thing, "fit")
+
+
+def _fitted_parts(estimator: Any) -> Parts:
+    if isinstance(estimator, type) or not (_is_estimator(estimator) or callable(estimator)):
+        raise ModelError(
+            f"The model is of type {type(estimator).__name__}. Give a fitted estimator, a booster, "
+            "the path of a model file, or a function of a DataFrame."
+        )
+    name = type(estimator).__name__
+    unfitted = ModelError(f"The {name} is not fitted. Call its fit method first.")
+    try:
+        parts = take_apart(estimator)
+    except AttributeError:
+        raise unfitted from None
+    if not _is_fitted(parts.final) or not all(
+        _is_fitted(step) for step in parts.steps if kind(step).startswith("sklearn.")
+    ):
+        raise unfitted
+    if _is_estimator(estimator) and not hasattr(estimator, "predict"):
+        raise ModelError(f"The {name} has no predict method. Give a classifier or a regressor.")
+    return parts
+
+
+def _is_fitted(part: Any) -> bool:
+    if library_of(part) == "catboost":
+        return part.is_fitted()
+    if not any(base.__module__ == "sklearn.base" for base in type(part).__mro__):
+        return True
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(part)
+    except (NotFittedError, TypeError):
+        # A class of the user's own need not follow the conventions that this test goes by.
+        return not kind(part).startswith(("sklearn.", "xgboost.", "lightgbm."))
+    return True
+
+
+def _classes(estimator: Any, parts: Parts) -> tuple[Any, ...] | None:
+    if is_bare(estimator):
+        return bare_classes(estimator)
+    labels = getattr(estimator, "classes_", getattr(parts.final, "classes_", None))
+    if labels is None or not len(labels):
+        return None
+    if np.ndim(labels[0]):
+        raise ModelError("The model predicts several targets. Give a model of one target.")
+    if len(labels) < 2:
+        raise ModelError("The model knows only one class. Fit it on data that has at least two.")
+    return tuple(np.asarray(labels, dtype=object).tolist() if np.ndim(labels) else labels)

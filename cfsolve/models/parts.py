@@ -1,0 +1,96 @@
+"""A fitted model, taken apart into its preprocessing steps, final estimator and wrappers."""
+
+import sys
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cfsolve.errors import UnreadableModelError
+
+
+def kind(thing: Any) -> str:
+    """The exact type as "package.Class". A subclass, which may predict otherwise, has its own."""
+    cls = type(thing)
+    if getattr(sys.modules.get(cls.__module__), cls.__name__, None) is not cls:
+        return f"local.{cls.__name__}"
+    return f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
+
+
+def refusal(thing: Any, reason: str) -> UnreadableModelError:
+    return UnreadableModelError(f"{type(thing).__name__} cannot be read exactly: {reason}.")
+
+
+@dataclass(frozen=True)
+class ScorecardBins:
+    """A Scorecard's binning, with the Scorecard's own settings for gaps and special codes."""
+
+    scorecard: Any
+
+    @property
+    def variable_names(self) -> list[str]:
+        return self.scorecard.binning_process_.variable_names
+
+    def transform(self, table: Any) -> Any:
+        card = self.scorecard
+        return card._transform(table, None, card._metric_special, card._metric_missing)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Rows go through `steps` into `final`, whose outputs go through `wrappers`, in order."""
+
+    final: Any
+    steps: tuple[Any, ...] = ()
+    wrappers: tuple[Any, ...] = ()
+
+    @property
+    def first(self) -> Any:
+        return self.steps[0] if self.steps else self.final
+
+
+def take_apart(model: Any) -> Parts:
+    name = kind(model)
+    if name == "sklearn.Pipeline":
+        parts = take_apart(model.steps[-1][1])
+        ahead = [each for _, step in model.steps[:-1] for each in flatten(step)]
+        return replace(parts, steps=(*ahead, *parts.steps))
+    if name == "optbinning.Scorecard":
+        parts = take_apart(model.estimator_)
+        return replace(parts, steps=(ScorecardBins(model), *parts.steps))
+    if name == "sklearn.FrozenEstimator":
+        return take_apart(model.estimator)
+    if name.startswith("sklearn.") and name.endswith("SearchCV") and model.refit:
+        return take_apart(model.best_estimator_)
+    if name in ("sklearn.FixedThresholdClassifier", "sklearn.TunedThresholdClassifierCV"):
+        inner = getattr(model, "estimator_", model.estimator)
+    elif name == "sklearn.CalibratedClassifierCV" and len(model.calibrated_classifiers_) == 1:
+        inner = model.calibrated_classifiers_[0].estimator
+    elif name == "sklearn.TransformedTargetRegressor":
+        inner = model.regressor_
+    else:
+        return Parts(model)
+    parts = take_apart(inner)
+    return replace(parts, wrappers=(*parts.wrappers, model))
+
+
+def flatten(step: Any) -> list[Any]:
+    """A transformer as a list of steps, none of them a Pipeline."""
+    if step is None or isinstance(step, str):  # "passthrough"
+        return []
+    if kind(step) == "sklearn.Pipeline":
+        return [each for _, inner in step.steps for each in flatten(inner)]
+    return flatten(step.estimator) if kind(step) == "sklearn.FrozenEstimator" else [step]
+
+
+def members(parts: Parts) -> list[Parts]:
+    """The models that a committee hands its rows to; for any other model, itself."""
+    name = kind(parts.final)
+    if name == "sklearn.CalibratedClassifierCV":
+        inner = [each.estimator for each in parts.final.calibrated_classifiers_]
+    elif name.startswith(("sklearn.Voting", "sklearn.OneVsRest")) or (
+        name.startswith("sklearn.Stacking") and not parts.final.passthrough
+    ):
+        inner = parts.final.estimators_
+    else:
+        return [parts]
+    found = [each for model in inner for each in members(take_apart(model))]
+    return [replace(each, steps=(*parts.steps, *each.steps)) for each in found]

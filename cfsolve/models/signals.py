@@ -1,0 +1,152 @@
+"""Following each raw feature through the preprocessing, without calling it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from cfsolve.errors import UnreadableModelError
+from cfsolve.models.parts import Parts, flatten, kind
+from cfsolve.models.steps import Move, moves_of
+
+Stage = Callable[[Any], Any]  # from the model's input to a table somewhere inside the model
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """A column inside the model, which depends on one raw feature. Shapes are as in Move."""
+
+    feature: int
+    stage: Stage
+    column: int  # its place in the stage's table
+    shape: Literal["copy", "affine", "curve", "step"] = "copy"
+    slope: float = 1.0
+    offset: float = 0.0
+    size: float = 0.0  # `offset` had nothing cancelled, which is what rounding grows with
+    depth: int = 0  # how many steps have done arithmetic on it
+    is_raw: bool = True  # every number or label is still the feature's own
+
+    def then(self, move: Move, stage: Stage, column: int) -> "Signal":
+        moved = replace(self, stage=stage, column=column)
+        if move.shape == "copy":
+            return replace(moved, shape="affine") if move.edges and self.shape == "copy" else moved
+        moved = replace(moved, is_raw=False, depth=self.depth + 1)
+        if self.shape == "step" or move.shape in ("step", "encode"):
+            return replace(moved, shape="step")
+        if "curve" in (self.shape, move.shape):
+            return replace(moved, shape="curve")
+        return replace(
+            moved,
+            shape="affine",
+            slope=move.slope * self.slope,
+            offset=move.slope * self.offset + move.offset,
+            size=abs(move.slope) * self.size + abs(move.offset),
+        )
+
+
+@dataclass(frozen=True)
+class Table:
+    """The columns at some point of the model. `signals` is None after a step that is unreadable."""
+
+    stage: Stage
+    signals: Sequence[Signal | None] | None
+
+
+@dataclass
+class Trace:
+    """What the steps do, in the order in which they run."""
+
+    visits: list[tuple[Table, list[Move]]] = field(default_factory=list)  # each step's input
+    faults: list[UnreadableModelError] = field(default_factory=list)
+
+    def through(self, steps: Sequence[Any], table: Table) -> Table:
+        for step in steps:
+            if table.signals is None:
+                break
+            stage = _after(table.stage, step)
+            if kind(step) in ("sklearn.ColumnTransformer", "sklearn.FeatureUnion"):
+                table = Table(stage, self._side_by_side(step, table, stage))
+                continue
+            try:
+                moves = moves_of(step, len(table.signals))
+            except UnreadableModelError as fault:
+                self.faults.append(fault)
+                return Table(stage, None)
+            self.visits.append((table, moves))
+            table = Table(stage, _moved(table.signals, moves, stage))
+        return table
+
+    def _side_by_side(self, step: Any, table: Table, stage: Stage) -> list[Signal | None] | None:
+        joined: list[Signal | None] = []
+        for name, transformer, branch in _branches(step, table):
+            signals = self.through(flatten(transformer), branch).signals
+            if signals is None:
+                if not hasattr(step, "output_indices_"):
+                    return None
+                place = step.output_indices_[name]
+                signals = [None] * (place.stop - place.start)
+            weight = (step.transformer_weights or {}).get(name)
+            if weight is not None:
+                moves = [Move(i, "affine", weight) for i in range(len(signals))]
+                signals = _moved(signals, moves, stage, first=len(joined))
+            joined += signals
+        return joined
+
+
+def _moved(
+    signals: Sequence[Signal | None], moves: list[Move], stage: Stage, first: int = 0
+) -> list[Signal | None]:
+    sources = ((signals[move.source], move) for move in moves)
+    return [each and each.then(move, stage, i) for i, (each, move) in enumerate(sources, first)]
+
+
+def _after(stage: Stage, step: Any) -> Stage:
+    return lambda table: step.transform(stage(table))
+
+
+def _branches(step: Any, table: Table) -> list[tuple[str, Any, Table]]:
+    if kind(step) == "sklearn.FeatureUnion":
+        return [(name, each, table) for name, each in step.transformer_list if each != "drop"]
+    return [
+        (name, transformer, _some_columns(step, table, places))
+        for name, transformer, places in selections(step)
+    ]
+
+
+def selections(step: Any) -> list[tuple[str, Any, list[int]]]:
+    """The transformers that a ColumnTransformer runs, each with the places of its columns."""
+    places = step._transformer_to_input_indices
+    return [
+        (name, transformer, list(places[name]))
+        for name, transformer, _ in step.transformers_
+        if transformer != "drop" and len(places[name])
+    ]
+
+
+def _some_columns(step: Any, table: Table, places: list[int]) -> Table:
+    from sklearn.utils import _safe_indexing
+
+    def stage(given: Any) -> Any:
+        whole = table.stage(given)
+        if hasattr(step, "feature_names_in_") and hasattr(whole, "columns"):
+            return whole[step.feature_names_in_[places].tolist()]
+        return _safe_indexing(whole, places, axis=1)
+
+    return Table(stage, table.signals and [table.signals[place] for place in places])
+
+
+def follow(parts: Parts, features: Sequence[int | None]) -> tuple[Trace, Table]:
+    """Trace the steps, up to the table that the final estimator works on.
+
+    `features` has the feature behind each column that the model was fitted on, or None if dropped.
+    """
+
+    def start(table: Any) -> Any:
+        return table
+
+    signals = [None if j is None else Signal(j, start, j) for j in features]
+    steps = list(parts.steps)
+    if kind(parts.final).startswith("sklearn.HistGradientBoosting"):
+        # It encodes native categories with a ColumnTransformer, which also moves them first.
+        steps += flatten(parts.final._preprocessor)
+    trace = Trace()
+    return trace, trace.through(steps, Table(start, signals))

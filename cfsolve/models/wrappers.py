@@ -1,0 +1,219 @@
+"""Thresholds, calibrators and target transforms, each of which changes only the link."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cfsolve.models import links
+from cfsolve.models.boosters import library_of
+from cfsolve.models.links import HALF_ULP32, Function
+from cfsolve.models.parts import Parts, flatten, kind, refusal
+from cfsolve.models.reading import Reading
+from cfsolve.models.steps import EVEN, FUNCTIONS
+
+
+def _threshold_rule(wrapper: Any) -> tuple[float, int, bool]:
+    """The threshold, the place of the class that it is about, and whether it is a probability."""
+    inner = getattr(wrapper, "estimator_", wrapper.estimator)
+    on_probability = wrapper.response_method != "decision_function" and hasattr(
+        inner, "predict_proba"
+    )
+    if kind(wrapper) == "sklearn.TunedThresholdClassifierCV":
+        threshold, label = wrapper.best_threshold_, wrapper._curve_scorer._get_pos_label()
+    else:
+        default = 0.5 if on_probability else 0.0
+        threshold = default if wrapper.threshold == "auto" else wrapper.threshold
+        label = wrapper.pos_label
+    return threshold, 1 if label is None else list(inner.classes_).index(label), on_probability
+
+
+def cutoff_of(parts: Parts, classes: tuple[Any, ...] | None, has_probabilities: bool) -> float:
+    """The value of a binary classifier's second output at which its decision flips."""
+    outer = parts.wrappers[-1] if parts.wrappers else parts.final
+    if library_of(outer) == "catboost" and hasattr(outer, "get_probability_threshold"):
+        return float(outer.get_probability_threshold())
+    if WRAPPERS.get(kind(outer)) is not _threshold:
+        return 0.5 if has_probabilities or classes is None else 0.0
+    threshold, place, on_probability = _threshold_rule(outer)
+    if on_probability:
+        return float(threshold if place else 1 - threshold)
+    margin = float(threshold if place else -threshold)
+    if not has_probabilities:
+        return margin
+    loss = getattr(parts.final, "loss", None)
+    if loss == "modified_huber":
+        return float(np.clip(margin, -1, 1) + 1) / 2
+    return float(links.expit(np.clip(2 * margin if loss == "exponential" else margin, -700, 700)))
+
+
+def _threshold(wrapper: Any, reading: Reading) -> Reading:
+    threshold, place, on_probability = _threshold_rule(wrapper)
+    inner = reading.response
+    margin = inner.margin or links.same
+
+    def decide(scores: Any) -> Any:
+        if on_probability:
+            met = inner.outputs(scores)[:, place] >= threshold
+        else:
+            met = margin(scores)[:, 0] * (1 if place else -1) >= threshold
+        return met if place else ~met
+
+    return replace(reading, response=replace(inner, decide=decide))
+
+
+def _calibrator(calibrator: Any) -> Function:
+    from scipy.special import expit
+
+    if kind(calibrator) == "sklearn._SigmoidCalibration":
+        return lambda values: expit(-(calibrator.a_ * values + calibrator.b_))
+    known, fitted = calibrator.X_thresholds_, calibrator.y_thresholds_
+    return lambda values: np.interp(values.astype(known.dtype), known, fitted).astype(known.dtype)
+
+
+def _calibrated(wrapper: Any, reading: Reading) -> Reading:
+    (fitted,) = wrapper.calibrated_classifiers_
+    inner, is_binary = reading.response, len(reading.constant) == 1
+    if not is_binary and inner.margin is None and inner.kind != "linear":
+        raise refusal(wrapper, "it calibrates probabilities that each depend on every class")
+    given = inner.margin or (lambda scores: inner.outputs(scores)[:, int(is_binary) :])
+    if fitted.method == "temperature":
+        return _tempered(fitted.calibrators[0].beta_, given, reading)
+    curves = [_calibrator(calibrator) for calibrator in fitted.calibrators]
+
+    def shares(scores: Any) -> Any:
+        values = given(scores)
+        return np.column_stack([f(values[:, k]) for k, f in enumerate(curves)]).astype(float)
+
+    response = links.binary(shares) if is_binary else links.normalized(shares, scores_decide=False)
+    is_single = inner.precision >= HALF_ULP32
+    response = replace(response, precision=8 * HALF_ULP32 if is_single else 1e-14)
+    return replace(reading, response=response, counts_votes=reading.counts_votes and is_binary)
+
+
+def _tempered(beta: Any, given: Function, reading: Reading) -> Reading:
+    """softmax(beta · logits), where a probability p has the logit log(p + 1e-12)."""
+    inner = reading.response
+    precision = 32 * max(inner.precision, 1e-14) * max(1.0, float(beta))
+
+    def logit(probability: Any) -> Any:
+        return np.log(np.clip(probability, 0, 1) + 1e-12)
+
+    def probability(scores: Any) -> Any:
+        values = given(scores)
+        gap = 2 * values if inner.margin else logit(values) - logit(1 - values)
+        return links.expit(float(beta) * gap.astype(float))
+
+    if len(reading.constant) == 1:
+        response = links.binary(probability)
+    elif inner.margin is None:
+        response = links.normalized(lambda s: np.exp(beta * logit(given(s))), scores_decide=True)
+    else:
+        response = links.multinomial(len(reading.constant))
+        reading = _scaled(reading, float(beta) * float(given(np.ones((1, 1)))[0, 0]))
+    return replace(
+        reading,
+        response=replace(response, precision=precision),
+        rounding=reading.rounding + precision / float(beta),
+        counts_votes=False,
+    )
+
+
+def _scaled(reading: Reading, factor: float) -> Reading:
+    nodes, weights = reading.nodes, reading.weights
+    return replace(
+        reading,
+        constant=reading.constant * factor,
+        weights=None if weights is None else weights * factor,
+        nodes=nodes and replace(nodes, value=nodes.value * factor),
+        rounding=reading.rounding * factor * 4,  # the products are rounded too
+    )
+
+
+def _inverse(step: Any, is_never_negative: bool) -> Function:
+    """A target transformer's inverse_transform, in plain NumPy and defined for every value."""
+    name = kind(step).removeprefix("sklearn.")
+    if name == "StandardScaler":
+        scale, mean = step.scale_ if step.with_std else 1, step.mean_ if step.with_mean else 0
+        return lambda y: y * np.asarray(scale, y.dtype) + np.asarray(mean, y.dtype)
+    if name == "RobustScaler":
+        scale = step.scale_ if step.with_scaling else 1
+        center = step.center_ if step.with_centering else 0
+        return lambda y: ((y * scale).astype(y.dtype) + center).astype(y.dtype)
+    if name == "MinMaxScaler":
+        return lambda y: ((y - step.min_).astype(y.dtype) / step.scale_).astype(y.dtype)
+    if name == "MaxAbsScaler":
+        return lambda y: (y * step.scale_).astype(y.dtype)
+    if name == "PowerTransformer":
+        return _inverse_power(step)
+    if name == "QuantileTransformer":
+        return _inverse_quantile(step)
+    if name != "FunctionTransformer":
+        raise refusal(step, "its inverse is not known to be monotone")
+    function = step.inverse_func
+    if function is None:
+        return links.same
+    if isinstance(function, np.ufunc) and function in FUNCTIONS and not step.inv_kw_args:
+        if function not in EVEN:
+            return lambda y: function(np.maximum(y, FUNCTIONS[function][0]))
+        if is_never_negative:
+            return lambda y: function(np.maximum(y, 0))
+    name = getattr(function, "__name__", type(function).__name__)
+    raise refusal(step, f"the target's inverse function {name} is not known to be monotone")
+
+
+def _inverse_power(step: Any) -> Function:
+    unscale = _inverse(step._scaler, False) if step.standardize else links.same
+    power = float(step.lambdas_[0])
+
+    def log_root(y: Any, power: float) -> Any:
+        return np.log1p(np.maximum(power * y, -1)) / power if abs(power) > 1e-19 else y
+
+    def inverse(scaled: Any) -> Any:
+        y = unscale(scaled).astype(float)
+        if step.method == "box-cox":
+            return np.exp(log_root(y, power))
+        return np.where(y >= 0, np.expm1(log_root(y, power)), -np.expm1(log_root(-y, 2 - power)))
+
+    return inverse
+
+
+def _inverse_quantile(step: Any) -> Function:
+    from scipy.special import ndtr
+
+    def inverse(y: Any) -> Any:
+        if step.output_distribution == "normal":
+            y = ndtr(y.astype(float))
+        return np.interp(y, step.references_, step.quantiles_[:, 0])
+
+    return inverse
+
+
+def _target_transform(wrapper: Any, reading: Reading) -> Reading:
+    inner, steps = reading.response, flatten(wrapper.transformer_)
+    lowest = reading.constant + (reading.nodes.extremes()[0].sum() if reading.nodes else -np.inf)
+    is_never_negative = len(steps) == 1 and inner.link().outputs(lowest[None])[0, 0] >= 0
+    inverses = [_inverse(step, is_never_negative) for step in reversed(steps)]
+
+    def outputs(scores: Any) -> Any:
+        values = inner.outputs(scores)
+        for inverse in inverses:
+            values = inverse(values)
+        return values
+
+    # These two are not repeated operation by operation, and can magnify an error many times.
+    is_copy = not any(
+        kind(step).endswith(("PowerTransformer", "QuantileTransformer")) for step in steps
+    )
+    precision = inner.precision * (4 if is_copy else 256)
+    response = replace(inner, outputs=outputs, precision=precision)
+    return replace(reading, response=response, counts_votes=False)
+
+
+WRAPPERS: dict[str, Callable[[Any, Reading], Reading]] = {
+    "sklearn.FixedThresholdClassifier": _threshold,
+    "sklearn.TunedThresholdClassifierCV": _threshold,
+    "sklearn.CalibratedClassifierCV": _calibrated,
+    "sklearn.TransformedTargetRegressor": _target_transform,
+}
