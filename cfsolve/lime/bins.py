@@ -1,0 +1,117 @@
+"""A table as LIME sees it: each column's own values to draw from, and bins with readable names."""
+
+import math
+from bisect import bisect_left
+from typing import NamedTuple
+
+import numpy as np
+
+from cfsolve.arrays import Floats
+from cfsolve.tables.schema import Column
+
+FEW = 4  # a column with no more distinct numbers than this has a bin for each
+
+
+class Bin(NamedTuple):
+    """The encoded values from `low` to `high`, both included. Both are NaN for gaps."""
+
+    low: float
+    high: float
+    share: float  # of the data
+    condition: str
+
+
+class Bins:
+    """The bins of one column: quartiles or single values, and one for gaps."""
+
+    def __init__(self, column: Column, values: Floats) -> None:
+        self.column = column
+        present = np.sort(values[~np.isnan(values)])
+        distinct, counts = np.unique(present, return_counts=True)
+        self._gaps = Bin(
+            math.nan, math.nan, 1 - len(present) / len(values), self._say("is missing")
+        )
+        self._shares: dict[float, float] = {}
+        self._edges: list[float] = []
+        if column.levels is not None or len(distinct) <= FEW:
+            self._shares = dict(
+                zip(distinct.tolist(), (counts / len(values)).tolist(), strict=True)
+            )
+            return
+        self._edges = _quartiles(present, distinct)
+        sizes = np.diff([0, *np.searchsorted(present, self._edges, "right"), len(present)])
+        bounds = zip([-math.inf, *self._edges], [*self._edges, math.inf], sizes, strict=True)
+        self._ranges = [
+            Bin(math.nextafter(low, math.inf), high, size / len(values), self._between(low, high))
+            for low, high, size in bounds
+        ]
+
+    def holding(self, value: float) -> Bin:
+        if math.isnan(value):
+            return self._gaps
+        if self._edges:
+            return self._ranges[bisect_left(self._edges, value)]
+        text = _number(value) if self.column.levels is None else self.column.decode(value)
+        return Bin(value, value, self._shares.get(value, 0.0), self._say(f"= {text}"))
+
+    def _say(self, predicate: str) -> str:
+        return f"{self.column.name} {predicate}"
+
+    def _between(self, low: float, high: float) -> str:
+        if math.isinf(high):
+            return self._say(f"> {_number(low)}")
+        below = self._say(f"≤ {_number(high)}")
+        return below if math.isinf(low) else f"{_number(low)} < {below}"
+
+
+def _quartiles(ordered: Floats, distinct: Floats) -> list[float]:
+    """Bin edges, rounded so that the printed condition is the very one that was tested."""
+    edges = np.quantile(ordered, [0.25, 0.5, 0.75], method="inverted_cdf")
+    # An edge at the largest value would leave nothing above it.
+    edges = np.unique(np.minimum(edges, distinct[-2]))
+    sizes = np.searchsorted(ordered, edges, "right")
+    readable = []
+    for edge, size in zip(edges.tolist(), sizes.tolist(), strict=True):
+        # Take three digits, or as many more as it takes to move under 0.5% of the rows.
+        first = max(0, 2 - math.floor(math.log10(abs(edge) or 1)))
+        for decimals in range(first, first + 16):
+            above = len(ordered) - np.searchsorted(ordered, round(edge, decimals), "right")
+            if abs(len(ordered) - size - above) <= 0.005 * len(ordered) and above:
+                edge = round(edge, decimals)
+                break
+        readable.append(edge)
+    return sorted(set(readable))
+
+
+def _number(value: float) -> str:
+    return f"{value + 0.0:,}".removesuffix(".0")
+
+
+def one_hot_groups(columns: tuple[Column, ...], rows: Floats) -> list[list[int]]:
+    """Sets of 0/1 columns that must be drawn together, because no row has two of them on."""
+    flags = [
+        j
+        for j, column in enumerate(columns)
+        if column.levels in (None, (0, 1)) and rows[:, j].any() and _is_binary(rows[:, j])
+    ]
+    together = rows[:, flags].T @ rows[:, flags]
+    free, groups = list(range(len(flags))), []
+    # First the full sets, with one column on in every row, wherever their columns stand.
+    # Then runs of neighbors, which is how a set looks whose first level was dropped.
+    for full in (True, False):
+        for first in list(free):
+            if first not in free:
+                continue
+            group, clashes = [first], together[first].copy()
+            for other in free[free.index(first) + 1 :]:
+                if not clashes[other] and (full or flags[other] == flags[group[-1]] + 1):
+                    group.append(other)
+                    clashes += together[other]
+            if len(group) > 1 and (not full or together.diagonal()[group].sum() == len(rows)):
+                groups.append([flags[member] for member in group])
+                free = [other for other in free if other not in group]
+    return groups
+
+
+def _is_binary(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1)).all())

@@ -1,0 +1,184 @@
+"""What the explainers for tables, text and images share. Each adds only its neighborhood."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.arrays import Bools, Floats
+from cfsolve.errors import UsageError
+from cfsolve.lime.checks import check_count, check_positive
+from cfsolve.lime.explanation import Explanation, LimeWarning, Term
+from cfsolve.lime.fit import fit_surrogate, kernel
+from cfsolve.lime.outputs import Output
+
+Kind = TypeVar("Kind", bound=Explanation)
+Instance = tuple[Hashable | None, Any]  # its id, and the row, text or image
+
+SAMPLES_A_WEIGHT = 10  # with fewer effective samples for each weight, a fit is mostly noise
+
+
+@dataclass(frozen=True)
+class Question:
+    """The keywords of one call, checked."""
+
+    features: int
+    samples: int
+    label: Any
+    seed: int
+
+    def __post_init__(self) -> None:
+        for name, least in (("features", 1), ("samples", 10), ("seed", 0)):
+            object.__setattr__(self, name, check_count(name, getattr(self, name), least))
+
+    @property
+    def neighbors(self) -> int:
+        """The instance takes two of the samples: one for its outputs, one for its class."""
+        return self.samples - 2
+
+
+@dataclass(frozen=True)
+class Neighborhood:
+    """Samples around one instance, and what the model says of them."""
+
+    features: Sequence[Hashable]
+    conditions: Sequence[str]
+    present: Bools  # one row a sample: which of the instance's conditions hold in it
+    squared_distances: Floats
+    width: float  # the kernel's, unless the user gave another
+    outputs: Floats  # one row a sample
+    own_outputs: Floats
+    warnings: tuple[str, ...] = ()
+
+
+class LimeExplainer(ABC, Generic[Kind]):
+    """The calls that every explainer answers."""
+
+    def __init__(self, kernel_width: float | None, batch_size: int) -> None:
+        self.kernel_width = kernel_width
+        if kernel_width is not None:
+            check_positive("kernel_width", kernel_width)
+        self.batch_size = check_count("batch_size", batch_size, 1)
+
+    def explain(
+        self,
+        instance: Any,
+        features: int = 10,
+        samples: int = 4096,
+        label: Any = None,
+        seed: int = 0,
+    ) -> Kind:
+        """Explain the prediction for one row, text or image by `features` weights.
+
+        `samples` is the most rows that the model is asked about. `label` is the class to explain,
+        by default the predicted one. The answer depends on nothing but the arguments.
+        """
+        question = Question(features, samples, label, seed)
+        [explanation] = self._explain_all([self._one(instance)], question)
+        _warn([explanation])
+        return explanation
+
+    def explain_many(
+        self,
+        instances: Any,
+        features: int = 10,
+        samples: int = 4096,
+        label: Any = None,
+        seed: int = 0,
+        jobs: int = 1,
+    ) -> list[Kind]:
+        """What `explain` gives for each instance, in order, on `jobs` processes.
+
+        Each explanation's `id` is the instance's index or key, or else its position.
+        """
+        question = Question(features, samples, label, seed)
+        items = self._many(instances)
+        size = -(-len(items) // check_count("jobs", jobs, 1))
+        if size == len(items):
+            explanations = self._explain_all(items, question) if items else []
+        else:
+            from joblib import Parallel, delayed
+
+            parts = Parallel(jobs)(
+                delayed(self._explain_all)(items[start : start + size], question)
+                for start in range(0, len(items), size)
+            )
+            explanations = [explanation for part in parts for explanation in part]
+        _warn(explanations)
+        return explanations
+
+    def _one(self, instance: Any) -> Instance:
+        return None, instance
+
+    def _many(self, instances: Any) -> list[Instance]:
+        if isinstance(instances, Mapping | pd.Series):
+            return list(instances.items())
+        if isinstance(instances, str | pd.DataFrame) or not isinstance(instances, Iterable):
+            raise UsageError(
+                f"`explain_many` takes a list, dict or Series, not a {type(instances).__name__}."
+            )
+        return list(enumerate(instances))
+
+    @abstractmethod
+    def _explain_all(self, instances: list[Instance], question: Question) -> list[Kind]: ...
+
+    def _fit(self, around: Neighborhood, output: Output, features: int) -> dict[str, Any]:
+        """The fields that all explanations have, but for the id."""
+        prediction = float(output.of(around.own_outputs))
+        fields = {"label": output.label, "quantity": output.quantity, "prediction": prediction}
+        if not around.features:
+            return fields | {
+                "terms": (),
+                "intercept": prediction,
+                "fidelity": 1.0,
+                "effective_samples": 0.0,
+                "warnings": around.warnings,
+            }
+        weights = kernel(around.squared_distances, self.kernel_width or around.width)
+        surrogate = fit_surrogate(around.present, output.of(around.outputs), weights, features)
+        columns = surrogate.columns.tolist()
+        fitted = list(
+            zip(columns, surrogate.coefficients.tolist(), surrogate.errors.tolist(), strict=True)
+        )
+        count = min(features, len(around.features))
+        idle = sorted(set(range(count)) - set(columns))[: count - len(columns)]
+        terms = tuple(
+            Term(around.features[j], around.conditions[j], weight, error)
+            for j, weight, error in fitted + [(j, 0.0, np.nan) for j in idle]
+        )
+        needed = max(SAMPLES_A_WEIGHT * count, len(around.features))
+        return fields | {
+            "terms": terms,
+            "intercept": surrogate.intercept,
+            "fidelity": surrogate.fidelity,
+            "effective_samples": surrogate.effective_samples,
+            "warnings": around.warnings
+            + _too_few(surrogate.effective_samples, len(weights), needed),
+        }
+
+
+def _too_few(effective: float, drawn: int, needed: int) -> tuple[str, ...]:
+    if effective >= needed:
+        return ()
+    cure = "Widen the kernel, or raise" if effective < drawn / 10 else "Raise"
+    return (
+        f"Too few effective samples: the kernel leaves {int(effective + 1e-9):,} of {drawn:,}, and "
+        f"these weights need about {needed:,}. {cure} the number of samples.",
+    )
+
+
+def _warn(explanations: Sequence[Explanation]) -> None:
+    """One Python warning a call, however many explanations it made."""
+    doubtful = [explanation for explanation in explanations if explanation.warnings]
+    if doubtful:
+        message = " ".join(doubtful[0].warnings)
+        if len(explanations) > 1:
+            message = (
+                f"{len(doubtful)} of {len(explanations)} explanations have warnings. "
+                f"The first is {doubtful[0].id!r}: {message}"
+            )
+        warnings.warn(message, LimeWarning, stacklevel=3)

@@ -1,0 +1,115 @@
+"""What LIME answers: the weights, how far to trust them, and their pictures."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cfsolve.arrays import Floats
+from cfsolve.lime.picture import Picture
+from cfsolve.result import json_value
+
+
+class LimeWarning(UserWarning):
+    """An explanation was made, but there is reason not to trust it."""
+
+
+@dataclass(frozen=True)
+class Term:
+    """One feature of an explanation."""
+
+    feature: Hashable  # a column's name, a word or a segment's number
+    condition: str  # what is true of the instance: "income ≤ 2,400"
+    weight: float  # how much the condition adds to the prediction
+    error: float  # the weight's standard error; NaN for a feature that the fit had no use for
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Picture):
+    """A sparse linear model of one prediction."""
+
+    id: Hashable | None  # the row's index, or the instance's key or position in `explain_many`
+    label: Any  # the class explained; None for a regressor
+    quantity: str  # what a prediction is: "P(good)", "score(good)" or "prediction"
+    prediction: float  # the model's own, for the instance
+    terms: tuple[Term, ...]  # largest first
+    intercept: float
+    fidelity: float  # weighted R² on held-out samples
+    effective_samples: float
+    warnings: tuple[str, ...]
+
+    @cached_property
+    def weights(self) -> pd.Series:
+        """By column name, word or segment, largest size first."""
+        return self._series("weight")
+
+    @cached_property
+    def errors(self) -> pd.Series:
+        """Each weight's standard error."""
+        return self._series("error")
+
+    @cached_property
+    def conditions(self) -> pd.Series:
+        """What each weight is the weight of."""
+        return self._series("condition")
+
+    @property
+    def local_prediction(self) -> float:
+        """The surrogate's prediction for the instance: the intercept plus all weights."""
+        return self.intercept + sum(term.weight for term in self.terms)
+
+    @property
+    def gap(self) -> float:
+        """How far the surrogate lies above the model at the instance."""
+        return self.local_prediction - self.prediction
+
+    def _series(self, name: str) -> pd.Series:
+        index = pd.Index([term.feature for term in self.terms], tupleize_cols=False)
+        values = [getattr(term, name) for term in self.terms]
+        return pd.Series(values, index, dtype=str if name == "condition" else float, name=name)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The explanation in plain JSON types."""
+        return {
+            "id": json_value(self.id),
+            "label": json_value(self.label),
+            "quantity": self.quantity,
+            "prediction": self.prediction,
+            "local_prediction": self.local_prediction,
+            "intercept": self.intercept,
+            "weights": [
+                {name: json_value(value) for name, value in vars(term).items()}
+                for term in self.terms
+            ],
+            "fidelity": self.fidelity,
+            "effective_samples": self.effective_samples,
+            "warnings": list(self.warnings),
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TextExplanation(Explanation):
+    """An explanation by words."""
+
+    text: str
+    spans: tuple[tuple[int, int], ...]  # where the weighted words stand in the text, in order
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ImageExplanation(Explanation):
+    """An explanation by segments."""
+
+    image: NDArray[Any]
+    segments: NDArray[np.integer]  # each pixel's segment
+
+    @property
+    def heatmap(self) -> Floats:
+        """Each pixel's weight: that of its segment, or 0."""
+        heatmap = np.zeros(self.segments.shape)
+        for term in self.terms:
+            heatmap[self.segments == term.feature] = term.weight
+        return heatmap

@@ -1,0 +1,197 @@
+"""Explanations and picks as matplotlib figures."""
+
+import re
+import textwrap
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import Rectangle
+
+from cfsolve.arrays import Floats
+from cfsolve.display import printable
+from cfsolve.lime import summary
+from cfsolve.lime.explanation import Explanation, ImageExplanation, TextExplanation
+from cfsolve.lime.fonts import lettering
+from cfsolve.lime.submodular import Pick
+
+WIDTH, ROW = 8.0, 0.28  # inches
+LONGEST_NAME = 60  # characters
+MOST_LINES = 40  # of a text; the page holds all of it
+
+
+def draw(shown: Explanation | Pick) -> Figure:
+    return _matrix(shown) if isinstance(shown, Pick) else _explanation(shown)
+
+
+def _figure(width: float, height: float) -> Figure:
+    figure = Figure((width, height), layout="constrained", facecolor="white")
+    FigureCanvasAgg(figure)
+    return figure
+
+
+def _short(name: object) -> str:
+    """The name, less its middle if it is long: a condition ends in its number."""
+    text, half = printable(str(name)), LONGEST_NAME // 2
+    return text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[-half:]}"
+
+
+def _explanation(explanation: Explanation) -> Figure:
+    lines = summary.lines(explanation)
+    bars = [line for line in lines if line.term]
+    sums = "; ".join(f"{line.name} {line.value}" for line in lines if not line.term)
+    remarks = [f"I{sums[1:]}.", *summary.notes(explanation), *explanation.warnings]
+    caption = "\n".join(textwrap.fill(remark, 115) for remark in remarks)
+    title = textwrap.fill(summary.title(explanation), 70)
+    figure = _figure(WIDTH, 1)
+    heights = [ROW * len(bars) + 0.2]
+    if isinstance(explanation, TextExplanation):
+        style = lettering(explanation.text)
+        placed = _typeset(figure, explanation, style)
+        heights.append(ROW * (placed[-1][1] + 1 if placed else 1))
+    elif isinstance(explanation, ImageExplanation):
+        heights.append(min(5.0, WIDTH * explanation.image.shape[0] / explanation.image.shape[1]))
+    figure.set_figheight(sum(heights) + 1.1 + 0.16 * caption.count("\n"))
+    figure.suptitle(title, **lettering(title))
+    figure.supxlabel(caption, fontsize=8.5, color="0.25")
+    if len(heights) == 1:
+        _bars(figure.subplots(), bars)
+        return figure
+    grid = figure.add_gridspec(2, height_ratios=[heights[0] + 0.4, heights[1]])
+    top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
+    _bars(top.subplots(), bars)
+    if isinstance(explanation, ImageExplanation):
+        _overlay(bottom.subplots(), explanation)
+    else:
+        _highlight(bottom.subplots(), placed, style)
+    return figure
+
+
+def _bars(axes: Axes, lines: list[summary.Line]) -> None:
+    terms = [line.term for line in lines if line.term]
+    names = [_short(line.name) for line in lines]
+    weights = [term.weight for term in terms]
+    bars = axes.barh(
+        range(len(terms)),
+        weights,
+        xerr=[term.error for term in terms],
+        color=[summary.color(weight) for weight in weights],
+        ecolor="0.2",
+    )
+    if terms:
+        axes.bar_label(bars, [line.value for line in lines], padding=3, fontsize=9)
+    axes.set_yticks(range(len(terms)), names, **lettering("".join(names)))
+    axes.axvline(0, color="0.4", linewidth=0.8)
+    axes.use_sticky_edges = False
+    axes.margins(x=0.2, y=0.02)
+    axes.invert_yaxis()
+    axes.tick_params(left=False)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+
+
+Placed = tuple[float, int, float, str, Any]  # left, line, width, piece, its color or None
+
+
+def _typeset(figure: Any, explanation: TextExplanation, style: dict[str, Any]) -> list[Placed]:
+    """Break the text into lines. Places are fractions of a line."""
+    weights = explanation.weights.to_dict()
+    largest = max(map(abs, weights.values()), default=0)
+    renderer, font = (
+        figure.canvas.get_renderer(),
+        FontProperties(family=style["fontfamily"], size=10),
+    )
+
+    def measure(piece: str) -> float:
+        pixels = renderer.get_text_width_height_descent(f"|{piece}|", font, False)[0]
+        return pixels / (figure.dpi * (WIDTH - 0.2))
+
+    placed: list[Placed] = []
+    left, line, bars = 0.0, 0, measure("")
+    for passage, marked in summary.passages(explanation.text, explanation.spans):
+        weight = weights[passage] if marked else 0
+        tint = (summary.color(weight), summary.strength(weight, largest)) if marked else None
+        for piece in re.findall(r"\S{1,20}| ", printable(re.sub(r"\s+", " ", passage))):
+            width = measure(piece) - bars
+            if left + width > 1 and piece != " ":
+                left, line = 0.0, line + 1
+            if line == MOST_LINES:
+                return [*placed, (0.0, line, 0.0, "…", None)]
+            placed.append((left, line, width, piece, tint))
+            left += width
+    return placed
+
+
+def _highlight(axes: Axes, placed: list[Placed], style: dict[str, Any]) -> None:
+    for left, line, width, piece, tint in placed:
+        if tint:
+            axes.add_patch(Rectangle((left, line - 0.6), width, 0.85, facecolor=tint))
+        if piece != " ":
+            axes.text(left, line, piece, fontsize=10, in_layout=False, **style)
+    axes.set(xlim=(0, 1), ylim=((placed[-1][1] if placed else 0) + 0.3, -0.7))
+    axes.axis("off")
+
+
+def overlay_figure(explanation: ImageExplanation) -> Figure:
+    height, width = explanation.segments.shape
+    scale = 4 / max(height, width)
+    figure = Figure((max(width * scale, 0.2), max(height * scale, 0.2)))
+    _overlay(figure.add_axes((0, 0, 1, 1)), explanation)
+    return figure
+
+
+def _overlay(axes: Axes, explanation: ImageExplanation) -> None:
+    """The image in gray, so that its own colors are not taken for evidence, under the weights."""
+    gray = np.atleast_3d(explanation.image)[..., :3].mean(axis=2, dtype=float)
+    axes.imshow(gray, cmap="gray", vmin=min(gray.min(), 0), vmax=gray.max() or 1)
+    tints = np.zeros((*gray.shape, 4))
+    terms = [term for term in explanation.terms if term.weight]
+    for term in terms:
+        inside = explanation.segments == term.feature
+        color = summary.color(term.weight)
+        tints[inside] = to_rgba(color, summary.strength(term.weight, abs(terms[0].weight)))
+        across, down = np.arange(-1, gray.shape[1] + 1), np.arange(-1, gray.shape[0] + 1)
+        axes.contour(across, down, np.pad(inside, 1), [0.5], colors=color, linewidths=1)
+        y, x = _middle(np.argwhere(inside))
+        box = {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.8, "linewidth": 0}
+        axes.text(x, y, str(term.feature), ha="center", va="center", fontsize=7, bbox=box)
+    axes.imshow(tints)
+    axes.axis("off")
+
+
+def _middle(pixels: Any) -> Floats:
+    """The pixel nearest to the centroid, which itself may lie outside a bent segment."""
+    return pixels[((pixels - pixels.mean(axis=0)) ** 2).sum(axis=1).argmin()]
+
+
+def _matrix(picked: Pick) -> Figure:
+    """One row a feature, since features outnumber instances and have longer names."""
+    weights = picked.matrix.to_numpy().T
+    features = [_short(name) for name in picked.matrix.columns]
+    ids = [_short(key) for key in picked.chosen]
+    slanted = max(map(len, ids)) > 7
+    width = max(WIDTH, 0.75 * len(ids) + 0.09 * max(map(len, features), default=0) + 1.5)
+    figure = _figure(width, ROW * len(features) + 1.4 + 0.06 * slanted * max(map(len, ids)))
+    figure.suptitle(summary.title(picked))
+    figure.supxlabel(" ".join(summary.notes(picked)), fontsize=8.5, color="0.25")
+    axes, side = figure.subplots(1, 2, sharey=True, width_ratios=[len(ids), 1.3])
+    largest = np.abs(weights).max(initial=0)
+    for j, i in np.argwhere(weights):
+        weight = weights[j, i]
+        tint = summary.color(weight), summary.strength(weight, largest)
+        axes.add_patch(Rectangle((i - 0.47, j - 0.45), 0.94, 0.9, facecolor=tint))
+        axes.text(i, j, summary.brief(weight), ha="center", va="center", fontsize=8)
+    axes.set(xlim=(-0.5, len(ids) - 0.5), ylim=(max(len(features), 1) - 0.5, -0.5))
+    axes.xaxis.tick_top()
+    slant = {"rotation": 40, "ha": "left"} if slanted else {}
+    axes.set_xticks(range(len(ids)), ids, **slant, **lettering("".join(ids)))
+    axes.set_yticks(range(len(features)), features, **lettering("".join(features)))
+    side.barh(range(len(features)), picked.importance.reindex(picked.matrix.columns), color="0.65")
+    side.set_title("importance", fontsize=10)
+    for each in (axes, side):
+        each.tick_params(left=False, top=False)
+        each.spines[:].set_visible(False)
+    return figure
