@@ -1,5 +1,6 @@
 """What the explainer answers."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
+    from rich.text import Text
 
 
 class Status(StrEnum):
@@ -56,8 +58,28 @@ class Plan:
         }
 
 
+class _Displayed(ABC):
+    """Shows itself when printed, and in a notebook."""
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]: ...
+
+    def __rich__(self) -> "Text":
+        from cfsolve.display.terminal import answer_text
+
+        return answer_text(self.to_dict())
+
+    def __str__(self) -> str:
+        return self.__rich__().plain
+
+    def _repr_html_(self) -> str:
+        from cfsolve.display.html import answer_html
+
+        return answer_html(self.to_dict())
+
+
 @dataclass(frozen=True)
-class Result:
+class Result(_Displayed):
     """The answer for one row."""
 
     status: Status
@@ -122,7 +144,7 @@ class Loosening:
 
 
 @dataclass(frozen=True)
-class WhyNot:
+class WhyNot(_Displayed):
     """Why a row has no recourse."""
 
     result: Result  # the plain answer; the rest is empty unless it holds no plan

@@ -1,7 +1,7 @@
 """The spec's syntax. What its names and labels mean for a table is settled in `problem`."""
 
+from cfsolve.labels import find_label
 from cfsolve.spec.keys import FeatureSpec, Spec, TargetSpec
-from cfsolve.spec.labels import find_label
 from cfsolve.spec.load import load_spec
 from cfsolve.spec.rules import Atom, CategoryTest, Comparison, Rule
 from cfsolve.spec.values import Amount

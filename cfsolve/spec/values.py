@@ -11,8 +11,8 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from cfsolve.errors import suggest
+from cfsolve.labels import find_label
 from cfsolve.spec import limits
-from cfsolve.spec.labels import find_label
 
 
 class Fault(ValueError):

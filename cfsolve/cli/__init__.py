@@ -1,0 +1,47 @@
+"""The command line. It is the only part of cfsolve that prints."""
+
+import gc
+import io
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+
+INTERRUPTED = 130
+_GRACE = 0.6  # seconds for an interrupted command to tidy up
+
+
+def main() -> None:
+    """The `cfsolve` command."""
+    # Loading the scientific libraries makes a million objects and no garbage.
+    gc.set_threshold(200_000)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    threading.Thread(target=_end_after_interrupt, args=_signal_sockets(), daemon=True).start()
+    try:
+        from cfsolve.cli.app import app
+
+        app(prog_name="cfsolve")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()  # spares the interpreter a last walk through them all
+
+
+def _signal_sockets() -> tuple[socket.socket, socket.socket]:
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    signal.set_wakeup_fd(sender.fileno())
+    return receiver, sender
+
+
+def _end_after_interrupt(receiver: socket.socket, sender: socket.socket) -> None:
+    """End the process even if it is deep in compiled code, where Python cannot raise."""
+    with receiver, sender:
+        while signal.SIGINT not in receiver.recv(64):
+            pass
+        time.sleep(_GRACE)
+        os._exit(INTERRUPTED)

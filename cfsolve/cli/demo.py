@@ -1,0 +1,99 @@
+"""`cfsolve demo`: a synthetic credit table, a model, a spec, and a few answers."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
+
+from cfsolve.cli.output import progress, show
+from cfsolve.display import printable
+from cfsolve.errors import CfsolveError, UsageError
+from cfsolve.files import write_file
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cfsolve.explainer import Explainer
+    from cfsolve.result import Result
+
+MODEL, DATA, SPEC = "model.skops", "applicants.csv", "spec.yaml"
+
+
+def demo(
+    folder: Annotated[Path, Argument(help="Where to leave the files.")] = Path("cfsolve-demo"),
+) -> None:
+    """Train a model on synthetic applicants, and explain some that it rejects."""
+    from cfsolve.cli.synthetic import applicants, credit_model
+    from cfsolve.explainer import Explainer
+
+    with progress("Training a model"):
+        table = applicants()
+        model = credit_model(table)
+    _save(folder, table, model)
+    show(
+        f"Made {len(table):,} synthetic applicants (no real people) and trained a gradient-boosted "
+        "Pipeline on them.\nHere are three that it rejects."
+    )
+    explainer = Explainer(model, table, folder / SPEC)
+    rejected = table[model.predict(table.drop(columns="outcome")) == "bad"]
+    with progress("Solving"):
+        helped, stuck = _examples(explainer, rejected)
+        why_not = explainer.why_not(table.loc[[stuck.index]])
+    for answer in (*helped, why_not):
+        print()
+        show(answer)
+    paths = [printable(shlex.quote(str(folder / name))) for name in (MODEL, DATA, SPEC)]
+    show(
+        f"\nThe model, the table and the spec are in {printable(folder)}. To repeat the first answer:\n"
+    )
+    show("cfsolve explain --model {} --data {} --spec {} --row {}".format(*paths, helped[0].index))
+
+
+def _examples(explainer: "Explainer", rejected: "pd.DataFrame") -> tuple[list["Result"], "Result"]:
+    """Two rows whose plans change the most features, and one with no plan."""
+    results = explainer.explain_many(rejected.head(40))
+    helped = [result for result in results if result.status == "optimal"]
+    helped.sort(key=lambda result: -len(result.plans[0].changes))
+    return helped[:2], next(result for result in results if result.status == "infeasible")
+
+
+def _spec_file() -> Path:
+    """The wheel has the spec inside the package; a checkout has it in specs/."""
+    packaged = Path(__file__).with_name("demo.yaml")
+    return packaged if packaged.exists() else Path(__file__).parents[2] / "specs" / "demo.yaml"
+
+
+def _save(folder: Path, table: "pd.DataFrame", model: Any) -> None:
+    """Write the files that are not there yet, unless one that is there differs."""
+    from skops.io import dumps
+
+    contents = {
+        folder / DATA: table.to_csv(index=False, lineterminator="\n").encode(),
+        folder / SPEC: _spec_file().read_bytes(),
+        folder / MODEL: dumps(model, compression=8),
+    }
+    for path, content in contents.items():
+        if not path.exists():
+            continue
+        if not (
+            _is_same_model(path, model, table)
+            if path.name == MODEL
+            else path.read_bytes() == content
+        ):
+            raise UsageError(f"{path} exists and differs from the demo's. Name another folder.")
+    for path, content in contents.items():
+        if not path.exists():
+            write_file(path, content)
+
+
+def _is_same_model(path: Path, model: Any, table: "pd.DataFrame") -> bool:
+    """By its predictions, because the same model is never saved as the same bytes twice."""
+    from cfsolve.models import Model, load_model
+
+    try:
+        saved, fresh = (Model(each, table) for each in (load_model(path), model))
+        outputs = [each.outputs(table[list(each.schema.names)]).tolist() for each in (saved, fresh)]
+    except CfsolveError:
+        return False
+    return outputs[0] == outputs[1]

@@ -1,0 +1,140 @@
+"""`cfsolve init`: a spec to start from, in which nothing may change yet."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from cfsolve.cli import options
+from cfsolve.cli.inputs import open_data, open_model
+from cfsolve.display import printable
+from cfsolve.display.wording import exact
+from cfsolve.errors import UsageError
+from cfsolve.files import write_file
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from cfsolve.models import Model
+
+_SPEC = """\
+# What may change, and what is wanted. See docs/spec.md.
+version: 1
+
+{target}
+
+# Uncomment each feature that a person can really change. The others stay as they are.
+#   numbers:    {{direction: up, max_change: 10%, step: 50, min: 0, max: 9000, special: [-9]}}
+#   categories: {{order: [low, middle, high], direction: up}} or {{transitions: {{rent: [own]}}}}
+#   knock-on:   {{follows: {{years_employed: 1}}}}
+#   effort:     {{weight: 2}} makes a change count double
+features:
+{features}
+
+# rules:
+#   - loan <= 5 * income
+# max_changes: 3
+"""
+_LABELS_SHOWN = 12
+
+
+def init(
+    data: options.DataPath,
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help=options.MODEL_HELP)
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="YAML", help="Write to this new file.")] = None,
+    trust_pickle: options.TrustPickle = False,
+) -> None:
+    """Print a commented spec to start from."""
+    from cfsolve.tables.files import read_table
+
+    if out is not None and out.exists():
+        raise UsageError(f"{out} already exists. Remove it, or name another file.")
+    if model is None:
+        text = _starter(read_table(data), None, positional=False)
+    else:
+        text = _starter_for(open_model(model, trust_pickle), data)
+    if out is None:
+        print(text, end="")
+    else:
+        write_file(out, text)
+
+
+def _starter_for(estimator: Any, data: Path) -> str:
+    from cfsolve.models import Model
+    from cfsolve.models.expected import Expected
+    from cfsolve.tables.files import read_table
+
+    expected, inputs = Expected(estimator), None
+    if not expected.names and expected.width is not None:
+        # The model has no names. Guess that its columns come first, and say so in the spec.
+        inputs = read_table(data).columns.tolist()[: expected.width]
+    table = open_data(data, estimator, inputs)
+    return _starter(table, Model(estimator, table, inputs=inputs), positional=inputs is not None)
+
+
+def _starter(table: "pd.DataFrame", model: "Model | None", positional: bool) -> str:
+    if model is None:
+        columns = [(values, None) for _, values in table.items()]
+    else:
+        columns = [(table[column.name], column.levels) for column in model.schema.columns]
+    entries = [f"  # {_yaml(values.name)}: {{}}" for values, _ in columns]
+    width = min(max(map(len, entries)), 44)
+    features = [
+        f"{entry:<{width}}  # {_summary(values, levels)}"
+        for entry, (values, levels) in zip(entries, columns, strict=True)
+    ]
+    target = _target(model)
+    if positional:
+        names = ", ".join(_yaml(values.name) for values, _ in columns)
+        target += (
+            "\n\n# The model keeps no column names. Check these and their order, then uncomment."
+        )
+        target += f"\n# inputs: [{names}]"
+    return _SPEC.format(target=target, features="\n".join(features))
+
+
+def _target(model: "Model | None") -> str:
+    if model is None or model.is_function:
+        return (
+            "# For a classifier, the wanted class. For a regressor, {at_least: y} or {at_most: y}.\n"
+            "target: {class: }"
+        )
+    if model.classes is None:
+        return "# The wanted prediction: at_least, at_most or both.\ntarget: {at_least: }"
+    # Which class is the good one is the user's to say: a guess could advise people to default.
+    classes = ", ".join(map(_yaml, model.classes))
+    return (
+        f"# The wanted class, one of: {classes}. Add `at_least: 0.6` to ask for a probability.\n"
+        "target: {class: }"
+    )
+
+
+def _summary(values: "pd.Series", levels: Sequence[Any] | None) -> str:
+    from cfsolve.problem.scales import default_scale, default_step
+    from cfsolve.tables.schema import holds_numbers
+
+    present = values.dropna()
+    gaps = f"; {len(values) - len(present):,} missing" if len(present) < len(values) else ""
+    if present.empty:
+        return "no values"
+    if levels is not None or not holds_numbers(values):
+        labels = sorted(set(map(exact, present)))
+        more = f", and {len(labels) - _LABELS_SHOWN:,} more" if len(labels) > _LABELS_SHOWN else ""
+        return ", ".join(_yaml(label[:60]) for label in labels[:_LABELS_SHOWN]) + more + gaps
+    numbers = present[present.abs() < float("inf")].to_numpy(dtype=float)
+    scale, _ = default_scale(numbers)
+    span = f"{present.min():.10g} to {present.max():.10g}"
+    return f"{span}; step {default_step(numbers, scale):f}; scale {scale:.4g}{gaps}"
+
+
+def _yaml(value: Any) -> str:
+    """A name or a label that YAML reads back as the same text."""
+    text = str(value)
+    is_plain = re.fullmatch(r"\w(?:[\w ./-]*\w)?", text) and text.lower() != "null"
+    quoted = json.dumps(text, ensure_ascii=not text.isprintable())
+    return text if is_plain else printable(quoted)

@@ -1,0 +1,28 @@
+"""HTML without scripts, in the page's own colors, so that it suits light and dark alike."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from cfsolve.display.wording import describe
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+@cache
+def templates(package: str) -> "Environment":
+    """The templates in a package's `templates` folder. Every value is escaped."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    return Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
+def answer_html(answer: dict[str, Any]) -> str:
+    """The `to_dict()` of a Result or a WhyNot, for a notebook."""
+    return templates("cfsolve.display").get_template("answer.html").render(page=describe(answer))

@@ -1,0 +1,54 @@
+"""Text for a terminal. Lines are never cut or folded, so every value can be copied whole."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from cfsolve.display.wording import describe, exact, prediction_text
+
+_COLORS = {"good": "green", "open": "yellow", "bad": "red"}
+
+
+def answer_text(answer: dict[str, Any]) -> Text:
+    """The `to_dict()` of a Result or a WhyNot."""
+    page = describe(answer)
+    lines = [Text(page.title, f"bold {_COLORS[page.tone]}"), *map(Text, page.lines)]
+    for section in page.sections:
+        body = table_lines(section.headings, section.rows) if section.rows else []
+        body += map(Text, section.lines)
+        lines += [Text(), Text(section.title, "bold"), *(Text("  ") + line for line in body)]
+    return Text("\n").join(lines)
+
+
+def records_text(keys: Sequence[str], records: Sequence[dict[str, Any]], target: str) -> Text:
+    """The rows of a frontier, or of the limits in force."""
+
+    def cell(key: str, value: Any) -> str:
+        if isinstance(value, dict):
+            return ", ".join(
+                f"{exact(name)} {exact(old)} → {exact(new)}" for name, (old, new) in value.items()
+            )
+        if isinstance(value, list):
+            return ", ".join(map(exact, value))
+        if isinstance(value, float) and key == "prediction":
+            return prediction_text(value, target)
+        if isinstance(value, float) and key in ("cost", "distance", "miss", "scale"):
+            return exact(float(f"{value:.4g}"))
+        return "" if value is None else exact(value)
+
+    ordered = sorted(keys, key=lambda key: key == "changes")  # the widest last
+    rows = [[cell(key, record[key]) for key in ordered] for record in records]
+    return Text("\n").join(table_lines(ordered, rows))
+
+
+def table_lines(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Text]:
+    """Printable cells in columns, under their headings."""
+    widths = [max(map(cell_len, column)) for column in zip(headings, *rows, strict=True)]
+
+    def line(cells: Sequence[str]) -> str:
+        pairs = zip(cells, widths, strict=True)
+        return "   ".join(cell + " " * (width - cell_len(cell)) for cell, width in pairs).rstrip()
+
+    return [Text.assemble((line(headings), "dim")), *(Text(line(row)) for row in rows)]

@@ -1,0 +1,139 @@
+"""An answer in words and cells, the same for a terminal and a notebook."""
+
+import re
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from cfsolve.display.escaping import printable
+
+Answer = dict[str, Any]
+
+_STATUSES = {
+    "already_met": ("good", "The target is met as it is."),
+    "optimal": ("good", "No plan is {better}."),
+    "feasible": ("open", "The plan obeys the spec, but one that is {better} may exist."),
+    "infeasible": ("bad", "No recourse: {impossible}."),
+    "unknown": ("open", "No plan was found, and none was ruled out."),
+    "error": ("bad", "The row cannot be used."),
+}
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    rows: list[tuple[str, ...]] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+    headings: tuple[str, ...] = ("Feature", "Now", "New", "Change")
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    tone: str  # "good", "open" or "bad"
+    lines: list[str]
+    sections: list[Section]
+
+
+def describe(answer: Answer) -> Page:
+    """Word the `to_dict()` of a Result or a WhyNot."""
+    tone, meaning = _STATUSES[answer["status"]]
+    plain = answer["budget"] is None and answer["penalty"] is None
+    meaning = meaning.format(
+        better="cheaper" if plain else "better",
+        impossible=f"no change that the spec allows {'meets the target' if plain else 'will do'}",
+    )
+    title = f"Row {printable(answer['index'])}: {answer['status']}. {meaning}"
+    plans = [] if answer["status"] == "already_met" else answer["plans"]
+    if plans and not plans[0]["meets_target"]:
+        tone = "open"
+    sections = [
+        _plan(f"Plan {number}" if len(plans) > 1 else "Plan", plan, answer)
+        for number, plan in enumerate(plans, 1)
+    ]
+    if "why_not" in answer and not plans and answer["status"] != "already_met":
+        sections += _why_not(answer)
+    return Page(title, tone, [printable(line) for line in _facts(answer)], sections)
+
+
+def _facts(answer: Answer) -> list[str]:
+    facts = []
+    if answer["prediction"] is not None:
+        now = prediction_text(answer["prediction"], answer["target"])
+        facts.append(
+            f"Target: {answer['target']}. Now: {answer['quantity']} = {now}. "
+            f"Method: {answer['method']}."
+        )
+    minimized = "cost"
+    if answer["budget"] is not None:
+        facts.append(f"Budget: the least miss at a distance of at most {exact(answer['budget'])}.")
+        minimized = "miss"
+    if answer["penalty"] is not None:
+        minimized = f"miss² + {exact(answer['penalty'])} · cost"
+        facts.append(f"Penalty: the least {minimized}.")
+    if answer["status"] in ("feasible", "unknown") and answer["lower_bound"]:
+        facts.append(f"Lower bound on the {minimized}: {answer['lower_bound']:.4g}.")
+    return [*facts, *answer["message"].splitlines()]
+
+
+def _plan(title: str, plan: Answer, answer: Answer) -> Section:
+    rows = [
+        (printable(name), exact(old), exact(new), _change(old, new, name in plan["knock_on"]))
+        for name, (old, new) in plan["changes"].items()
+    ]
+    before, after = (prediction_text(p["prediction"], answer["target"]) for p in (answer, plan))
+    figures = [f"{answer['quantity']}: {before} → {after}", f"Cost: {plan['cost']:.4g}"]
+    if plan["distance"] != plan["cost"]:
+        figures.append(f"Distance: {plan['distance']:.4g}")
+    if plan["neighbor"] is not None:
+        figures.append(f"Nearest row of the data: {plan['neighbor']}")
+    lines = [] if rows else ["This plan changes nothing."]
+    lines.append(printable(". ".join(figures) + "."))
+    if not plan["meets_target"]:
+        margin = f"misses by {plan['miss']:.4g}" if plan["miss"] else "lies just on its edge"
+        lines.append(f"This does not meet the target: it {margin}.")
+    return Section(title, rows, lines)
+
+
+def _why_not(answer: Answer) -> list[Section]:
+    found = answer["why_not"]
+    sections = [_plan("Closest within reach", found["closest"], answer)] if found["closest"] else []
+    lines = [
+        f"- {printable(each['text'])}{'' if each['smallest'] else ' (less may do)'}"
+        for each in found["loosenings"]
+    ]
+    if not found["complete"]:
+        lines.append("Not every limit was decided, and a closer plan may exist.")
+    elif not lines:
+        lines.append("No single limit does. Loosen several, or let another feature change.")
+    return [*sections, Section("What would open a plan, each on its own", lines=lines)]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _change(old: Any, new: Any, is_knock_on: bool) -> str:
+    numeric = _is_number(old) and _is_number(new)
+    move = f"{(Decimal(str(new)) - Decimal(str(old))).normalize():+f}" if numeric else ""
+    return f"{move} (knock-on)" if is_knock_on else move
+
+
+def exact(value: Any) -> str:
+    """A label, or a number with every digit that it has."""
+    if value is None:
+        return "(missing)"
+    return str(value).removesuffix(".0") if _is_number(value) else printable(value)
+
+
+def prediction_text(value: float, target: str) -> str:
+    """A prediction in few digits, but never rounded onto or across an edge of the target."""
+    edges = [Decimal(text) for text in re.findall(r"\d+\.?\d*(?:e-\d{1,3})?", target)]
+    # A bare class names no edge; its cut-off is 0 or 0.5.
+    edge_decimals = max([1, *(-int(edge.as_tuple().exponent) for edge in edges)])
+    # Rounding to a finer grid than the edges' can land on one, but cannot pass it.
+    for decimals in range(max(edge_decimals + 1, 4 if abs(value) < 100 else 2), 17):
+        rounded = round(value, decimals)
+        if rounded == value or rounded != round(rounded, edge_decimals):
+            return exact(rounded)
+    return exact(value)

@@ -1,0 +1,57 @@
+"""The names and labels that a model knows, for reading a file before there is a table."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from cfsolve.labels import find_label
+from cfsolve.models.boosters import library_of, native_categories
+from cfsolve.models.inputs import _choose, _needed, _text_labels, fitted_columns
+from cfsolve.models.model import _fitted_parts
+from cfsolve.models.parts import members
+from cfsolve.models.signals import follow
+from cfsolve.tables.schema import plain
+
+
+class Expected:
+    """What `tables.files.read_table` asks of a model. `inputs` is the spec's list."""
+
+    def __init__(self, estimator: Any, inputs: Sequence[Hashable] | None = None) -> None:
+        self._parts = _fitted_parts(estimator)
+        self._fitted, self.width = fitted_columns(self._parts)
+        self._needed = _needed(self._parts, self._fitted)
+        self._inputs = inputs
+        self.names: list[Hashable] = [*(self._needed or inputs or ())]
+
+    def columns(self, table: pd.DataFrame) -> dict[Hashable, Sequence[Any] | None]:
+        """Each input with its labels: none listed if the model hides them, None for a number."""
+        header = table.columns.tolist()
+        inputs = self._inputs and [
+            name if (j := find_label(name, header)) is None else header[j] for name in self._inputs
+        ]
+        chosen = _choose(self._needed, self.width, table, inputs)
+        places = {name: j for j, name in enumerate(self._needed or ())}
+        features = [places.get(n) for n in self._fitted] if self._fitted else [*range(len(chosen))]
+        found: dict[Hashable, Sequence[Any] | None] = dict.fromkeys(chosen)
+        for member in members(self._parts):
+            trace, last = follow(member, features)
+            encoded = [
+                (step.signals[move.source], move.labels)
+                for step, moves in trace.visits
+                for move in dict.fromkeys(moves)
+                if move.shape == "encode" and step.signals
+            ]
+            if last.signals and all(last.signals) and library_of(member.final):
+                signals = [signal for signal in last.signals if signal]
+                seen = [
+                    _text_labels(table[chosen[s.feature]]) if s.is_raw else None for s in signals
+                ]
+                native = native_categories(member.final, seen)
+                encoded += [(signals[i], labels) for i, labels in native.items()]
+            for signal, labels in encoded:
+                if signal and signal.is_raw:
+                    name = chosen[signal.feature]
+                    known = [*(found[name] or ()), *(() if labels is None else labels)]
+                    found[name] = list(dict.fromkeys(plain(x) for x in known if not pd.isna(x)))
+        return found
