@@ -23,7 +23,7 @@ MODEL, DATA, SPEC = "model.skops", "applicants.csv", "spec.yaml"
 def demo(
     folder: Annotated[Path, Argument(help="Where to leave the files.")] = Path("cfsolve-demo"),
 ) -> None:
-    """Train a model on synthetic applicants, and explain some that it rejects."""
+    """Train a model on synthetic data, and explain a few rows."""
     from cfsolve.cli.synthetic import applicants, credit_model
     from cfsolve.explainer import Explainer
 
@@ -44,9 +44,7 @@ def demo(
         print()
         show(answer)
     paths = [printable(shlex.quote(str(folder / name))) for name in (MODEL, DATA, SPEC)]
-    show(
-        f"\nThe model, the table and the spec are in {printable(folder)}. To repeat the first answer:\n"
-    )
+    show(f"\nThe model, table and spec are in {printable(folder)}. To repeat the first:\n")
     show("cfsolve explain --model {} --data {} --spec {} --row {}".format(*paths, helped[0].index))
 
 

@@ -63,7 +63,7 @@ def explain(
     jobs: options.Jobs = 1,
     trust_pickle: options.TrustPickle = False,
 ) -> None:
-    """Find the cheapest change that meets the target, or show that none exists."""
+    """Find the cheapest plan, or show that none exists."""
     frontier = frontier or plot is not None
     is_plain = plans == 1 and budget is None and penalty is None
     _check_usage(row, rows, frontier, plot, limits, is_plain)

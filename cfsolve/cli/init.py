@@ -39,6 +39,7 @@ features:
 # max_changes: 3
 """
 _LABELS_SHOWN = 12
+_PLAINLY_WANTED = ("good", "approve", "approved", "accept", "accepted")
 
 
 def init(
@@ -78,6 +79,7 @@ def _starter_for(estimator: Any, data: Path) -> str:
 
 
 def _starter(table: "pd.DataFrame", model: "Model | None", positional: bool) -> str:
+    columns: list[tuple[pd.Series, Sequence[Any] | None]]
     if model is None:
         columns = [(values, None) for _, values in table.items()]
     else:
@@ -101,16 +103,17 @@ def _starter(table: "pd.DataFrame", model: "Model | None", positional: bool) -> 
 def _target(model: "Model | None") -> str:
     if model is None or model.is_function:
         return (
-            "# For a classifier, the wanted class. For a regressor, {at_least: y} or {at_most: y}.\n"
+            "# Fill in the wanted class. For a regressor, write {at_least: y} or {at_most: y}.\n"
             "target: {class: }"
         )
     if model.classes is None:
         return "# The wanted prediction: at_least, at_most or both.\ntarget: {at_least: }"
-    # Which class is the good one is the user's to say: a guess could advise people to default.
+    # Unless its name says which class is wanted, a guess could advise people how to default.
+    wanted = next((_yaml(c) for c in model.classes if str(c).lower() in _PLAINLY_WANTED), "")
     classes = ", ".join(map(_yaml, model.classes))
     return (
         f"# The wanted class, one of: {classes}. Add `at_least: 0.6` to ask for a probability.\n"
-        "target: {class: }"
+        f"target: {{class: {wanted}}}"
     )
 
 
@@ -129,7 +132,9 @@ def _summary(values: "pd.Series", levels: Sequence[Any] | None) -> str:
     numbers = present[present.abs() < float("inf")].to_numpy(dtype=float)
     scale, _ = default_scale(numbers)
     span = f"{present.min():.10g} to {present.max():.10g}"
-    return f"{span}; step {default_step(numbers, scale):f}; scale {scale:.4g}{gaps}"
+    return (
+        f"{span}; step {default_step(numbers, scale):f}; scale {exact(float(f'{scale:.4g}'))}{gaps}"
+    )
 
 
 def _yaml(value: Any) -> str:

@@ -43,7 +43,8 @@ def show_table(table: "pd.DataFrame", as_json: bool) -> None:
         return json_value(cell)
 
     records = [
-        {key: plain(cell) for key, cell in record.items()} for record in table.to_dict("records")
+        {str(key): plain(cell) for key, cell in record.items()}
+        for record in table.to_dict("records")
     ]
     if as_json:
         for record in records:

@@ -32,7 +32,7 @@ def plot_frontier(frontier: "pd.DataFrame") -> "Figure":
             size = 60 if color == _GREEN else 16
             axes.scatter(x, y, size, facecolors=face, edgecolors=color, label=label, zorder=3)
     for number, edge in enumerate(frontier.attrs.get("edges", ())):
-        label = None if number else "edge of the target"
+        label = "" if number else "edge of the target"
         axes.axhline(edge, color=_GREEN, linestyle="--", linewidth=1, label=label)
 
     quantity = printable(frontier.attrs.get("quantity", "prediction"))

@@ -1,6 +1,7 @@
 """An answer in words and cells, the same for a terminal and a notebook."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -22,7 +23,7 @@ _STATUSES = {
 @dataclass(frozen=True)
 class Section:
     title: str
-    rows: list[tuple[str, ...]] = field(default_factory=list)
+    rows: Sequence[tuple[str, ...]] = ()
     lines: list[str] = field(default_factory=list)
     headings: tuple[str, ...] = ("Feature", "Now", "New", "Change")
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from cfsolve.labels import find_label
 from cfsolve.models.boosters import library_of, native_categories
 from cfsolve.models.inputs import _choose, _needed, _text_labels, fitted_columns
 from cfsolve.models.model import _fitted_parts
@@ -26,11 +25,7 @@ class Expected:
 
     def columns(self, table: pd.DataFrame) -> dict[Hashable, Sequence[Any] | None]:
         """Each input with its labels: none listed if the model hides them, None for a number."""
-        header = table.columns.tolist()
-        inputs = self._inputs and [
-            name if (j := find_label(name, header)) is None else header[j] for name in self._inputs
-        ]
-        chosen = _choose(self._needed, self.width, table, inputs)
+        chosen = _choose(self._needed, self.width, table, self._inputs)
         places = {name: j for j, name in enumerate(self._needed or ())}
         features = [places.get(n) for n in self._fitted] if self._fitted else [*range(len(chosen))]
         found: dict[Hashable, Sequence[Any] | None] = dict.fromkeys(chosen)

@@ -70,6 +70,12 @@ def _compose(path: Path) -> Any:
         raise SpecError(f"{path}: {_TOO_DEEP}") from None
 
 
+def _needs_value(path: KeyPath) -> bool:
+    """Whether a forgotten value would quietly lift a limit."""
+    in_feature = path[0] == "features" and len(path) == 3 and str(path[2]).isidentifier()
+    return in_feature or path == ("max_changes",) or (path[0] == "target" and len(path) == 2)
+
+
 class _Reader:
     """Turns YAML nodes into plain values. Scalars stay text: each key says what they mean."""
 
@@ -117,5 +123,7 @@ class _Reader:
                 message = f"This is a duplicate of the key on line {earlier}. Keep one."
                 raise self.origin.error(here, message)
             is_null = value.id == "scalar" and value.tag == _STANDARD_TAG + "null"
+            if is_null and not value.value and _needs_value(here):
+                raise self.origin.error(here, "This key has no value. Give one, or remove the key.")
             own[key] = None if is_null else self.read(value, here, depth)
         return merged | own

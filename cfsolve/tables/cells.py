@@ -65,7 +65,7 @@ class Cells:
         return any(isinstance(c, str) and _LONG_OR_PADDED.fullmatch(c) for c in self.distinct)
 
     def line_of(self, place: int) -> int:
-        return self.lines[np.argmax(self.codes == place)]
+        return self.lines[int(np.argmax(self.codes == place))]
 
     def numbers(self, mark: str | None, bare_point: bool) -> tuple[Any, list[int]]:
         """The column as numbers, and the places of the distinct cells that are left as text.

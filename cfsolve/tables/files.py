@@ -38,13 +38,13 @@ def read_table(path: str | os.PathLike[str], expected: Expectation | None = None
         table = reader.frame([values for values, _ in guesses], 0)
         if table.empty:
             raise DataError("The table has no rows. Give at least one under the header.")
-        inputs = expected.columns(table) if expected else dict.fromkeys(reader.header)
+        inputs = expected.columns(table) if expected else {}
         for j, name in enumerate(reader.header):
             labels, fault = inputs.get(name), guesses[j][1]
             if labels:
                 table.isetitem(j, reader.labels(j, labels).array)
             elif name in inputs and labels is None:
-                if fault and expected:
+                if fault:
                     raise DataError(fault)
             elif not chunk.is_typed and reader.cells(j).are_codes:
                 table.isetitem(j, reader.cells(j).text().array)
@@ -131,7 +131,7 @@ def _spoiled(table: pd.DataFrame, chunk: Chunk, names: Sequence[Hashable]) -> pd
         if name in names:
             values = table.iloc[:, j].to_numpy(dtype=object, copy=True)
             values[places] = notes
-            table.isetitem(j, pd.Series(values, table.index, dtype=object))
+            table.isetitem(j, values)
     return table
 
 

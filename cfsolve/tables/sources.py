@@ -92,7 +92,8 @@ def _workbook(path: Path, wanted: LabelIndex, size: int) -> Iterator[Chunk]:
 
     try:
         with path.open("rb") as file, load_workbook(file) as book:
-            best = max(map(book.get_sheet_by_name, book.sheet_names), key=fit)
+            sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names)
+            best = max(sheets, key=fit)
     except CalamineError as error:
         raise DataError(f"This is not a whole workbook ({error}). Save it again.") from None
     yield from _under_header(records(best), wanted, size, None)
