@@ -1,5 +1,47 @@
 """The smallest real change that gets a different decision from a model, with proof."""
 
-from cfsolve.errors import CfsolveError, DataError, ModelError, SpecError
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["CfsolveError", "DataError", "ModelError", "SpecError"]
+from cfsolve.errors import CfsolveError, DataError, ModelError, SolverError, SpecError, UsageError
+
+if TYPE_CHECKING:
+    from cfsolve.display.plots import plot_frontier
+    from cfsolve.explainer import Explainer
+    from cfsolve.models import load_model
+    from cfsolve.result import Loosening, Plan, Result, Status, WhyNot
+
+__all__ = [
+    "CfsolveError",
+    "DataError",
+    "Explainer",
+    "Loosening",
+    "ModelError",
+    "Plan",
+    "Result",
+    "SolverError",
+    "SpecError",
+    "Status",
+    "UsageError",
+    "WhyNot",
+    "load_model",
+    "plot_frontier",
+]
+
+# Imported on first use, so that `import cfsolve` and `cfsolve --help` stay instant.
+_HOMES = {
+    "Explainer": "cfsolve.explainer",
+    "load_model": "cfsolve.models",
+    "plot_frontier": "cfsolve.display.plots",
+    **dict.fromkeys(("Loosening", "Plan", "Result", "Status", "WhyNot"), "cfsolve.result"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cfsolve' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

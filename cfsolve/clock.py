@@ -1,0 +1,74 @@
+"""Time limits and Ctrl-C for work that runs outside the interpreter."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+
+POLL_SECONDS = 0.02
+
+
+class Clock:
+    """The time left for one row. It runs only while that row is being worked on."""
+
+    def __init__(self, seconds: float, cancelled: threading.Event | None = None) -> None:
+        self._left = seconds
+        self._started: float | None = None
+        self._cancelled = cancelled
+
+    @property
+    def left(self) -> float:
+        if self._cancelled is not None and self._cancelled.is_set():
+            return 0.0
+        return max(0.0, self._left - self._spent())
+
+    def _spent(self) -> float:
+        return 0.0 if self._started is None else time.perf_counter() - self._started
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self._left, self._started = self.left, None
+
+    def charge(self, seconds: float) -> None:
+        self._left -= seconds
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        before = self._spent()
+        try:
+            yield
+        finally:
+            self._left += self._spent() - before
+
+    @contextmanager
+    def holding_back(self, share: float) -> Iterator[None]:
+        """Keep a share of the time left for the work that comes after this block."""
+        held = min(self.left, 1e9) * share
+        self._left -= held
+        try:
+            yield
+        finally:
+            self._left += held
+
+    def supervise(self, work: Callable[[], T], halt: Callable[[], object]) -> T:
+        """Run `work` in a thread, and call `halt` to end it when time is up or on Ctrl-C.
+
+        Compiled code cannot see a signal; the waiting thread can.
+        """
+        with ThreadPoolExecutor(1) as pool:
+            future = pool.submit(work)
+            try:
+                while self.left > 0 and not future.done():
+                    wait([future], timeout=min(POLL_SECONDS, self.left))
+            finally:
+                if not future.done():
+                    halt()
+            return future.result()

@@ -1,0 +1,197 @@
+"""The library's front door."""
+
+import math
+import os
+import threading
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pandas as pd
+
+from cfsolve.clock import Clock
+from cfsolve.errors import CfsolveError, DataError, ModelError
+from cfsolve.models import Model, as_frame, load_model
+from cfsolve.problem.setting import Setting
+from cfsolve.recourse.answer import Case, answer
+from cfsolve.recourse.judge import Task, run_tasks
+from cfsolve.recourse.request import Request, require_count
+from cfsolve.result import Result, Status, WhyNot
+from cfsolve.spec import Spec, load_spec
+from cfsolve.tables.rows import as_rows, dressed, one_row
+
+if TYPE_CHECKING:
+    import pyomo.environ as pyo
+
+T = TypeVar("T")
+
+BATCH_ROWS = 256  # rows that share each call to the model
+
+
+class Explainer:
+    """Finds the cheapest change to a row that gets the target from a model.
+
+    Parameters
+    ----------
+    model
+        A fitted model, the path of a model file, or a function from a DataFrame to outputs.
+    data
+        A DataFrame or an array. It gives the scales, steps, default bounds and categories.
+    spec
+        The path of a YAML spec, or the same as a dict.
+
+    An explainer can be shared by threads, and pickled if its model can.
+    """
+
+    def __init__(
+        self, model: Any, data: Any, spec: str | os.PathLike[str] | Mapping[str, Any] | Spec
+    ) -> None:
+        self.spec = load_spec(spec)
+        estimator = load_model(model) if isinstance(model, str | os.PathLike) else model
+        self.data = as_frame(estimator, data).copy()
+        self.model = Model(estimator, self.data, inputs=self.spec.inputs)
+        self.setting = Setting(self.model, self.data, self.spec)
+        self._dtypes = self.data.dtypes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Explainer, (self.model.estimator, self.data, self.spec)
+
+    def explain(
+        self,
+        row: Any,
+        *,
+        method: str = "auto",
+        time_limit: float = 60,
+        plans: int = 1,
+        budget: float | None = None,
+        penalty: float | None = None,
+        seed: int = 0,
+        max_calls: int = 20_000,
+    ) -> Result:
+        """The cheapest plan for one row: a one-row DataFrame, a Series, a dict or an array.
+
+        Parameters
+        ----------
+        method
+            "search" (branch and bound) and "milp" (Pyomo and HiGHS) are exact. "lime" treats the
+            model as a black box. "auto" is the search, or "lime" if the model cannot be read.
+        time_limit
+            Seconds for this row. When they run out, the best plan so far is `feasible`.
+        plans
+            How many different plans to find.
+        budget
+            Come as close to the target as a distance of this much allows.
+        penalty
+            Minimize miss² + penalty · cost.
+        seed, max_calls
+            For a black box: the random seed, and the most rows that the model is asked about.
+        """
+        request = Request(method, time_limit, plans, budget, penalty, seed, max_calls)
+        case = self._case(row, request)
+        return _run(case, answer(case, alone=True))
+
+    def explain_many(self, rows: Any, *, jobs: int = 1, **options: Any) -> list[Result]:
+        """One result for each row, in order. `options` are those of `explain`.
+
+        A bad row gives an `error` result, and the others are answered. `jobs` counts threads.
+        """
+        request = Request.of(options)
+        require_count("jobs", jobs)
+        table = as_rows(rows, self.data.columns, self.setting.schema)
+        size = BATCH_ROWS if self.setting_for(request.method).is_read else 1
+        if jobs > 1:
+            size = min(size, math.ceil(len(table) / (4 * jobs)) or 1)
+        batches = (table.iloc[begin : begin + size] for begin in range(0, len(table), size))
+        cancelled = threading.Event()
+        explain = partial(self._explain_batch, request, cancelled)
+        if jobs == 1:
+            return [result for batch in batches for result in explain(batch)]
+        with ThreadPoolExecutor(jobs) as pool:
+            try:
+                return [result for batch in pool.map(explain, batches) for result in batch]
+            finally:
+                cancelled.set()
+
+    def frontier(
+        self, row: Any, *, points: int = 50, method: str = "auto", time_limit: float = 60
+    ) -> pd.DataFrame:
+        """The best prediction at each cost, from no change up to the target or the best in reach.
+
+        Each line is the cheapest plan for its prediction. The frontier is whole if it has fewer
+        than `points` steps, and else sampled evenly. `cfsolve.plot_frontier` draws it.
+        """
+        from cfsolve.recourse.frontier import frontier
+
+        require_count("points", points, 2)
+        case = self._case(row, Request(method, time_limit))
+        return _run(case, frontier(case, points))
+
+    def why_not(self, row: Any, *, method: str = "auto", time_limit: float = 60) -> WhyNot:
+        """For a row with no recourse: how near it can get, and what loosening would open a plan."""
+        from cfsolve.recourse.why_not import why_not
+
+        case = self._case(row, Request(method, time_limit))
+        return _run(case, why_not(case))
+
+    def to_pyomo(self, row: Any, *, budget: float | None = None) -> "pyo.ConcreteModel":
+        """The row's mixed-integer program, to read, extend or give to another solver."""
+        from cfsolve.recourse.export import to_pyomo
+
+        case = self._case(row, Request("milp", time_limit=10, budget=budget))
+        return _run(case, to_pyomo(case))
+
+    def limits(self, row: Any = None) -> pd.DataFrame:
+        """Each feature's scale, step and bounds: in general, or as they apply to one row."""
+        from cfsolve.problem.overview import limits_in_force
+
+        return limits_in_force(self.setting, None if row is None else self._case(row, Request()).row)
+
+    def setting_for(self, method: str) -> Setting:
+        """The model, data and spec as a method sees them."""
+        if method in ("search", "milp") and not self.setting.is_read:
+            raise ModelError(
+                f"This needs a model that can be read exactly. {self.setting.unread} "
+                "The methods 'auto' and 'lime' find plans for any model."
+            )
+        return self._blind if method == "lime" else self.setting
+
+    @cached_property
+    def _blind(self) -> Setting:
+        return self.setting.blind()
+
+    def cases(
+        self, table: pd.DataFrame, request: Request, cancelled: threading.Event | None = None
+    ) -> tuple[list[Case], dict[int, str]]:
+        """A Case for each row, and by position what is wrong with each bad one."""
+        setting = self.setting_for(request.method)
+        rows, faults = setting.schema.encode(table)
+        dress = partial(dressed, setting.schema, self._dtypes, table.copy(deep=False))
+        clock = partial(Clock, request.time_limit, cancelled)
+        labels = enumerate(table.index.tolist())
+        return [Case(setting, request, rows[i], label, partial(dress, i), clock()) for i, label in labels], faults
+
+    def _case(self, row: Any, request: Request) -> Case:
+        (case,), faults = self.cases(one_row(row, self.data.columns, self.setting.schema), request)
+        if faults:
+            raise DataError(faults[0])
+        return case
+
+    def _explain_batch(
+        self, request: Request, cancelled: threading.Event, table: pd.DataFrame
+    ) -> list[Result]:
+        cases, faults = self.cases(table, request, cancelled)
+        sound = {i: (answer(case), case.clock) for i, case in enumerate(cases) if i not in faults}
+        answers = run_tasks(cases[0].setting, list(sound.values()))
+        outcomes = {**faults, **dict(zip(sound, answers, strict=True))}
+        return [
+            each if isinstance(each := outcomes[i], Result) else case.result(Status.ERROR, message=str(each))
+            for i, case in enumerate(cases)
+        ]
+
+
+def _run(case: Case, task: Task[T]) -> T:
+    (outcome,) = run_tasks(case.setting, [(task, case.clock)])
+    if isinstance(outcome, CfsolveError):
+        raise outcome
+    return outcome

@@ -1,0 +1,1 @@
+"""The mixed-integer programs, in Pyomo, solved by HiGHS."""

@@ -1,0 +1,26 @@
+"""Solve a row's Problem as a mixed-integer program."""
+
+import math
+
+from cfsolve.clock import Clock
+from cfsolve.milp import highs
+from cfsolve.milp.program import Program
+from cfsolve.problem.problem import GAP, Outcome, Problem
+
+
+def solve(problem: Problem, clock: Clock) -> Outcome:
+    least, limit = problem.cost_range
+    if least > limit:
+        return Outcome(None, math.inf, True)
+    if clock.left <= 0:
+        return Outcome(None, -math.inf, False)
+    program = Program(problem)
+    solved = highs.solve(program.model, clock)
+    if not solved.found:
+        return Outcome(None, solved.bound, solved.status == "infeasible")
+    point, complete = program.point(), solved.status == "optimal"
+    if problem.objective is None:
+        # Within its tolerances, HiGHS can value a point below what it costs once rounded.
+        cost = problem.cost.at(problem.cells, point)
+        complete &= cost - solved.bound <= 4 * GAP * max(1.0, cost)
+    return Outcome(point, solved.bound, complete)

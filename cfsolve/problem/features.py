@@ -1,0 +1,199 @@
+"""Features with the limits in force, and the axis along which each can move from a given value.
+
+A plan is a point with one whole-number *position* on each axis. Position 0 is "stay". A number at
+position k is `old + k · step`; a category is the level k places from its own.
+"""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.errors import DataError
+from cfsolve.spec import Amount
+from cfsolve.tables.schema import Column
+
+# Enough digits for any sum of two floats. The caller's own decimal context is never used.
+EXACT = Context(prec=700)
+MOST_STEPS = 2**52  # beyond this, floats cannot tell neighboring positions apart
+
+
+class Axis(NamedTuple):
+    feature: "Feature"
+    old: float  # encoded
+    origin: Decimal  # a number's old value as it prints; a category's own level
+    low: int
+    high: int
+    banned: tuple[tuple[int, int], ...]  # ranges of positions within low..high; never 0
+
+    def exact(self, position: int) -> Decimal:
+        """A number's value at a position, or a category's level."""
+        return EXACT.fma(position, self.feature.step, self.origin)
+
+    def value(self, position: int) -> float:
+        """The encoded value at a position."""
+        if isinstance(self.feature, Category):
+            return float(self.feature.values[int(self.origin) + position])
+        return float(self.exact(position))
+
+    def values(self, positions: Ints) -> Floats:
+        """`value` for many positions."""
+        if isinstance(self.feature, Category):
+            return self.feature.values[int(self.origin) + positions]
+        step = self.feature.step
+        decimals = max(0, -int(self.origin.as_tuple().exponent), -int(step.as_tuple().exponent))
+        start, stride = (int(EXACT.scaleb(each, decimals)) for each in (self.origin, step))
+        if decimals <= 22 and abs(start) + stride * max(-self.low, self.high) < 2**53:
+            return (start + stride * positions) / 10.0**decimals  # one correctly rounded division
+        return np.array([self.value(k) for k in positions.ravel().tolist()]).reshape(
+            positions.shape
+        )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Feature:
+    index: int  # its place in an encoded row
+    column: Column
+    free: bool
+    weight: float
+    direction: str | None
+    step: Decimal = Decimal(1)
+
+    @property
+    def name(self) -> Hashable:
+        return self.column.name
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Number(_Feature):
+    scale: float
+    scale_source: str
+    min: Decimal | None  # as the spec gives them
+    max: Decimal | None
+    data_min: Decimal | None  # the defaults, which widen to hold the row's value
+    data_max: Decimal | None
+    model_min: Decimal | None = None  # what the model accepts at all
+    model_max: Decimal | None = None
+    max_change: Amount | None
+    special: frozenset[float]
+    follows: Mapping[int, Fraction]  # the driver's index: the rate
+
+    def is_blank(self, value: float) -> bool:
+        """Whether a value is missing or special."""
+        return value != value or value in self.special
+
+    def axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
+        """Where the feature can go from `old`; None if nowhere."""
+        if not self.free or self.is_blank(old):
+            return None
+        origin = Decimal(repr(old))
+        low, high = self._range(origin, drivers)
+        if low > high or low == high == 0:
+            return None
+        if high - low > MOST_STEPS:
+            raise DataError(
+                f"{self.name!r} could take over 10^15 values. Give it a larger `step`, or a "
+                "`max_change`, in the spec."
+            )
+        # The limits hold for new values only. Staying is allowed even outside them.
+        banned = [(1, low - 1)] if low > 1 else [(high + 1, -1)] if high < -1 else []
+        step = float(self.step)
+        for code in self.special:
+            position = round((code - old) / step)
+            if low <= position <= high and float(EXACT.fma(position, self.step, origin)) == code:
+                banned.append((position, position))
+        return Axis(self, old, origin, min(low, 0), max(high, 0), tuple(banned))
+
+    def _range(self, origin: Decimal, drivers: Mapping[int, Axis]) -> tuple[int, int]:
+        low, high = self._followed(drivers) if self.follows else (-2 * MOST_STEPS, 2 * MOST_STEPS)
+        if self.min is not None:
+            low = max(low, self._steps(self.min, origin, ROUND_CEILING))
+        elif self.data_min is not None:
+            low = max(low, min(0, self._steps(self.data_min, origin, ROUND_CEILING)))
+        if self.max is not None:
+            high = min(high, self._steps(self.max, origin, ROUND_FLOOR))
+        elif self.data_max is not None:
+            high = min(high, max(0, self._steps(self.data_max, origin, ROUND_FLOOR)))
+        if self.model_min is not None:
+            low = max(low, self._steps(self.model_min, origin, ROUND_CEILING))
+        if self.model_max is not None:
+            high = min(high, self._steps(self.model_max, origin, ROUND_FLOOR))
+        if self.max_change is not None:
+            size = self.max_change.size
+            if self.max_change.percent:
+                size = EXACT.scaleb(EXACT.multiply(size, origin.copy_abs()), -2)
+            reach = int(EXACT.divide_int(size, self.step))
+            low, high = max(low, -reach), min(high, reach)
+        if self.direction == "up":
+            low = max(low, 0)
+        if self.direction == "down":
+            high = min(high, 0)
+        return low, high
+
+    def _steps(self, limit: Decimal, origin: Decimal, rounding: str) -> int:
+        whole, rest = EXACT.divmod(EXACT.subtract(limit, origin), self.step)  # toward zero
+        if rounding == ROUND_FLOOR:
+            return int(whole) - (rest < 0)
+        return int(whole) + (rest > 0)
+
+    def _followed(self, drivers: Mapping[int, Axis]) -> tuple[int, int]:
+        low = high = Fraction(0)
+        for index, rate in self.follows.items():
+            if (driver := drivers.get(index)) is not None:
+                stride = rate * Fraction(driver.feature.step) / Fraction(self.step)
+                ends = stride * driver.low, stride * driver.high
+                low, high = low + min(ends), high + max(ends)
+        return math.ceil(low), math.floor(high)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Category(_Feature):
+    labels: tuple[Any, ...]
+    values: Floats  # each level's encoded value, ascending
+    usable: Bools  # in the data, and known to the model
+    special: Bools  # levels that are listed as special, or left out of `order`
+    rank: Floats | None  # each level's place in `order`
+    transitions: Mapping[int, frozenset[int]] | None
+    max_change: int | None
+
+    def level(self, value: float) -> int | None:
+        """The level of an encoded value; None if it is missing or special."""
+        level = int(np.searchsorted(self.values, value))
+        found = level < len(self.values) and self.values[level] == value
+        return level if found and not self.special[level] else None
+
+    def is_blank(self, value: float) -> bool:
+        return self.level(value) is None
+
+    def levels_from(self, level: int) -> Floats:
+        """The unweighted distance from one level to each level."""
+        if self.rank is None:
+            return (np.arange(len(self.labels)) != level).astype(float)
+        return np.where(self.special, 1.0, np.abs(self.rank - self.rank[level]))
+
+    def axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
+        own = self.level(old) if self.free else None
+        if own is None:
+            return None
+        allowed = self.usable & ~self.special
+        if self.transitions is not None:
+            allowed &= np.isin(np.arange(len(allowed)), list(self.transitions.get(own, ())))
+        if self.rank is not None and self.direction is not None:
+            allowed &= (self.rank > self.rank[own]) == (self.direction == "up")
+        if self.max_change is not None:
+            allowed &= self.levels_from(own) <= self.max_change
+        allowed[own] = True
+        positions = [level - own for level, ok in enumerate(allowed.tolist()) if ok]
+        if len(positions) == 1:
+            return None
+        low, high = positions[0], positions[-1]
+        banned = tuple((k, k) for k in range(low, high) if not allowed[own + k])
+        return Axis(self, old, Decimal(own), low, high, banned)
+
+
+Feature = Number | Category

@@ -1,0 +1,108 @@
+"""The target, in terms of what the real model reports."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cfsolve.arrays import Floats
+from cfsolve.errors import ModelError, suggest
+from cfsolve.models import Model
+from cfsolve.spec import Spec, find_label
+
+
+@dataclass(frozen=True)
+class Goal:
+    label: Any
+    column: int | None  # the class's place among the outputs; None without a class
+    low: float
+    high: float
+    is_bare: bool  # met when `predict` returns the class
+    cutoff: float  # where a binary model's decision flips, in its output for the second class
+    has_probabilities: bool
+
+    @classmethod
+    def bind(cls, spec: Spec, model: Model) -> "Goal":
+        target = spec.target
+        is_bare = target.at_least is None and target.at_most is None
+        column = _class_column(spec, model)
+        has_probabilities = model.is_function or model.has_probabilities
+        if column is not None and not is_bare and not has_probabilities:
+            message = "The model gives no probabilities. Remove `at_least` and `at_most`."
+            raise spec.error(("target",), message)
+        return cls(
+            label=column if column is None or model.classes is None else model.classes[column],
+            column=column,
+            low=-math.inf if target.at_least is None else target.at_least,
+            high=math.inf if target.at_most is None else target.at_most,
+            is_bare=is_bare,
+            cutoff=0.5 if model.is_function else model.cutoff,
+            has_probabilities=has_probabilities,
+        )
+
+    @property
+    def quantity(self) -> str:
+        if self.column is None:
+            return "prediction"
+        return f"{'P' if self.has_probabilities else 'score'}({self.label})"
+
+    def __str__(self) -> str:
+        if self.is_bare:
+            return f"class {self.label}"
+        low, high = (f"{edge:.15g}" for edge in (self.low, self.high))
+        if self.high == math.inf:
+            return f"{self.quantity} ≥ {low}"
+        return f"{self.quantity} ≤ {high}" if self.low == -math.inf else f"{low} ≤ {self.quantity} ≤ {high}"
+
+    def complete(self, outputs: Floats) -> Floats:
+        """A function's outputs with one column for each class, or just one without a class."""
+        columns = outputs.shape[1]
+        if self.column is None and columns > 1:
+            raise ModelError(
+                f"The model returns {columns} columns. Name one with `class` in the spec's target."
+            )
+        if self.column is not None and self.column >= max(columns, 2):
+            raise ModelError(
+                f"The target asks for class {self.column}, but the model's classes are 0 to "
+                f"{max(columns, 2) - 1}."
+            )
+        if self.column is not None and columns == 1:
+            return np.hstack([1 - outputs, outputs])
+        return outputs
+
+    def prediction(self, outputs: Floats) -> Floats:
+        return outputs[:, self.column or 0]
+
+    def shortfall(self, outputs: Floats) -> Floats:
+        """The miss where that is positive; elsewhere, minus the room to spare."""
+        prediction = self.prediction(outputs)
+        if not self.is_bare:
+            return np.maximum(self.low - prediction, prediction - self.high)
+        if outputs.shape[1] == 2:
+            return (self.cutoff - outputs[:, 1]) * (1 if self.column else -1)
+        return np.delete(outputs, self.column or 0, axis=1).max(axis=1) - prediction
+
+
+def _class_column(spec: Spec, model: Model) -> int | None:
+    label, path = spec.target.label, ("target", "class")
+    if model.is_function:
+        column = None if label is None else find_label(label, range(2))
+        if label is None or column is not None:
+            return column
+        if not str(label).isdecimal():
+            raise spec.error(path, f"A function's classes are 0, 1, ..., not {label!r}.")
+        return int(str(label))
+    if model.classes is None:
+        if label is not None:
+            message = "The model is a regressor. Remove this, and give `at_least` or `at_most`."
+            raise spec.error(path, message)
+        return None
+    if label is None:
+        classes = ", ".join(map(repr, model.classes))
+        raise spec.error(("target",), f"The model is a classifier. Add `class`, one of {classes}.")
+    column = find_label(label, model.classes)
+    if column is None:
+        message = f"The model has no class {label!r}. {suggest(label, model.classes)}"
+        raise spec.error(path, message)
+    return column

@@ -1,0 +1,234 @@
+"""Each single limit on a row: how to lift it, how to measure a breach, and how to put it in words."""
+
+import copy
+import itertools
+import math
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cfsolve.arrays import Floats, Ints
+from cfsolve.problem.cells import Cells
+from cfsolve.problem.features import EXACT, Axis, Category, Feature, Number
+from cfsolve.problem.formulate import Question
+from cfsolve.problem.problem import Clause, Problem, Term
+from cfsolve.problem.rules import BoundRule, GridTest, grid_rules
+from cfsolve.problem.setting import Setting
+from cfsolve.problem.space import Space
+from cfsolve.spec import Amount
+
+FAR = 1000  # a lifted `min` or `max` moves out by this many scales
+
+# The value to write in the limit's place (None to remove it), the sentence, and the new setting.
+Verdict = tuple[Any, str, Setting]
+
+
+@dataclass(frozen=True)
+class Limit:
+    feature: Hashable | None
+    key: str
+    allowed: Any
+    lifted: Setting
+    question: Callable[[Space], Question]  # its "cheapest" plan breaches the limit least
+    just_enough: Callable[[Space, Ints], Verdict]
+
+
+def limits(space: Space) -> Iterator[Limit]:
+    """The limits that bind on this row. A feature that the spec does not free is not one of them."""
+    setting = space.setting
+    for j in setting.movable:
+        if not setting.features[j].is_blank(space.row[j]):
+            yield from _FeatureLimits(space, setting.features[j])
+    if setting.max_changes is not None and setting.max_changes < space.counts.sum():
+        lifted = _with(setting, max_changes=None)
+        yield Limit(None, "max_changes", setting.max_changes, lifted, _fewest_changes, partial(_enough_changes, setting))
+    for rule in setting.rules:
+        if not any(setting.features[j].is_blank(space.row[j]) for j in rule.reads):
+            lifted = _with(setting, rules=tuple(each for each in setting.rules if each is not rule))
+            yield Limit(None, "rules", rule.text, lifted, partial(_least_breach, rule), partial(_enough_give, rule))
+
+
+def _with(setting: Setting, **changes: Any) -> Setting:
+    other = copy.copy(setting)
+    vars(other).update(changes)
+    return other
+
+
+def _measured_by(measure: Callable[[Problem], Term], marks: tuple = (), forced: Callable[[Cells], Term] | None = None) -> Question:
+    def amend(problem: Problem, _: object) -> Problem:
+        clauses = problem.clauses
+        if forced is not None:
+            clauses += (Clause("beyond the limit", (forced(problem.cells),)),)
+        return replace(problem, distance=measure(problem), sparsity=0.0, clauses=clauses)
+
+    return Question(marks=marks, amend=amend)
+
+
+def _fewest_changes(_: Space) -> Question:
+    return _measured_by(lambda problem: Term.of(problem.counted))
+
+
+def _enough_changes(setting: Setting, space: Space, point: Ints) -> Verdict:
+    count = len(space.changed(point))
+    text = f"{count} change{'s' * (count != 1)} would do; the spec allows {setting.max_changes}"
+    return count, text, _with(setting, max_changes=count)
+
+
+def _single_comparison(rule: BoundRule, space: Space) -> GridTest | None:
+    """A rule that is one comparison of numbers can give a little. Any other stays or goes."""
+    features = space.setting.features
+    if [*map(len, rule.clauses)] != [1] or any(isinstance(features[j], Category) for j in rule.reads):
+        return None
+    return grid_rules([rule], features, space.row, space.axes)[0].clauses[0][0]
+
+
+def _least_breach(rule: BoundRule, space: Space) -> Question:
+    test = _single_comparison(rule, space)
+    if test is None:
+        return Question()
+    return Question(amend=lambda problem, _: replace(problem, objective=-test.term(problem.cells)))
+
+
+def _enough_give(rule: BoundRule, space: Space, point: Ints) -> Verdict:
+    setting = space.setting
+    if _single_comparison(rule, space) is None:
+        return None, f"a plan exists without the rule {rule.text}", setting
+    test, row = rule.clauses[0][0], space.decode(point).tolist()
+    total = sum(part * Fraction(repr(row[j])) for j, part in test.parts.items() if isinstance(part, Fraction))
+    give = test.bound - total
+    loosened = replace(rule, clauses=((replace(test, bound=Fraction(total), strict=False),),))
+    text = f"the rule {rule.text} would have to give by {float(give):,.15g}"
+    if not give:
+        text = f"the rule {rule.text} would have to allow equality"
+    return float(give), text, _with(setting, rules=(*setting.rules, loosened))
+
+
+class _FeatureLimits:
+    """The limits on one feature."""
+
+    def __init__(self, space: Space, feature: Feature) -> None:
+        self.space, self.feature, self.old = space, feature, float(space.row[feature.index])
+        self.drivers = {axis.feature.index: axis for axis in space.axes}
+        self.axis = self.drivers.get(feature.index)
+
+    def __iter__(self) -> Iterator[Limit]:
+        for key, allowed, changes in self._liftings():
+            lifted = replace(self.feature, **changes)
+            wider = lifted.axis(self.old, self.drivers)
+            if wider is not None and (self.axis is None or wider[3:] != self.axis[3:]):
+                setting = self.space.setting.with_feature(lifted)
+                yield Limit(self.feature.name, key, allowed, setting, partial(self._question, key), partial(self._enough, key, allowed))
+
+    def _liftings(self) -> Iterator[tuple[str, Any, dict[str, Any]]]:
+        f = self.feature
+        if f.direction is not None:
+            yield "direction", f.direction, {"direction": None}
+        if isinstance(f, Category):
+            if f.max_change is not None:
+                yield "max_change", f.max_change, {"max_change": None}
+            if f.transitions is not None:
+                hops = f.transitions.get(f.level(self.old) or 0, ())
+                yield "transitions", [f.labels[level] for level in sorted(hops)], {"transitions": None}
+            return
+        if f.max_change is not None:
+            yield "max_change", _amount(f.max_change), {"max_change": None}
+        old, far = Decimal(repr(self.old)), Decimal(repr(FAR * f.scale))
+        if (high := f.max if f.max is not None else f.data_max) is not None:
+            high = high if f.max is not None else max(high, old)
+            yield "max", _number(high), {"max": EXACT.add(max(high, old, f.data_max or old), far)}
+        if (low := f.min if f.min is not None else f.data_min) is not None:
+            low = low if f.min is not None else min(low, old)
+            lowest = min(low, old, old if f.data_min is None else f.data_min)
+            # A column that is never negative is a count or an amount, and cannot become so.
+            yield "min", _number(low), {"min": Decimal(0) if lowest >= 0 else EXACT.subtract(lowest, far)}
+
+    def _question(self, key: str, space: Space) -> Question:
+        a = int(space.forest.axis_of[self.feature.index])
+        axis = space.axes[a]
+        ranges = [(0, 0)] if self.axis is None else [(self.axis.low, self.axis.high), *self.axis.banned]
+
+        def beyond(cells: Cells) -> Term:
+            within = [(low <= cells.first) & (cells.first <= high) for low, high in ranges]
+            return Term.of((cells.axis == a) & (~within[0] | np.any(within[1:], axis=0)), -1.0)
+
+        def measure(problem: Problem) -> Term:
+            cells = problem.cells
+            if key == "transitions":
+                return problem.cost
+            if isinstance(axis.feature, Category):
+                table = np.zeros(len(cells))
+                levels = axis.feature.levels_from(int(axis.origin))
+                table[cells.of(a)] = levels[int(axis.origin) + cells.first[cells.of(a)]]
+                return Term.of(table)
+            unit = max(float(axis.feature.step) / axis.feature.scale, 1e-5)
+            slope: Floats = (cells.axis == a) * unit * {"max": 1, "min": -1}.get(key, cells.sign)
+            offset = {"max": -axis.low, "min": axis.high}.get(key, 0) * unit
+            return Term(np.zeros(len(cells)), slope, offset)
+
+        marks = tuple((a, end) for low, high in ranges for end in (low - 1, high))
+        return _measured_by(measure, marks, beyond)
+
+    def _enough(self, key: str, allowed: Any, space: Space, point: Ints) -> Verdict:
+        a = int(space.forest.axis_of[self.feature.index])
+        axis, k = space.axes[a], int(point[a])
+        describe = self._for_category if isinstance(self.feature, Category) else self._for_number
+        needed, happen, value = describe(key, axis, k)
+        limit = f"the spec allows {allowed}"
+        if key == "direction":
+            limit = f"the spec lets it go only {allowed}"
+        elif key == "transitions":
+            limit = f"the spec allows {', '.join(map(str, allowed)) or 'no change'}"
+        elif key in ("min", "max"):
+            source = "the data's range ends at" if getattr(self.feature, key) is None else f"the spec's {key} is"
+            limit = f"{source} {allowed:,}"
+        setting = self.space.setting.with_feature(replace(self.feature, **{key: value}))
+        return needed, f"{self.feature.name} would have to {happen}; {limit}", setting
+
+    def _for_number(self, key: str, axis: Axis, k: int) -> tuple[Any, str, Any]:
+        verb, step = "rise" if k > 0 else "fall", axis.feature.step
+        if key in ("min", "max"):
+            return _number(axis.exact(k)), f"{verb} to {_number(axis.exact(k)):,}", axis.exact(k)
+        amount = Amount(EXACT.multiply(abs(k), step), False)
+        if key == "direction":
+            return None, f"{verb} by {_amount(amount):,}", None
+        limit = self.feature.max_change
+        if isinstance(limit, Amount) and limit.percent and axis.origin:
+            share = 100 * Fraction(step) / abs(Fraction(axis.origin))
+            amount = Amount(_shortest_decimal(abs(k) * share, (abs(k) + 1) * share), True)
+            return _amount(amount), f"{verb} {_amount(amount)}", amount
+        return _amount(amount), f"{verb} by {_amount(amount):,}", amount
+
+    def _for_category(self, key: str, axis: Axis, k: int) -> tuple[Any, str, Any]:
+        feature, own = self.feature, int(axis.origin)
+        if not isinstance(feature, Category):
+            raise TypeError(feature)
+        become = f"become {feature.labels[own + k]}"
+        if key == "max_change":
+            levels = int(feature.levels_from(own)[own + k])
+            return levels, f"{become}, which is {levels} level{'s' * (levels != 1)} away", levels
+        if key == "direction":
+            return None, become, None
+        hops = {*(feature.transitions or {}).get(own, ()), own + k}
+        return [feature.labels[level] for level in sorted(hops)], become, {own: frozenset(hops)}
+
+
+def _shortest_decimal(low: Fraction, high: Fraction) -> Decimal:
+    """The decimal with the fewest places that is at least `low` and below `high`."""
+    return next(
+        EXACT.scaleb(math.ceil(low * 10**places), -places)
+        for places in itertools.count()
+        if math.ceil(low * 10**places) < high * 10**places
+    )
+
+
+def _number(value: Decimal) -> int | float:
+    return int(value) if value == int(value) else float(value)
+
+
+def _amount(amount: Amount) -> Any:
+    return f"{_number(amount.size)}%" if amount.percent else _number(amount.size)

@@ -1,0 +1,108 @@
+"""Plausibility: the distance from a plan to the rows of the data.
+
+It runs over the model's inputs with weight 1. A missing or special value is at 0 from the same
+value and at 1 from any other.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cfsolve.arrays import Bools, Floats
+from cfsolve.problem.cells import Cells
+from cfsolve.problem.features import Axis, Category, Feature, Number
+from cfsolve.problem.problem import Term
+
+
+class Neighbors:
+    def __init__(self, inputs: Sequence[Feature], data: Floats) -> None:
+        self.inputs = inputs
+        self.columns = np.ascontiguousarray(data[:, : len(inputs)].T)
+        self._blank = [_blanks(f, values) for f, values in zip(inputs, self.columns, strict=True)]
+
+    def differing(self, row: Floats) -> Bools:
+        """The data's rows that are not equal to this one."""
+        own = row[: len(self.inputs), None]
+        return ((self.columns != own) & ~(np.isnan(self.columns) & np.isnan(own))).any(axis=0)
+
+    def apart(self, j: int, value: float, rows: slice | np.ndarray = slice(None)) -> Floats:
+        """One feature's part of the distance from a value to the data's rows."""
+        feature, values = self.inputs[j], self.columns[j, rows]
+        if feature.is_blank(value):
+            return 1.0 - (np.isnan(values) if math.isnan(value) else values == value)
+        if isinstance(feature, Number):
+            apart = np.abs(values - value) / feature.scale
+        else:
+            levels = feature.levels_from(int(feature.values.searchsorted(value)))
+            apart = levels.take(feature.values.searchsorted(values), mode="clip")
+        apart[self._blank[j][rows]] = 1.0
+        return apart
+
+    def distances(self, row: Floats, skip: Sequence[int] = ()) -> Floats:
+        total = np.zeros(self.columns.shape[1])
+        for j in range(len(self.inputs)):
+            if j not in skip:
+                total += self.apart(j, float(row[j]))
+        return total
+
+    def marks(self, axes: Sequence[Axis], neighbor: int) -> list[tuple[int, int]]:
+        """For each numeric axis, the last position at or below the neighbor's value."""
+        return [
+            (a, math.floor((self.columns[j, neighbor] - axis.old) / float(axis.feature.step)))
+            for a, axis in enumerate(axes)
+            if (j := axis.feature.index) < len(self.inputs)
+            and isinstance(axis.feature, Number)
+            and not self._blank[j][neighbor]
+        ]
+
+    def term(self, axes: Sequence[Axis], cells: Cells, neighbor: int, distance: float) -> Term:
+        """The distance to one row, which is at `distance` from the unchanged row."""
+        table, slope = np.zeros(len(cells)), np.zeros(len(cells))
+        for a, mark in self.marks(axes, neighbor):
+            feature, own = axes[a].feature, cells.of(a)
+            if isinstance(feature, Number):
+                ahead = (self.columns[feature.index, neighbor] - axes[a].old) / feature.scale
+                side = np.where(cells.first[own] > mark, 1.0, -1.0)
+                table[own] = -side * ahead - abs(ahead)
+                slope[own] = side * (float(feature.step) / feature.scale)
+        for a, axis in enumerate(axes):
+            feature, j = axis.feature, axis.feature.index
+            if isinstance(feature, Category) and j < len(self.inputs):
+                level = feature.level(self.columns[j, neighbor])
+                if level is not None:
+                    apart, own_level = feature.levels_from(level), int(axis.origin)
+                    table[cells.of(a)] = apart[own_level + cells.first[cells.of(a)]] - apart[own_level]
+        return Term(table, slope, distance)
+
+    def least_total(
+        self, axis: Axis, rate: float, fee: float, plausibility: float, rows: np.ndarray
+    ) -> Floats:
+        """A lower bound, for each row, on the least of
+
+            rate · (unweighted distance moved) + fee · (changed) + plausibility · (distance to it)
+
+        along one axis.
+        """
+        feature, j = axis.feature, axis.feature.index
+        least = plausibility * self.apart(j, axis.old, rows)
+        if isinstance(feature, Category):
+            moved = feature.levels_from(int(axis.origin))
+            banned = {position for position, _ in axis.banned}
+            for position in set(range(axis.low, axis.high + 1)) - banned - {0}:
+                spent = rate * moved[int(axis.origin) + position] + fee
+                apart = self.apart(j, axis.value(position), rows)
+                np.minimum(least, spent + plausibility * apart, out=least)
+            return least
+        # Moving pays, if at all, all the way to the neighbor or to the end of the axis.
+        ahead = (self.columns[j, rows] - axis.old) / feature.scale
+        stride = float(feature.step) / feature.scale
+        moved = np.clip(ahead, axis.low * stride, axis.high * stride)
+        moving = rate * np.abs(moved) + fee + plausibility * np.abs(ahead - moved)
+        return np.where(self._blank[j][rows], least, np.minimum(least, moving))
+
+
+def _blanks(feature: Feature, values: Floats) -> Bools:
+    if isinstance(feature, Number):
+        return np.isnan(values) | np.isin(values, list(feature.special))
+    return ~np.isin(values, feature.values[~feature.special])

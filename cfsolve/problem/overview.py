@@ -1,0 +1,55 @@
+"""The scale, step and bounds in force, as a table."""
+
+from typing import Any
+
+import pandas as pd
+
+from cfsolve.arrays import Floats
+from cfsolve.problem.features import Axis, Category, Feature
+from cfsolve.problem.setting import Setting
+from cfsolve.problem.space import Space
+
+COLUMNS = ["kind", "free", "scale", "scale_source", "step", "min", "max", "weight", "categories"]
+
+
+def limits_in_force(setting: Setting, row: Floats | None) -> pd.DataFrame:
+    """One line for each feature. Given a row, the bounds and categories are those open to it."""
+    lines = [_general(feature) for feature in setting.features]
+    if row is not None:
+        axes = {axis.feature.index: axis for axis in Space(setting, row).axes}
+        for feature, line in zip(setting.features, lines, strict=True):
+            line.update(_for_row(feature, axes.get(feature.index), row[feature.index]))
+    names = pd.Index(setting.schema.names, name="feature", tupleize_cols=False)
+    return pd.DataFrame(lines, index=names, columns=COLUMNS)
+
+
+def _general(feature: Feature) -> dict[str, Any]:
+    line = {"free": feature.free, "weight": feature.weight}
+    if isinstance(feature, Category):
+        levels = [i for i, usable in enumerate(feature.usable & ~feature.special) if usable]
+        if feature.rank is not None:
+            levels.sort(key=feature.rank.__getitem__)
+        kind = "category" if feature.rank is None else "ordered"
+        return {**line, "kind": kind, "categories": [feature.labels[i] for i in levels]}
+    low = feature.data_min if feature.min is None else feature.min
+    high = feature.data_max if feature.max is None else feature.max
+    return {
+        **line,
+        "kind": "follower" if feature.follows else "number",
+        "scale": feature.scale,
+        "scale_source": feature.scale_source,
+        "step": float(feature.step),
+        "min": None if low is None else float(low),
+        "max": None if high is None else float(high),
+    }
+
+
+def _for_row(feature: Feature, axis: Axis | None, value: float) -> dict[str, Any]:
+    if axis is None:
+        if isinstance(feature, Category):
+            return {"free": False, "categories": [feature.column.decode(value)]}
+        return {"free": False, "min": value, "max": value}
+    if isinstance(feature, Category):
+        open_to = [k for k in range(axis.low, axis.high + 1) if (k, k) not in axis.banned]
+        return {"categories": [feature.column.decode(axis.value(k)) for k in open_to]}
+    return {"min": axis.value(axis.low), "max": axis.value(axis.high)}

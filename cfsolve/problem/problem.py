@@ -1,0 +1,156 @@
+"""The integer program for one row.
+
+    minimize    cost = distance + sparsity · changes + closeness      (or another `objective`)
+    subject to  changes ≤ max_changes,  distance ≤ budget,  cost ≤ cost_limit,
+                and in each clause, at least one inequality holds.
+
+The target, the rules, the followers and every cut are clauses.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.problem.cells import Cells
+from cfsolve.problem.features import Axis
+from cfsolve.problem.forest import Forest
+
+BUDGET_TOLERANCE = 1e-9
+# An engine stops looking for improvements below GAP · max(1, objective). "Optimal" promises 1e-6.
+GAP = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """constant + Σ over axes (table[cell] + slope[cell] · position) + trees · (sums of leaves)"""
+
+    table: Floats
+    slope: Floats
+    constant: float = 0.0
+    trees: Floats | None = None
+
+    @classmethod
+    def of(cls, table: Floats | Bools, constant: float = 0.0) -> "Term":
+        return cls(table.astype(float), np.zeros(len(table)), constant)
+
+    def __add__(self, other: "Term | float") -> "Term":
+        if not isinstance(other, Term):
+            return Term(self.table, self.slope, self.constant + other, self.trees)
+        trees = self.trees if other.trees is None else other.trees
+        if self.trees is not None and other.trees is not None:
+            trees = self.trees + other.trees
+        constant = self.constant + other.constant
+        return Term(self.table + other.table, self.slope + other.slope, constant, trees)
+
+    def __mul__(self, factor: float) -> "Term":
+        trees = None if self.trees is None else self.trees * factor
+        return Term(self.table * factor, self.slope * factor, self.constant * factor, trees)
+
+    def __neg__(self) -> "Term":
+        return self * -1.0
+
+    def at(self, cells: Cells, point: Ints) -> float:
+        """The value at a point, trees left out."""
+        held = cells.holding(point)
+        return self.constant + float(self.table[held].sum() + self.slope[held] @ point)
+
+    def extremes(self, cells: Cells) -> tuple[float, float]:
+        """The least and the greatest value on the grid, trees left out."""
+        if not len(cells):
+            return self.constant, self.constant
+        ends = self.table + self.slope * cells.first, self.table + self.slope * cells.last
+        least = np.minimum.reduceat(np.minimum(*ends), cells.start[:-1]).sum()
+        greatest = np.maximum.reduceat(np.maximum(*ends), cells.start[:-1]).sum()
+        return self.constant + float(least), self.constant + float(greatest)
+
+
+class Clause(NamedTuple):
+    """At least one of the terms is ≥ 0."""
+
+    name: str
+    terms: tuple[Term, ...]
+
+
+class Matrix(NamedTuple):
+    """A Problem with every inequality as one row: table + slope · position + trees ≥ rhs.
+
+    Row 0 is -cost ≥ -cost_limit. The objective's row is negated likewise, so it is maximized.
+    """
+
+    table: Floats  # (rows, cells)
+    slope: Floats
+    trees: Floats  # (rows, leaf columns)
+    rhs: Floats
+    clause: Ints  # clause q has the rows clause[q] .. clause[q + 1] - 1
+    objective: int
+
+
+class Outcome(NamedTuple):
+    """What an engine found."""
+
+    point: Ints | None  # the best point
+    bound: float  # no point has a smaller objective; inf if there is none within the limits
+    complete: bool  # False if time ran out
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    axes: tuple[Axis, ...]
+    cells: Cells
+    forest: Forest
+    distance: Term
+    counted: Bools  # the cells that count as a change
+    sparsity: float
+    closeness: Term | None  # plausibility · distance to one row of the data
+    max_changes: int | None
+    budget: float | None
+    clauses: tuple[Clause, ...]
+    cost_limit: float = math.inf
+    objective: Term | None = None  # in place of the cost
+    cutoff: float = math.inf  # the largest such objective that is of interest
+    unit: float = 1.0  # the gap is GAP · max(unit, |objective|)
+
+    @cached_property
+    def cost(self) -> Term:
+        cost = self.distance
+        if self.sparsity:
+            cost += Term.of(self.counted) * self.sparsity
+        return cost if self.closeness is None else cost + self.closeness
+
+    @cached_property
+    def cost_range(self) -> tuple[float, float]:
+        """The least and the greatest cost that a solution can have."""
+        least, greatest = self.cost.extremes(self.cells)
+        if self.budget is not None:
+            changes = len(self.axes) if self.max_changes is None else self.max_changes
+            closeness = 0.0 if self.closeness is None else self.closeness.extremes(self.cells)[1]
+            spent = self.budget + BUDGET_TOLERANCE + self.sparsity * changes + closeness
+            greatest = min(greatest, spent)
+        else:
+            greatest += 1.0  # clear of the dearest point, whatever the rounding
+        return least, min(greatest + BUDGET_TOLERANCE / 10, self.cost_limit)
+
+    def matrix(self) -> Matrix:
+        clauses = [(-self.cost + self.cost_range[1],)]
+        if self.objective is not None:
+            greatest = self.objective.extremes(self.cells)[1] + self.forest.size(self.objective.trees)
+            clauses.append((-self.objective + min(self.cutoff, greatest + 1.0),))
+        if self.max_changes is not None and self.max_changes < len(self.axes):
+            clauses.append((-Term.of(self.counted) + self.max_changes,))
+        if self.budget is not None and (self.sparsity or self.closeness is not None):
+            clauses.append((-self.distance + (self.budget + BUDGET_TOLERANCE),))
+        clauses += [clause.terms for clause in self.clauses]
+        rows = [term for clause in clauses for term in clause]
+        no_trees = np.zeros(self.forest.values.shape[1])
+        return Matrix(
+            table=np.array([term.table for term in rows]),
+            slope=np.array([term.slope for term in rows]),
+            trees=np.array([no_trees if term.trees is None else term.trees for term in rows]),
+            rhs=np.array([-term.constant for term in rows]),
+            clause=np.cumsum([0, *map(len, clauses)]),
+            objective=int(self.objective is not None),
+        )

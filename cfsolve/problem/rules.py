@@ -1,0 +1,243 @@
+"""Rules and followers as linear tests in exact arithmetic, and as clauses on a row's grid."""
+
+import itertools
+import math
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cfsolve.arrays import Floats, Ints
+from cfsolve.problem.binding import Path, find_column, find_level
+from cfsolve.problem.cells import Cells
+from cfsolve.problem.features import Axis, Category, Feature, Number
+from cfsolve.problem.problem import Clause, Term
+from cfsolve.spec import Atom, CategoryTest, Spec, find_label
+
+_COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_COMPARE |= {"==": operator.eq, "!=": operator.ne}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+
+
+@dataclass(frozen=True)
+class Test:
+    """Σ parts ≥ bound, or > if strict. A number's part is a rate; a category's, a value a level."""
+
+    parts: Mapping[int, Fraction | tuple[Fraction, ...]]
+    bound: Fraction
+    strict: bool = False
+
+    def opposite(self) -> "Test":
+        parts = {
+            j: tuple(-each for each in part) if isinstance(part, tuple) else -part
+            for j, part in self.parts.items()
+        }
+        return Test(parts, -self.bound, not self.strict)
+
+
+@dataclass(frozen=True)
+class BoundRule:
+    text: str
+    reads: tuple[int, ...]
+    clauses: tuple[tuple[Test, ...], ...]
+
+
+@dataclass(frozen=True)
+class GridTest:
+    """Σ over axes of rate · position, or of table[position - low], ≥ bound, all in whole numbers."""
+
+    rates: Mapping[int, int]
+    tables: Mapping[int, Sequence[int]]
+    bound: int
+    unit: Fraction = Fraction(1)  # what 1 is worth in the rule's own terms
+
+    def room(self, axes: Sequence[Axis], point: Ints) -> int:
+        """By how much a point passes; negative if it fails."""
+        total = sum(rate * int(point[a]) for a, rate in self.rates.items())
+        total += sum(table[point[a] - axes[a].low] for a, table in self.tables.items())
+        return total - self.bound
+
+    def term(self, cells: Cells) -> Term:
+        table, slope = np.zeros(len(cells)), np.zeros(len(cells))
+        for a, rate in self.rates.items():
+            slope[cells.of(a)] = rate
+        for a, values in self.tables.items():
+            table[cells.of(a)] = values
+        return Term(table, slope, -float(self.bound))
+
+
+@dataclass(frozen=True)
+class GridRule:
+    name: str
+    clauses: tuple[tuple[GridTest, ...], ...]
+
+    def holds(self, axes: Sequence[Axis], point: Ints) -> bool:
+        return all(any(test.room(axes, point) >= 0 for test in each) for each in self.clauses)
+
+    def on(self, cells: Cells) -> Iterator[Clause]:
+        for tests in self.clauses:
+            yield Clause(self.name, tuple(test.term(cells) for test in tests))
+
+
+def bind_rules(spec: Spec, features: Sequence[Feature]) -> tuple[BoundRule, ...]:
+    names = [feature.name for feature in features]
+    rules = []
+    for number, rule in enumerate(spec.rules):
+        path = ("rules", number)
+        read = {name: features[find_column(spec, path, name, names)] for name in rule.names}
+        clauses: list[tuple[Test, ...]] = []
+        for atoms in rule.clauses:
+            # (a and b) or c = (a or c) and (b or c)
+            forms = [_bind_atom(spec, path, atom, read) for atom in atoms]
+            if math.prod(map(len, forms)) > 1000:
+                raise spec.error(path, "This rule has too many cases. Split it into several.")
+            clauses += [sum(choice, ()) for choice in itertools.product(*forms)]
+        rules.append(BoundRule(rule.text, tuple(f.index for f in read.values()), tuple(clauses)))
+    return tuple(rules)
+
+
+def _bind_atom(
+    spec: Spec, path: Path, atom: Atom, read: Mapping[str, Feature]
+) -> list[tuple[Test, ...]]:
+    """An atom as clauses of tests."""
+    if isinstance(atom, CategoryTest):
+        feature = read[atom.name]
+        if isinstance(feature, Category):
+            return [(_category_test(spec, path, atom, feature),)]
+        return _listed_numbers(spec, path, atom, feature)
+    if len(atom.terms) == 1:
+        ((name, rate),) = atom.terms.items()
+        feature = read[name]
+        if isinstance(feature, Category) and rate:  # `grade >= 2` may name a level
+            op, label = atom.op if rate > 0 else _MIRRORED[atom.op], float(atom.bound / rate)
+            is_level = find_label(label, feature.labels) is not None
+            if is_level and (feature.rank is not None or op in ("==", "!=")):
+                test = CategoryTest(name, {"==": "in", "!=": "not in"}.get(op, op), (str(label),))
+                return [(_category_test(spec, path, test, feature, label),)]
+    parts = {read[name].index: _part(spec, path, read[name], k) for name, k in atom.terms.items()}
+    return _compared(parts, atom.op, atom.bound)
+
+
+def _compared(
+    parts: Mapping[int, Fraction | tuple[Fraction, ...]], op: str, bound: Fraction
+) -> list[tuple[Test, ...]]:
+    at_least, above = Test(parts, bound), Test(parts, bound, strict=True)
+    return {
+        ">=": [(at_least,)],
+        ">": [(above,)],
+        "<=": [(above.opposite(),)],
+        "<": [(at_least.opposite(),)],
+        "==": [(at_least,), (above.opposite(),)],
+        "!=": [(above, at_least.opposite())],
+    }[op]
+
+
+def _part(spec: Spec, path: Path, feature: Feature, rate: Fraction) -> Fraction | tuple[Fraction, ...]:
+    if isinstance(feature, Number):
+        return rate
+    if any(isinstance(label, str) for label in feature.labels):
+        raise spec.error(
+            path,
+            f"{feature.name!r} is a category, not a number. Compare it with a label in quotes, "
+            f'as in {feature.name} == "{feature.labels[0]}".',
+        )
+    return tuple(rate * Fraction(str(label + 0)) for label in feature.labels)
+
+
+def _category_test(
+    spec: Spec, path: Path, atom: CategoryTest, feature: Category, number: float | None = None
+) -> Test:
+    labels = atom.labels if number is None else (number,)
+    levels = [find_level(spec, path, label, feature.labels) for label in labels]
+    if atom.op in ("in", "not in"):
+        holds = np.isin(np.arange(len(feature.labels)), levels) == (atom.op == "in")
+    elif feature.rank is None or np.isnan(feature.rank[levels[0]]):
+        raise spec.error(
+            path,
+            f"`{atom.op}` needs an `order` for {feature.name!r} that lists {labels[0]!r}. Give one "
+            "under `features`, with `fixed: true` if it may not change.",
+        )
+    else:
+        holds = _COMPARE[atom.op](feature.rank, feature.rank[levels[0]])
+    return Test({feature.index: tuple(Fraction(int(each)) for each in holds)}, Fraction(1))
+
+
+def _listed_numbers(
+    spec: Spec, path: Path, atom: CategoryTest, feature: Number
+) -> list[tuple[Test, ...]]:
+    try:
+        numbers = sorted({Fraction({"true": 1, "false": 0}.get(str(x).lower(), x)) for x in atom.labels})  # type: ignore[arg-type]
+    except (ValueError, ZeroDivisionError):
+        message = f"{feature.name!r} is a number. Compare it with a number, not with text."
+        raise spec.error(path, message) from None
+
+    def clauses(op: str, number: Fraction) -> list[tuple[Test, ...]]:
+        return _compared({feature.index: Fraction(1)}, op, number)
+
+    if atom.op == "not in":
+        return [clause for number in numbers for clause in clauses("!=", number)]
+    if atom.op != "in":
+        return clauses(atom.op, numbers[0])
+    holes = [clauses("<=", a)[0] + clauses(">=", b)[0] for a, b in itertools.pairwise(numbers)]
+    return [*clauses(">=", numbers[0]), *holes, *clauses("<=", numbers[-1])]
+
+
+def grid_rules(
+    rules: Iterable[BoundRule], features: Sequence[Feature], row: Floats, axes: Sequence[Axis]
+) -> list[GridRule]:
+    """The rules that apply to a row, and an equation for each of its followers."""
+    places = {axis.feature.index: a for a, axis in enumerate(axes)}
+
+    def exact(j: int) -> Fraction:
+        return Fraction(repr(float(row[j])))
+
+    def on_grid(name: str, clauses: Iterable[tuple[Test, ...]]) -> GridRule:
+        return GridRule(name, tuple(tuple(map(whole, tests)) for tests in clauses))
+
+    def whole(test: Test) -> GridTest:
+        bound, rates, tables = test.bound, {}, {}
+        for j, part in test.parts.items():
+            feature, a = features[j], places.get(j)
+            if isinstance(part, Fraction):
+                bound -= part * exact(j)
+                if a is not None:
+                    rates[a] = part * Fraction(feature.step)
+            elif isinstance(feature, Category) and (own := feature.level(row[j])) is not None:
+                bound -= part[own]
+                if a is not None:
+                    levels = part[own + axes[a].low : own + axes[a].high + 1]
+                    tables[a] = [each - part[own] for each in levels]
+        return _in_whole_numbers(rates, tables, bound, test.strict)
+
+    applying = [
+        on_grid(rule.text, rule.clauses)
+        for rule in rules
+        if not any(features[j].is_blank(row[j]) for j in rule.reads)
+    ]
+    for follower in features:
+        if isinstance(follower, Number) and follower.follows:
+            if follower.is_blank(row[follower.index]):
+                continue
+            # new - old = Σ rate · (driver's new - driver's old)
+            parts = {j: -rate for j, rate in follower.follows.items() if j in places}
+            parts[follower.index] = Fraction(1)
+            now = sum((rate * exact(j) for j, rate in parts.items()), Fraction(0))
+            applying.append(on_grid(f"{follower.name} follows", _compared(parts, "==", now)))
+    return applying
+
+
+def _in_whole_numbers(
+    rates: dict[int, Fraction], tables: dict[int, list[Fraction]], bound: Fraction, strict: bool
+) -> GridTest:
+    """Divide by the coefficients' common divisor. Rounding the bound then loses no solution."""
+    numbers = [*rates.values(), *itertools.chain(*tables.values())]
+    denominator = math.lcm(*(number.denominator for number in numbers))
+    unit = Fraction(math.gcd(*(int(number * denominator) for number in numbers)) or 1, denominator)
+    return GridTest(
+        rates={a: int(rate / unit) for a, rate in rates.items()},
+        tables={a: [int(each / unit) for each in table] for a, table in tables.items()},
+        bound=math.floor(bound / unit) + 1 if strict else math.ceil(bound / unit),
+        unit=unit,
+    )

@@ -1,0 +1,174 @@
+"""The model's scores as terms on a row's cells."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.errors import ModelError
+from cfsolve.models.score import Curve
+from cfsolve.problem.cells import Cells
+from cfsolve.problem.features import Axis, Category
+from cfsolve.problem.problem import Term
+from cfsolve.problem.space import Space
+
+CURVE_SAMPLES = 128  # for each cell; a cell with no more positions than this is bounded exactly
+
+
+class ScoreTerms:
+    def __init__(self, space: Space, cells: Cells) -> None:
+        self.space, self.cells, self.score = space, cells, space.setting.score
+
+    def upper(self, weights: Floats) -> Term:
+        """A term that is never below `weights · scores`, as the real model computes them.
+
+        It is exact but for the model's rounding, and for the chords that stand in for curves.
+        """
+        score, space, cells = self.score, self.space, self.cells
+        own_cells = score.first_cell[:-1] + space.forest.row_cell
+        tables = weights @ score.tables
+        features = space.indexes[cells.axis]
+        term = Term(
+            table=tables[score.first_cell[features] + cells.score_cell] - tables[own_cells[features]],
+            slope=np.zeros(len(cells)),
+            constant=float(weights @ score.constant + tables[own_cells].sum())
+            + score.rounding * float(np.abs(weights).sum()),
+            trees=self._on_trees(weights),
+        )
+        if score.slopes.any():
+            term += self._linear(weights)
+        for number, curve in enumerate(score.curves):
+            term += self._curved(number, curve.weights @ weights)
+        return term
+
+    def _on_trees(self, weights: Floats) -> Floats | None:
+        if not len(self.score.trees.roots):
+            return None
+        return np.append(weights, 0.0) if self.score.counts_votes else weights
+
+    def _linear(self, weights: Floats) -> Term:
+        space, cells = self.space, self.cells
+        slopes = weights @ self.score.slopes
+        rounding = self.score.term_rounding * (np.abs(weights) @ np.abs(self.score.slopes))
+        row = np.where(space.forest.row_gap, 0.0, space.row)
+        # new - old = jump + stride · position
+        strides = np.array([float(axis.feature.step) for axis in space.axes]) * ~space.is_category
+        jumps = np.zeros(len(cells))
+        for a in np.flatnonzero(space.is_category & (rounding + np.abs(slopes))[space.indexes].astype(bool)):
+            jumps[cells.of(a)] = space.axes[a].values(cells.first[cells.of(a)]) - space.axes[a].old
+        features = space.indexes[cells.axis]
+        return Term(
+            table=slopes[features] * jumps + rounding[features] * np.abs(jumps),
+            slope=(slopes[features] + rounding[features] * cells.sign) * strides[cells.axis],
+            constant=float(slopes @ row + rounding @ np.abs(row)),
+        )
+
+    def _curved(self, number: int, weights: Floats) -> Term:
+        table, slope = np.zeros(len(self.cells)), np.zeros(len(self.cells))
+        own, positions, parts = self._samples[number]
+        now = float(own @ weights)
+        if positions.size:
+            a = int(self.space.forest.axis_of[self.score.curves[number].feature])
+            mine = self.cells.of(a)
+            table[mine], slope[mine] = chord_above(positions, parts * weights, np.diff(positions) > 1)
+            table[mine] -= now
+        return Term(table, slope, now)
+
+    @cached_property
+    def _samples(self) -> list[tuple[Floats, Ints, Floats]]:
+        """For each curve: its parts at the row, and positions in each cell with its parts there."""
+        return [self._sample(curve) for curve in self.score.curves]
+
+    def _sample(self, curve: Curve) -> tuple[Floats, Ints, Floats]:
+        old, a = self.space.row[curve.feature], self.space.forest.axis_of[curve.feature]
+        positions = np.zeros((0, CURVE_SAMPLES + 1), dtype=np.int64)
+        if math.isnan(old):
+            return np.zeros(len(curve.weights)), positions, np.zeros(0)
+        values = np.array([old])
+        if a >= 0:
+            mine = self.cells.of(a)
+            first, last = self.cells.first[mine, None], self.cells.last[mine, None]
+            spread = np.rint((last - first) * np.linspace(0, 1, CURVE_SAMPLES + 1))
+            positions = np.where(self.cells.allowed[mine, None], first + spread.astype(np.int64), 0)
+            values = np.append(values, self.space.axes[a].values(positions))
+        parts = curve.parts(values)
+        if not np.isfinite(parts).all():
+            name = self.space.setting.features[curve.feature].name
+            raise ModelError(f"The model fails on some values of {name!r}. Give `min` and `max`.")
+        return parts[0], positions, parts[1:].reshape(*positions.shape, parts.shape[1])
+
+    def same_prediction(self, point: Ints) -> Bools:
+        """The cells of a box around a point in which the model computes just what it does there."""
+        space, cells, trees = self.space, self.cells, self.score.trees
+        splits, went_left = self._path(space.decode(point))
+        same = np.zeros(len(cells), dtype=bool)
+        same[cells.holding(point)] = True
+        smooth = varies_within_cells(space)
+        for a, j in enumerate(space.indexes.tolist()):
+            if smooth[a]:
+                continue
+            mine = cells.of(a)
+            score_cells = cells.score_cell[mine]
+            tables = self.score.tables[:, self.score.first_cell[j] + score_cells]
+            alike = (tables == tables[:, same[mine]]).all(axis=0)
+            reading = trees.feature[splits] == j
+            nodes, left = splits[reading], went_left[reading]
+            plain = trees.subset[nodes] < 0
+            alike &= score_cells <= trees.cut[nodes[plain & left]].min(initial=score_cells[-1])
+            alike &= score_cells > trees.cut[nodes[plain & ~left]].max(initial=-1)
+            sides = trees.subsets[trees.subset[nodes[~plain], None] + score_cells]
+            same[mine] = alike & (sides == left[~plain, None]).all(axis=0)
+        return same
+
+    def _path(self, row: Floats) -> tuple[Ints, Bools]:
+        """The splits that a row passes through, and its way at each."""
+        trees, cells, gaps = self.score.trees, self.score.cells(row[None])[0], np.isnan(row)
+        nodes = trees.roots
+        splits, ways = [nodes[:0]], [np.zeros(0, dtype=bool)]
+        while (nodes := nodes[trees.feature[nodes] >= 0]).size:
+            left = trees.goes_left(nodes, cells[trees.feature[nodes]], gaps[trees.feature[nodes]])
+            splits.append(nodes)
+            ways.append(left)
+            nodes = np.where(left, trees.left[nodes], trees.right[nodes])
+        return np.concatenate(splits), np.concatenate(ways)
+
+
+def chord_above(x: Ints | Floats, parts: Floats, has_between: Bools) -> tuple[Floats, Floats]:
+    """For each row of samples, a line (intercept, slope) that is never below the sum of `parts`.
+
+    Each part is monotone from one sample to the next, so in between it is at most its larger end.
+    """
+    total, run = parts.sum(axis=2), x - x[:, :1]
+    slope = (total[:, -1] - total[:, 0]) / np.where(run[:, -1] > 0, run[:, -1], 1)
+    line = slope[:, None] * run
+    between = np.maximum(parts[:, :-1], parts[:, 1:]).sum(axis=2)
+    between -= np.minimum(line[:, :-1], line[:, 1:])
+    excess = np.maximum((total - line).max(axis=1), np.where(has_between, between, -np.inf).max(axis=1))
+    return excess - slope * x[:, 0], slope
+
+
+def varies_within_cells(space: Space) -> Bools:
+    """For each axis, whether the score has a slope or a curve along it."""
+    score = space.setting.score
+    varies = score.slopes.any(axis=0)
+    varies[[curve.feature for curve in score.curves]] = True
+    return varies[space.indexes]
+
+
+def curve_marks(space: Space, points: Sequence[Ints]) -> Iterator[tuple[int, int]]:
+    """Cells in which each curve's parts are monotone, and that shrink toward the given points."""
+    for curve in space.setting.score.curves:
+        a = int(space.forest.axis_of[curve.feature])
+        if a < 0 or isinstance(space.axes[a].feature, Category):
+            continue
+        axis: Axis = space.axes[a]
+        turns = np.clip((curve.turns - axis.old) / float(axis.feature.step), axis.low, axis.high)
+        for turn in np.floor(turns).astype(np.int64).tolist():
+            yield from ((a, turn + shift) for shift in (-1, 0, 1))
+        for center in {0, *(int(point[a]) for point in points)}:
+            # Snapped to multiples of their own width, the marks of nearby points coincide.
+            for power in range(0, (axis.high - axis.low).bit_length(), 2):
+                block = center >> power
+                yield from ((a, ((block + shift) << power) - 1) for shift in (-1, 0, 1, 2))

@@ -1,0 +1,149 @@
+"""A model, a table and a spec, bound together. Nothing here depends on the row."""
+
+import copy
+import math
+from collections.abc import Hashable
+from dataclasses import replace
+from decimal import Decimal
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.arrays import Floats
+from cfsolve.errors import DataError, UnreadableModelError
+from cfsolve.models import Model, read
+from cfsolve.models.score import Link, Score, Trees
+from cfsolve.problem.binding import bind_features, driver_order, find_column, mentioned
+from cfsolve.problem.conditions import conditions
+from cfsolve.problem.features import Category, Feature, Number
+from cfsolve.problem.forest import Leaves
+from cfsolve.problem.goal import Goal
+from cfsolve.problem.neighbors import Neighbors
+from cfsolve.problem.rules import bind_rules
+from cfsolve.spec import Spec, find_label
+from cfsolve.tables.schema import Column, Schema
+
+
+class Setting:
+    def __init__(self, model: Model, data: pd.DataFrame, spec: Spec) -> None:
+        """If the model cannot be read exactly, the score is 0 and `unread` says why."""
+        if data.empty:
+            raise DataError("The data has no rows. Scales and bounds come from it; give some.")
+        self.model, self.spec = model, spec
+        self.goal = Goal.bind(spec, model)
+        self.inputs = len(model.schema.columns)
+        self.schema = _schema(model, data, spec)
+        self.data, _ = self.schema.encode(data)
+        self.index = data.index
+        self.features = bind_features(spec, self.schema.columns, self.data, model.known)
+        self.rules = bind_rules(spec, self.features)
+        self.max_changes = spec.max_changes
+        self.unread = ""
+        try:
+            self._adopt(read(model, data))
+        except UnreadableModelError as reason:
+            self.unread = str(reason)
+            self._adopt(_blank_score(self.schema))
+
+    def _adopt(self, score: Score) -> None:
+        self.score = score = _padded(score, self.schema)
+        self.features = tuple(_within(feature, score) for feature in self.features)
+        self.movable = [j for j in driver_order(self.features) if self.features[j].free]
+        self.leaves = Leaves.of(score)
+        self.cuts = [_axis_cuts(feature, score) for feature in self.features]
+        cells = score.first_cell
+        self.has_table = [score.tables[:, a:b].any() for a, b in zip(cells, cells[1:], strict=False)]
+        self.conditions = lru_cache(maxsize=64)(
+            partial(conditions, self.goal, score.link, len(score.constant))
+        )
+
+    def blind(self) -> "Setting":
+        """This setting with the model treated as a black box."""
+        other = copy.copy(self)
+        other.unread = self.unread or "The method `lime` was asked for."
+        other._adopt(_blank_score(self.schema))
+        return other
+
+    @property
+    def is_read(self) -> bool:
+        return not self.unread
+
+    def with_feature(self, feature: Feature) -> "Setting":
+        """This setting with other limits for one feature."""
+        other = copy.copy(self)
+        other.features = tuple(feature if f.index == feature.index else f for f in self.features)
+        return other
+
+    @cached_property
+    def neighbors(self) -> Neighbors:
+        return Neighbors(self.features[: self.inputs], self.data)
+
+    def label(self, neighbor: int) -> Hashable:
+        """The data's own index for one of its rows."""
+        return self.index[neighbor : neighbor + 1].tolist()[0]
+
+
+def _schema(model: Model, data: pd.DataFrame, spec: Spec) -> Schema:
+    """The model's inputs, and then any other column that the spec speaks of."""
+    columns = {column.name: column for column in model.schema.columns}
+    names = list(dict.fromkeys(data.columns))
+    for path, name in mentioned(spec):
+        if name in columns or (name not in names and find_label(name, columns) is not None):
+            continue
+        found = names[find_column(spec, path, name, names)]
+        columns.setdefault(found, Column.of(data.iloc[:, list(data.columns).index(found)]))
+    return Schema(list(columns.values()))
+
+
+def _blank_score(schema: Schema) -> Score:
+    none, flags = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=bool)
+    empty = Score(
+        cuts=(),
+        low=np.zeros(0),
+        high=np.zeros(0),
+        constant=np.zeros(1),
+        slopes=np.zeros((1, 0)),
+        tables=np.zeros((1, 0)),
+        curves=(),
+        trees=Trees(none, none, none, flags, none, flags, none, none, np.zeros((0, 1))),
+        link=Link("monotone", np.asarray, None),
+        rounding=0.0,
+        term_rounding=0.0,
+    )
+    return _padded(empty, schema)
+
+
+def _padded(score: Score, schema: Schema) -> Score:
+    """Extend a score to the columns that it does not read."""
+    others = schema.columns[len(score.cuts) :]
+    cuts = [np.arange(len(column.levels or ()) - 1, dtype=float) for column in others]
+    return replace(
+        score,
+        cuts=(*score.cuts, *cuts),
+        low=np.append(score.low, [-math.inf] * len(others)),
+        high=np.append(score.high, [math.inf] * len(others)),
+        slopes=np.pad(score.slopes, [(0, 0), (0, len(others))]),
+        tables=np.pad(score.tables, [(0, 0), (0, sum(len(each) + 2 for each in cuts))]),
+    )
+
+
+def _within(feature: Feature, score: Score) -> Feature:
+    """Keep a feature to the values that the model accepts."""
+    low, high = float(score.low[feature.index]), float(score.high[feature.index])
+    if isinstance(feature, Category):
+        accepted = (low <= feature.values) & (feature.values <= high)
+        return replace(feature, usable=feature.usable & accepted)
+    return replace(
+        feature,
+        model_min=Decimal(repr(low)) if low > -1e30 else feature.model_min,
+        model_max=Decimal(repr(high)) if high < 1e30 else feature.model_max,
+    )
+
+
+def _axis_cuts(feature: Feature, score: Score) -> Floats:
+    """The score's cuts in the units of the feature's axis, which for a category are levels."""
+    cuts = score.cuts[feature.index]
+    if isinstance(feature, Number):
+        return cuts
+    return np.searchsorted(feature.values, cuts, side="right") - 1.0

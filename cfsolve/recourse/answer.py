@@ -1,0 +1,156 @@
+"""From a request about one row to its Result."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.arrays import Floats
+from cfsolve.clock import Clock
+from cfsolve.problem.formulate import Question
+from cfsolve.problem.setting import Setting
+from cfsolve.problem.space import Space
+from cfsolve.recourse.budget import within_budget
+from cfsolve.recourse.cheapest import cheapest
+from cfsolve.recourse.engines import ENGINES
+from cfsolve.recourse.job import Candidate, Found, Job
+from cfsolve.recourse.judge import Task, Verdicts
+from cfsolve.recourse.penalty import penalized, with_penalty
+from cfsolve.recourse.request import Request
+from cfsolve.result import Plan, Result, Status
+
+
+@dataclass(eq=False)
+class Case:
+    """One row and one request, on their way to a Result."""
+
+    setting: Setting
+    request: Request
+    row: Floats
+    index: Hashable
+    dress: Callable[[Floats], pd.DataFrame]  # an encoded row with the user's other columns
+    clock: Clock
+    original: Verdicts | None = None
+    model_rows: int = 0
+
+    @property
+    def method(self) -> str:
+        if not self.setting.is_read:
+            return "lime"
+        return "search" if self.request.method == "auto" else self.request.method
+
+    def job(self, setting: Setting | None = None) -> Job:
+        engine = ENGINES.get(self.method, ENGINES["search"])
+        return Job(Space(setting or self.setting, self.row), engine, self.clock)
+
+    def result(self, status: Status, **details: object) -> Result:
+        goal, request = self.setting.goal, self.request
+        return Result(
+            status=status,
+            index=self.index,
+            target=str(goal),
+            quantity=goal.quantity,
+            prediction=None if self.original is None else float(self.original.prediction[0]),
+            budget=request.budget,
+            penalty=request.penalty,
+            model_rows=self.model_rows,
+            **{"method": self.method, **details},  # type: ignore[arg-type]
+        )
+
+    def plan(self, space: Space, candidate: Candidate) -> Plan:
+        new, objective = space.decode(candidate.point), candidate.cost
+        if self.request.budget is not None:
+            objective = candidate.miss
+        if self.request.penalty is not None:
+            objective = penalized(candidate, self.request.penalty)
+        moved = np.flatnonzero(candidate.point).tolist()
+        features = [space.axes[a].feature for a in moved]
+        return Plan(
+            changes={
+                f.name: (f.column.decode(self.row[f.index]), f.column.decode(new[f.index]))
+                for f in features
+            },
+            knock_on=tuple(f.name for a, f in zip(moved, features, strict=True) if not space.counts[a]),
+            cost=candidate.cost,
+            distance=space.distance(candidate.point),
+            prediction=candidate.prediction,
+            meets_target=candidate.met,
+            miss=candidate.miss,
+            objective=objective,
+            neighbor=None if candidate.neighbor is None else self.setting.label(candidate.neighbor),
+            build_row=partial(self.dress, new),
+        )
+
+
+def answer(case: Case, *, alone: bool = False) -> Task[Result]:
+    """`alone` saves a call: the row as it is rides along with the first plan to be judged."""
+    setting = case.setting
+    work = _plans(case)
+    wanted = None
+    if alone and setting.is_read and not setting.rules and not setting.spec.plausibility:
+        wanted = _advance(work, None)
+    rows = wanted if isinstance(wanted, np.ndarray) else np.zeros((0, len(case.row)))
+    verdicts = yield np.vstack([case.row, rows])
+    case.original, case.model_rows = verdicts.part(slice(1)), 1 + len(rows)
+    if verdicts.met[0]:
+        return _already_met(case)
+    if wanted is None or isinstance(wanted, np.ndarray):
+        wanted = _advance(work, None if wanted is None else verdicts.part(slice(1, None)))
+    while isinstance(wanted, np.ndarray):
+        case.model_rows += len(wanted)
+        wanted = _advance(work, (yield wanted))
+    return wanted()
+
+
+def _advance(work: Task[Callable[[], Result]], reply: Verdicts | None) -> Floats | Callable[[], Result]:
+    try:
+        return work.send(reply)  # type: ignore[arg-type]
+    except StopIteration as stop:
+        return stop.value
+
+
+def _already_met(case: Case) -> Result:
+    prediction = float(case.original.prediction[0]) if case.original else math.nan
+    plan = Plan({}, (), 0.0, 0.0, prediction, True, 0.0, 0.0, None, partial(case.dress, case.row))
+    return case.result(Status.ALREADY_MET, plans=(plan,), lower_bound=0.0)
+
+
+def best_plan(job: Job, request: Request, question: Question) -> Task[Found]:
+    if request.penalty is not None:
+        return with_penalty(job, question, request.penalty)
+    return within_budget(job, question) if request.budget is not None else cheapest(job, question)
+
+
+def _plans(case: Case) -> Task[Callable[[], Result]]:
+    """Each further plan is the best that does not make all the changes of an earlier one."""
+    job, request = case.job(), case.request
+    budget = None if request.budget == math.inf else request.budget
+    founds: list[Found] = []
+    chosen: list[Candidate] = []
+    while len(chosen) == len(founds) < request.plans:
+        avoid = tuple(job.space.changed(each.point) for each in chosen)
+        founds.append((yield from best_plan(job, request, Question(budget=budget, avoid=avoid))))
+        if founds[-1].best is not None:
+            chosen.append(founds[-1].best)
+
+    if chosen:
+        proved = all(found.complete for found in founds[: len(chosen)])
+        status = Status.OPTIMAL if proved else Status.FEASIBLE
+    else:
+        status = Status.INFEASIBLE if founds[0].complete else Status.UNKNOWN
+    plans = tuple(case.plan(job.space, each) for each in chosen)
+    bound = max(0.0, min([founds[0].bound, *(plan.objective for plan in plans)]))
+    return partial(case.result, status, plans=plans, lower_bound=bound, message=_message(request, founds, len(plans)))
+
+
+def _message(request: Request, founds: list[Found], plans: int) -> str:
+    notes = []
+    if not all(found.complete for found in founds):
+        notes.append(f"The search stopped short of a proof; the time limit is {request.time_limit:g} s.")
+    if 0 < plans < request.plans:
+        verb = ("exists" if plans == 1 else "exist") if founds[-1].complete else "could be found"
+        notes.append(f"Only {plans} of the {request.plans} different plans asked for {verb}.")
+    return " ".join(notes)

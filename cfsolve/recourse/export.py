@@ -1,0 +1,30 @@
+"""The mixed-integer program as it is handed to a user."""
+
+from dataclasses import replace
+
+import pyomo.environ as pyo
+
+from cfsolve.arrays import Ints
+from cfsolve.milp.program import Program
+from cfsolve.problem.formulate import Question, formulate
+from cfsolve.recourse.answer import Case, best_plan
+from cfsolve.recourse.budget import level_of
+from cfsolve.recourse.cheapest import settle
+from cfsolve.recourse.engines import by_search
+from cfsolve.recourse.judge import Task
+
+
+def to_pyomo(case: Case) -> Task[pyo.ConcreteModel]:
+    """No leaf is pruned, so that it stays right whatever the user adds.
+
+    It comes with the cuts that the real model calls for, with the optimal plan's neighbor under
+    plausibility, and with the least miss under a budget. Its optimum is then `explain`'s.
+    """
+    job = replace(case.job(), engine=by_search)
+    question = Question(budget=case.request.budget)
+    best = (yield from best_plan(job, case.request, question)).best
+    if best is not None:
+        question = replace(question, level=level_of(best), neighbor=best.neighbor)
+    rejected: list[Ints] = []
+    yield from settle(job, question, rejected)
+    return Program(formulate(job.space, question, rejected)).model

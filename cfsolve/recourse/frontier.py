@@ -1,0 +1,77 @@
+"""The frontier: the best prediction that each cost can buy."""
+
+import heapq
+import itertools
+import math
+
+import pandas as pd
+
+from cfsolve.problem.formulate import Question
+from cfsolve.recourse.answer import Case
+from cfsolve.recourse.budget import within_budget
+from cfsolve.recourse.cheapest import cheapest
+from cfsolve.recourse.job import Candidate, Found, Job, just_below
+from cfsolve.recourse.judge import Task
+from cfsolve.result import Status
+
+COLUMNS = ["cost", "distance", "prediction", "miss", "meets_target", "changes", "status"]
+
+
+def frontier(case: Case, points: int) -> Task[pd.DataFrame]:
+    job = case.job()
+    unchanged = yield from job.judge(job.space.origin)
+    if unchanged.met:
+        founds = [Found(unchanged, 0.0, True)]
+    else:
+        founds = yield from _walk(job, points)
+    rows = []
+    for candidate, proved in _undominated(founds):
+        plan = case.plan(job.space, candidate)
+        status = Status.OPTIMAL if proved else Status.FEASIBLE
+        rows.append([*(getattr(plan, name) for name in COLUMNS[:-1]), status.value])
+    goal = case.setting.goal
+    edges = [edge for edge in (goal.low, goal.high) if math.isfinite(edge)]
+    if goal.is_bare and len(case.setting.model.classes or (0, 1)) == 2:
+        edges = [goal.cutoff if goal.column else goal.has_probabilities - goal.cutoff]
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    table.attrs = {"quantity": goal.quantity, "target": str(goal), "edges": edges}
+    return table
+
+
+def _walk(job: Job, points: int) -> Task[list[Found]]:
+    """From both ends, fill in the widest gap of the miss until none is left or there are enough."""
+    start = yield from cheapest(job, Question(level=math.inf))
+    with job.clock.holding_back(0.5):
+        end = yield from within_budget(job, Question())
+    founds, order = [start, end], itertools.count()
+    if start.best is None or end.best is None:
+        return founds
+    # A gap lies between a cheaper and a dearer plan, and holds no plan with a miss up to `low`.
+    gaps = [(0.0, next(order), start.best, end.best, end.best.miss, True)]
+    count = 2
+    while gaps and count < points and job.clock.left > 0:
+        _, _, cheap, dear, low, halve = heapq.heappop(gaps)
+        high = just_below(cheap.miss)
+        if high < low:
+            continue
+        level = (low + high) / 2 if halve else high
+        question = Question(level=level, cost_limit=just_below(dear.cost))
+        found = yield from cheapest(job, question, just_below(cheap.cost))
+        if found.best is not None:
+            founds.append(found)
+            count += 1
+            heapq.heappush(gaps, (low - found.best.miss, next(order), found.best, dear, low, True))
+        if level < high:
+            entry = level - high, next(order), cheap, found.best or dear, level, found.best is not None
+            heapq.heappush(gaps, entry)
+    return founds
+
+
+def _undominated(founds: list[Found]) -> list[tuple[Candidate, bool]]:
+    """By rising cost, the plans that no other beats at the same cost or less."""
+    plans = [(found.best, found.complete) for found in founds if found.best is not None]
+    kept: list[tuple[Candidate, bool]] = []
+    for plan, proved in sorted(plans, key=lambda each: (each[0].miss, not each[0].met, each[0].cost)):
+        if not kept or plan.cost < just_below(kept[-1][0].cost):
+            kept.append((plan, proved))
+    return kept[::-1]

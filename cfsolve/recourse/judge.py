@@ -1,0 +1,107 @@
+"""The real model's verdict on rows, with one call for many tasks."""
+
+import time
+from collections.abc import Generator, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from cfsolve.arrays import Bools, Floats
+from cfsolve.clock import Clock
+from cfsolve.errors import CfsolveError, ModelError
+from cfsolve.problem.setting import Setting
+
+T = TypeVar("T")
+
+
+class Verdicts(NamedTuple):
+    prediction: Floats
+    shortfall: Floats  # the miss where positive
+    met: Bools
+
+    def part(self, rows: slice) -> "Verdicts":
+        return Verdicts(self.prediction[rows], self.shortfall[rows], self.met[rows])
+
+
+Task = Generator[Floats, Verdicts, T]
+
+
+def judge(setting: Setting, rows: Floats) -> Verdicts:
+    """Ask the real model about encoded rows."""
+    model, goal, score = setting.model, setting.goal, setting.score
+    frame = model.schema.frame(rows[:, : setting.inputs])
+    outputs = goal.complete(model.outputs(frame))
+    prediction, shortfall = np.array(goal.prediction(outputs)), goal.shortfall(outputs)
+    met = shortfall <= 0
+    if goal.is_bare and model.is_function:
+        decided = outputs[:, 1] > 0.5 if outputs.shape[1] == 2 else outputs.argmax(axis=1)
+        return Verdicts(prediction, shortfall, decided == goal.column)
+    if not setting.is_read:
+        return Verdicts(prediction, shortfall, model.decide(frame) == goal.column if goal.is_bare else met)
+
+    # The reading was checked against `predict`, so only a close call needs that second opinion.
+    doubt = 1e3 * max(score.link.precision, score.term_rounding) * np.maximum(1, np.abs(prediction))
+    close = np.flatnonzero(np.abs(shortfall) <= doubt)
+    if len(rows) > 1 and not len(score.trees.roots):
+        # A linear model's last bits depend on the batch, and the user will ask about one row.
+        for i in close.tolist():
+            (prediction[i],), (shortfall[i],), (met[i],) = judge(setting, rows[i : i + 1])
+    elif goal.is_bare and close.size:
+        met[close] = model.decide(frame.iloc[close]) == goal.column
+    return Verdicts(prediction, shortfall, met)
+
+
+def run_tasks(setting: Setting, tasks: Sequence[tuple[Task[T], Clock]]) -> list[T | CfsolveError]:
+    """Run tasks side by side. One that fails gives its error, and the others go on."""
+    results: dict[int, T | CfsolveError] = {}
+    replies: dict[int, Verdicts | ModelError | None] = dict.fromkeys(range(len(tasks)))
+    while replies:
+        asked: dict[int, Floats] = {}
+        for i, reply in replies.items():
+            task, clock = tasks[i]
+            try:
+                with clock.running():
+                    asked[i] = task.throw(reply) if isinstance(reply, ModelError) else task.send(reply)  # type: ignore[arg-type]
+            except StopIteration as stop:
+                results[i] = stop.value
+            except CfsolveError as error:
+                results[i] = error
+        started = time.perf_counter()
+        replies = dict(zip(asked, _judge_each(setting, list(asked.values())), strict=True))
+        for i in asked:
+            tasks[i][1].charge((time.perf_counter() - started) / len(asked))
+    return [results[i] for i in range(len(tasks))]
+
+
+def _judge_each(setting: Setting, batches: list[Floats]) -> list[Verdicts | ModelError | None]:
+    """Judge the batches in one call. If the model refuses, halve them to find the culprits."""
+    if not batches:
+        return []
+    try:
+        verdicts = judge(setting, np.concatenate(batches))
+    except ModelError as error:
+        if len(batches) == 1:
+            return [error]
+        half = len(batches) // 2
+        return _judge_each(setting, batches[:half]) + _judge_each(setting, batches[half:])
+    ends = np.cumsum([len(batch) for batch in batches]).tolist()
+    return [verdicts.part(slice(begin, end)) for begin, end in zip([0, *ends], ends, strict=False)]
+
+
+def together(tasks: Sequence[Task[T]]) -> Task[list[T]]:
+    """Several tasks as one, so that they too share their calls."""
+    results: dict[int, T] = {}
+    replies: dict[int, Verdicts | None] = dict.fromkeys(range(len(tasks)))
+    while replies:
+        asked: dict[int, Floats] = {}
+        for i, reply in replies.items():
+            try:
+                asked[i] = tasks[i].send(reply)  # type: ignore[arg-type]
+            except StopIteration as stop:
+                results[i] = stop.value
+        replies = {}
+        if asked:
+            verdicts, begin = (yield np.concatenate(list(asked.values()))), 0
+            for i, rows in asked.items():
+                replies[i], begin = verdicts.part(slice(begin, begin + len(rows))), begin + len(rows)
+    return [results[i] for i in range(len(tasks))]

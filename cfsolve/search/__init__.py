@@ -1,0 +1,14 @@
+"""A branch and bound over boxes of the grid, compiled by numba. docs/formulation.md has the method.
+
+rounds   Python: raises the cost limit round by round, and minds the clock
+kernel   one round: the depth-first loop over boxes
+box      a box's cheapest point, and what can be cut off it
+fold     the leaves within reach, with fixed features folded in
+gains    a separable bound on what the trees can add
+dual     the multipliers that make the bound tightest
+branch   where to split
+"""
+
+from cfsolve.search.rounds import refute, solve
+
+__all__ = ["refute", "solve"]

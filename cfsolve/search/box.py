@@ -1,0 +1,214 @@
+"""A box of the grid: its cheapest point, what each move from there costs, and what can be cut off.
+
+A *literal* is one side of a leaf's condition. With C cells, literal c says "cell c or higher",
+and literal 2C - 1 - c says "cell c or lower", so on either side a farther cell has the larger id.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.problem.problem import Matrix
+from cfsolve.search.jit import allocating, helper, inlined
+
+# Added to the cost of every move, so that a leaf costs exactly 0 only if it needs no move.
+NUDGE = 1e-13
+# Sums are trusted to this share of their size. The checker's own rounding is well below it.
+MARGIN = 1e-11
+
+
+class Grid(NamedTuple):
+    start: Ints
+    axis: Ints
+    first: Ints
+    last: Ints
+    allowed: Bools
+    unordered: Bools
+
+
+class Box(NamedTuple):
+    low: Ints  # positions, for each axis
+    high: Ints
+    low_cell: Ints
+    high_cell: Ints
+    point: Ints  # the cheapest point
+    point_cell: Ints
+    least: Floats  # its cost on each axis
+    first: Ints  # for each cell, the positions that are in the box and within the cost limit
+    last: Ints
+    extra: Floats  # for each cell, its least cost above the point's; inf if it has no position
+
+
+@allocating
+def whole_box(grid: Grid) -> Box:
+    axes, cells = len(grid.unordered), len(grid.first)
+    ints, spans = np.zeros((6, axes), np.int64), np.zeros((2, cells), np.int64)
+    for a in range(axes):
+        ints[0, a], ints[1, a] = grid.first[grid.start[a]], grid.last[grid.start[a + 1] - 1]
+    return Box(
+        ints[0], ints[1], ints[2], ints[3], ints[4], ints[5],
+        np.zeros(axes), spans[0], spans[1], np.zeros(cells),
+    )  # fmt: skip
+
+
+@inlined
+def first_at_least(ascending: Ints, low: int, high: int, value: int) -> int:
+    """The first index in low..high with at least this value, or else `high`."""
+    while low < high:
+        middle = (low + high) >> 1
+        if ascending[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inlined
+def _cheapest_position(slope: float, first: int, last: int) -> int:
+    """`slope` is that of row 0, which is minus the cost. A tie goes to the smallest move."""
+    return last if slope > 0 or (slope == 0 and last < 0) else first
+
+
+@helper
+def survey(grid: Grid, matrix: Matrix, box: Box, limit: float) -> float:
+    """Find the cheapest point, and shrink the box to what is within the cost limit.
+
+    Returns the limit less the point's cost, which is negative if the box holds no solution.
+    """
+    spare = limit
+    for a in range(len(box.low)):
+        _find_cheapest(grid, matrix, box, a)
+        spare -= box.least[a]
+    if not spare >= 0:
+        return -1.0
+    for a in range(len(box.low)):
+        _keep_affordable(matrix, box, a, spare)
+    return spare
+
+
+@inlined
+def _find_cheapest(grid: Grid, matrix: Matrix, box: Box, a: int) -> None:
+    low, high, top = box.low[a], box.high[a], grid.start[a + 1] - 1
+    box.low_cell[a] = first_at_least(grid.last, grid.start[a], top, low)
+    box.high_cell[a] = first_at_least(grid.last, box.low_cell[a], top, high)
+    least, point, point_cell = np.inf, 0, 0
+    for c in range(box.low_cell[a], box.high_cell[a] + 1):
+        first, last = max(grid.first[c], low), min(grid.last[c], high)
+        k = _cheapest_position(matrix.slope[0, c], first, last)
+        cost = -(matrix.table[0, c] + matrix.slope[0, c] * k) if grid.allowed[c] else np.inf
+        box.first[c], box.last[c], box.extra[c] = first, last, cost
+        if cost < least or (cost == least and abs(k) < abs(point)):
+            least, point, point_cell = cost, k, c
+    box.least[a], box.point[a], box.point_cell[a] = least, point, point_cell
+
+
+@inlined
+def _keep_affordable(matrix: Matrix, box: Box, a: int, spare: float) -> None:
+    low_cell = high_cell = box.point_cell[a]
+    for c in range(box.low_cell[a], box.high_cell[a] + 1):
+        extra, slope = box.extra[c] - box.least[a], matrix.slope[0, c]
+        if extra > spare:
+            box.extra[c] = np.inf
+            continue
+        box.extra[c] = extra
+        low_cell, high_cell = min(low_cell, c), max(high_cell, c)
+        if abs(slope) * (box.last[c] - box.first[c]) > spare - extra:
+            steps = int((spare - extra) / abs(slope))
+            if slope < 0:
+                box.last[c] = box.first[c] + steps
+            else:
+                box.first[c] = box.last[c] - steps
+    box.low_cell[a], box.high_cell[a] = low_cell, high_cell
+    box.low[a], box.high[a] = box.first[low_cell], box.last[high_cell]
+
+
+@helper
+def price_literals(box: Box, outer: Ints, reach: Floats) -> None:
+    """The extra cost of making each literal true. `outer` holds the cell ranges of the first box."""
+    mirror = 2 * len(box.extra) - 1
+    for a in range(len(box.low)):
+        own, cheapest = box.point_cell[a], np.inf
+        for c in range(outer[1, a], own, -1):
+            if c <= box.high_cell[a]:
+                cheapest = min(cheapest, box.extra[c] + NUDGE)
+            reach[c], reach[mirror - c] = cheapest, 0.0
+        cheapest = np.inf
+        for c in range(outer[0, a], own):
+            if c >= box.low_cell[a]:
+                cheapest = min(cheapest, box.extra[c] + NUDGE)
+            reach[c], reach[mirror - c] = 0.0, cheapest
+        reach[own] = reach[mirror - own] = 0.0
+
+
+@helper
+def separable_value(matrix: Matrix, box: Box, row: int) -> float:
+    """A row's value at the box's point, trees left out."""
+    total = 0.0
+    for a in range(len(box.low)):
+        c = box.point_cell[a]
+        total += matrix.table[row, c] + matrix.slope[row, c] * box.point[a]
+    return total
+
+
+@helper
+def margin(matrix: Matrix, box: Box, row: int, leaf_sizes: Floats) -> float:
+    """By how much a row is loosened, so that rounding never closes a box."""
+    size = abs(matrix.rhs[row])
+    for k in range(len(leaf_sizes)):
+        size += abs(matrix.trees[row, k]) * leaf_sizes[k]
+    for a in range(len(box.low)):
+        largest = 0.0
+        for c in range(box.low_cell[a], box.high_cell[a] + 1):
+            if box.extra[c] < np.inf:
+                farthest = max(-box.first[c], box.last[c])
+                largest = max(largest, abs(matrix.table[row, c]) + abs(matrix.slope[row, c]) * farthest)
+        size += largest
+    return MARGIN * size
+
+
+@helper
+def headroom(table: Floats, slope: Floats, need: float, box: Box, peak: Floats) -> float:
+    """The most by which Σ (table + slope · position) can exceed `need` in the box."""
+    for a in range(len(box.low)):
+        best = -np.inf
+        for c in range(box.low_cell[a], box.high_cell[a] + 1):
+            if box.extra[c] < np.inf:
+                best = max(best, table[c] + max(slope[c] * box.first[c], slope[c] * box.last[c]))
+        peak[a] = best
+        need -= best
+    return -need
+
+
+@helper
+def trim(table: Floats, slope: Floats, room: float, box: Box, peak: Floats) -> bool:
+    """Cut off the ends of each axis that fall more than `room` below its peak. True if any did."""
+    trimmed = False
+    for a in range(len(box.low)):
+        floor = peak[a] - room
+        low = _first_above(table, slope, floor, box, box.low_cell[a], box.high_cell[a], 1)
+        high = _first_above(table, slope, floor, box, box.high_cell[a], box.low_cell[a], -1)
+        # Within a cell, two rows could shave single steps off each other for ever.
+        worthwhile = (box.high[a] - box.low[a]) // 8
+        if low > min(box.last[box.low_cell[a]], box.low[a] + worthwhile):
+            box.low[a], trimmed = low, True
+        if high < max(box.first[box.high_cell[a]], box.high[a] - worthwhile):
+            box.high[a], trimmed = high, True
+    return trimmed
+
+
+@inlined
+def _first_above(
+    table: Floats, slope: Floats, floor: float, box: Box, begin: int, end: int, way: int
+) -> int:
+    """The first position at or above `floor`, going from cell `begin` to cell `end`."""
+    for c in range(begin, end + way, way):
+        if box.extra[c] == np.inf:
+            continue
+        near, far = (box.first[c], box.last[c]) if way > 0 else (box.last[c], box.first[c])
+        short = floor - (table[c] + slope[c] * near)
+        if short <= 0:
+            return near
+        if table[c] + slope[c] * far >= floor:
+            return near + way * min(int(np.ceil(short / abs(slope[c]) - 1e-6)), abs(far - near))
+    return box.first[begin] if way > 0 else box.last[begin]

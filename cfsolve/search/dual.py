@@ -1,0 +1,202 @@
+"""Choose the multipliers μ ≥ 0 with which the rows are added up into one.
+
+Every row is separable, so for any μ the best of the sum is found one axis at a time. The tightest
+μ solves the dual of a small linear program: mix points of the box so as to maximize the *lead* row
+while the others hold. Column generation does that, with one basic column for each row.
+
+Nothing here has to be exact: whatever μ comes out gives a valid bound.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cfsolve.arrays import Floats, Ints
+from cfsolve.problem.problem import Matrix
+from cfsolve.search.box import Box
+from cfsolve.search.jit import allocating, helper, inlined
+
+PENALTY = 1e6  # for each unit by which the mix breaks a row
+
+
+class Moves(NamedTuple):
+    """The moves from the box's point that are worth a look, going outward on each side."""
+
+    start: Ints  # for each axis
+    cell: Ints
+    position: Ints
+    change: Floats  # (moves, chosen rows)
+
+
+class Dual(NamedTuple):
+    rows: Ints  # the chosen rows; the lead is first
+    slack: Floats  # each one's value at the box's point, less its right-hand side
+    weight: Floats  # μ
+    mean: Floats  # the mix's move on each axis
+    scale: Floats
+    inverse: Floats  # of the basis
+    profit: Floats  # of each basic column
+    moved: Floats  # each basic column's move on each axis; the last is the entering column's
+    column: Floats
+    direction: Floats
+
+
+@allocating
+def new_dual(rows: int, axes: int, cells: int) -> tuple[Moves, Dual]:
+    options, floats = np.empty((2, 2 * cells + 1), np.int64), np.zeros((6, rows))
+    moves = Moves(np.zeros(axes + 1, np.int64), options[0], options[1], np.empty((2 * cells + 1, rows)))
+    return moves, Dual(
+        np.zeros(rows, np.int64), floats[0], floats[1], np.zeros(axes), floats[2],
+        np.zeros((rows, rows)), floats[3], np.zeros((rows + 1, axes)), floats[4], floats[5],
+    )  # fmt: skip
+
+
+@helper
+def list_moves(matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Moves) -> None:
+    """List the ends of cells that are better in some row than the last move listed on their side.
+
+    `gain` is added to the lead row.
+    """
+    count = 0
+    for a in range(len(box.low)):
+        own = box.point_cell[a]
+        for way, edge in ((1, box.high_cell[a]), (-1, box.low_cell[a])):
+            last = -1
+            for c in range(own, edge + way, way):
+                if box.extra[c] == np.inf:
+                    continue
+                near, far = (box.first[c], box.last[c]) if way > 0 else (box.last[c], box.first[c])
+                if c != own and _improves(matrix, box, gain, rows, moves, a, c, near, count, last):
+                    last, count = count, count + 1
+                if far != near and _improves(matrix, box, gain, rows, moves, a, c, far, count, last):
+                    last, count = count, count + 1
+        moves.start[a + 1] = count
+
+
+@inlined
+def _improves(
+    matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Moves, a: int, c: int, k: int,
+    move: int, last: int,
+) -> bool:  # fmt: skip
+    own, better = box.point_cell[a], False
+    for i in range(len(rows)):
+        r = rows[i]
+        change = matrix.table[r, c] + matrix.slope[r, c] * k + (gain[c] if i == 0 else 0.0)
+        change -= matrix.table[r, own] + matrix.slope[r, own] * box.point[a]
+        moves.change[move, i] = change
+        better |= change > (moves.change[last, i] if last >= 0 else 0.0)
+    moves.cell[move], moves.position[move] = c, k
+    return better
+
+
+@helper
+def choose_weights(box: Box, moves: Moves, dual: Dual, count: int) -> None:
+    """Fill `dual.weight` and `dual.mean` for the first `count` chosen rows."""
+    _start_at_point(moves, dual, count)
+    for _ in range(8 + 12 * count):
+        worth, entering = _read_duals(dual, count)
+        dual.moved[count, :] = 0.0
+        if entering:  # that row has room to spare after all
+            dual.column[:count] = 0.0
+            dual.column[entering], profit = -1.0, 0.0
+        else:
+            total = _best_point(box, moves, dual, count)
+            if total < 0 or total <= worth + 1e-9 * (1 + abs(worth)):
+                break
+            profit, dual.column[0] = dual.column[0], 1.0
+        _pivot(dual, count, profit)
+    for a in range(len(dual.mean)):
+        dual.mean[a] = 0.0
+        for i in range(count):
+            dual.mean[a] += dual.inverse[i, 0] * dual.moved[i, a]
+
+
+@inlined
+def _start_at_point(moves: Moves, dual: Dual, count: int) -> None:
+    """Constraint 0 makes the mix add up to 1. Each other starts with its surplus or shortfall."""
+    for i in range(count):
+        scale = abs(dual.slack[i])
+        for move in range(moves.start[-1]):
+            scale = max(scale, abs(moves.change[move, i]))
+        dual.scale[i] = scale if scale > 0 else 1.0
+        slack = dual.slack[i] / dual.scale[i]
+        dual.moved[i, :] = 0.0
+        dual.inverse[i, :count] = 0.0
+        if i == 0:
+            dual.inverse[0, 0], dual.profit[0] = 1.0, slack
+        else:
+            dual.inverse[i, 0], dual.inverse[i, i] = abs(slack), -1.0 if slack >= 0 else 1.0
+            dual.profit[i] = 0.0 if slack >= 0 else -PENALTY
+
+
+@inlined
+def _read_duals(dual: Dual, count: int) -> tuple[float, int]:
+    """Set the weights. Returns the mix's worth, and a row whose multiplier is negative, or 0."""
+    worth, negative = 0.0, 0
+    for j in range(count):
+        price = 0.0
+        for i in range(count):
+            price += dual.profit[i] * dual.inverse[i, j]
+        if j == 0:
+            worth, price = price, -1.0
+        elif price > 1e-9:
+            negative = j
+        dual.weight[j] = max(0.0, -price) / dual.scale[j]
+    return worth, negative
+
+
+@inlined
+def _best_point(box: Box, moves: Moves, dual: Dual, count: int) -> float:
+    """Put the point that maximizes the weighted sum into `column`, and return that sum."""
+    for i in range(count):
+        dual.column[i] = dual.slack[i]
+    for a in range(len(box.low)):
+        best, chosen = 0.0, -1
+        for move in range(moves.start[a], moves.start[a + 1]):
+            change = 0.0
+            for i in range(count):
+                change += dual.weight[i] * moves.change[move, i]
+            if change > best:
+                best, chosen = change, move
+        if chosen >= 0:
+            dual.moved[count, a] = moves.position[chosen] - box.point[a]
+            for i in range(count):
+                dual.column[i] += moves.change[chosen, i]
+    total = 0.0
+    for i in range(count):
+        total += dual.weight[i] * dual.column[i]
+        dual.column[i] /= dual.scale[i]
+    return total
+
+
+@inlined
+def _pivot(dual: Dual, count: int, profit: float) -> None:
+    leaving, ratio = -1, np.inf
+    for i in range(count):
+        dual.direction[i] = 0.0
+        for j in range(count):
+            dual.direction[i] += dual.inverse[i, j] * dual.column[j]
+        if dual.direction[i] > 1e-12 and dual.inverse[i, 0] / dual.direction[i] < ratio:
+            leaving, ratio = i, dual.inverse[i, 0] / dual.direction[i]
+    if leaving < 0:
+        return
+    for j in range(count):
+        dual.inverse[leaving, j] /= dual.direction[leaving]
+        for i in range(count):
+            if i != leaving:
+                dual.inverse[i, j] -= dual.direction[i] * dual.inverse[leaving, j]
+    dual.profit[leaving] = profit
+    for a in range(len(dual.mean)):
+        dual.moved[leaving, a] = dual.moved[count, a]
+
+
+@helper
+def add_rows(matrix: Matrix, box: Box, gain: Floats, dual: Dual, count: int, total: Floats) -> None:
+    """The weighted sum of the chosen rows, as a table (total[0]) and a slope (total[1])."""
+    for a in range(len(box.low)):
+        for c in range(box.low_cell[a], box.high_cell[a] + 1):
+            table, slope = dual.weight[0] * gain[c], 0.0
+            for i in range(count):
+                table += dual.weight[i] * matrix.table[dual.rows[i], c]
+                slope += dual.weight[i] * matrix.slope[dual.rows[i], c]
+            total[0, c], total[1, c] = table, slope

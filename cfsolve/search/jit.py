@@ -1,0 +1,62 @@
+"""How the search is compiled: once, into a cache that outlives the process."""
+
+import logging
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Helpers are reached only from the entry point, and wrappers for Python would double the wait.
+_HELPER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def helper(function: F) -> F:
+    """A kernel that allocates nothing, and so can skip reference counting on every array."""
+    return cast(F, numba.njit(_nrt=False, **_HELPER)(function))
+
+
+def inlined(function: F) -> F:
+    """A helper of a few lines in an inner loop."""
+    return cast(F, numba.njit(_nrt=False, forceinline=True, **_HELPER)(function))
+
+
+def allocating(function: F) -> F:
+    return cast(F, numba.njit(**_HELPER)(function))
+
+
+def entry_point(function: F) -> F:
+    """The one kernel that Python calls. Its cache holds the helpers too."""
+    # numba would notice a change to this function's own file only.
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(F, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the install nor the user's cache folder can be written
+        return cast(F, numba.njit(**options)(function))
+
+
+class _Announcer(event.Listener):
+    def __init__(self) -> None:
+        self.announced = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.announced:
+            self.announced = True
+            logging.getLogger("cfsolve").info(
+                "Compiling the search for this machine. This happens once, and takes under a minute."
+            )
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+def ensure_compiled(kernel: Any, arguments: tuple[Any, ...]) -> None:
+    """Load the kernel from its cache, or else say so and compile it."""
+    with event.install_listener("numba:compile", _Announcer()):
+        kernel.compile(tuple(numba.typeof(argument) for argument in arguments))
