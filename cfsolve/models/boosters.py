@@ -91,6 +91,12 @@ def _xgboost_predict(booster: Any, table: Any, margins: bool) -> Any:
     return booster.predict(matrix, output_margin=margins, validate_features=False)
 
 
+def category_labels(table: Any) -> list[Labels]:
+    """The categories of each pandas category column of a table, and None for any other column."""
+    dtypes = getattr(table, "dtypes", [None] * table.shape[1])
+    return [each.categories.tolist() if hasattr(each, "categories") else None for each in dtypes]
+
+
 def native_categories(model: Any, labels: Sequence[Labels]) -> dict[int, Labels]:
     """The columns that a booster takes as categories, given the data's labels in each column.
 

@@ -80,6 +80,11 @@ def positive(scores: Any) -> Any:
     return scores[:, 0] > 0
 
 
+def is_log(loss: Any) -> bool:
+    """Whether a scikit-learn loss models the logarithm of the prediction."""
+    return type(loss.link).__name__ == "LogLink"
+
+
 def regression(inverse: Function = same) -> Response:
     return Response("monotone", inverse)
 

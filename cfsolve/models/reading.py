@@ -17,7 +17,10 @@ def numbers(table: Any, columns: Sequence[int]) -> Floats:
         return table.iloc[:, list(columns)].to_numpy(dtype=float, na_value=np.nan)
     if hasattr(table, "tocsr"):
         return table.tocsr()[:, columns].toarray().astype(float)
-    return np.asarray(table)[:, columns].astype(float)
+    chosen = np.asarray(table)[:, columns]
+    return (np.where(pd.isna(chosen), np.nan, chosen) if chosen.dtype == object else chosen).astype(
+        float
+    )
 
 
 def numbers_and_codes(table: Any, columns: Sequence[int], labels: dict[int, Any]) -> Floats:
@@ -66,6 +69,35 @@ class Nodes:
             **others,
         )
 
+    @classmethod
+    def none(cls, scores: int) -> "Nodes":
+        empty = np.zeros(0, dtype=np.int64)
+        return cls(empty, empty, np.zeros(0), empty > 0, empty, empty, np.zeros((0, scores)))
+
+    def from_the_roots(self) -> "Nodes":
+        """Only the nodes that can be reached, each tree's level by level."""
+        levels = [self.roots]
+        while (splits := levels[-1][self.column[levels[-1]] >= 0]).size:
+            levels.append(np.column_stack([self.left[splits], self.right[splits]]).ravel())
+        kept = np.concatenate(levels)
+        kept = kept[np.argsort(np.searchsorted(self.roots, kept, "right"), kind="stable")]
+        place = np.full(len(self.column) + 1, -1)  # the last stands for "no child"
+        place[kept] = np.arange(len(kept))
+        listed = {
+            int(place[node]): codes for node, codes in self.listed.items() if place[node] >= 0
+        }
+        return Nodes(
+            place[self.roots],
+            self.column[kept],
+            self.threshold[kept],
+            self.gap_left[kept],
+            place[self.left[kept]],
+            place[self.right[kept]],
+            self.value[kept],
+            listed,
+            self.listed_left,
+        )
+
     def extremes(self) -> tuple[Floats, Floats]:
         """The lowest and the highest leaf of each tree, as (trees, scores)."""
         leaves = np.where(self.column[:, None] < 0, self.value, np.nan)
@@ -94,11 +126,12 @@ class Reading:
     nodes: Nodes | None = None
     rounding: float = 0.0  # that of `weights @ columns` is added later
     half_ulp: float = HALF_ULP  # of the arithmetic in `weights @ columns`
+    weight_sizes: Floats | None = None  # what its rounding grows with, if more than |weights|
     counts_votes: bool = False
     # The values that the estimator sees in some columns of its table, with NaN for a gap.
     view: Callable[[Any, Sequence[int]], Floats] = numbers
-    # By column, a closed range that trees take for a gap.
-    holes: dict[int, tuple[float, float]] = field(default_factory=dict)
+    # By column, the closed ranges that trees take for a gap.
+    holes: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     # Columns that `view` derives from a category, and the column of the table behind each.
     derived: dict[int, int] = field(default_factory=dict)
 

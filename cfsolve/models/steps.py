@@ -118,14 +118,14 @@ def _polynomial(step: Any, width: int) -> list[Move]:
 # Elementwise NumPy functions, monotone on each side of 0, with the inputs that they accept.
 FUNCTIONS: dict[Any, tuple[float, float]] = {
     **dict.fromkeys([np.log, np.log2, np.log10], (TINY, np.inf)),
-    **dict.fromkeys([np.exp, np.expm1, np.sinh], (-709.0, 709.0)),
+    **dict.fromkeys([np.exp, np.expm1], (-np.inf, 709.0)),
     **dict.fromkeys([np.cbrt, np.arcsinh, np.arctan, np.tanh, np.negative], ANYWHERE),
     **dict.fromkeys([np.abs, np.fabs, np.square], ANYWHERE),
     np.exp2: (-np.inf, 1023.0),
     np.log1p: (-1 + 2.0**-24, np.inf),
+    np.sinh: (-709.0, 709.0),
     np.sqrt: (0.0, np.inf),
 }
-FUNCTIONS[np.exp] = FUNCTIONS[np.expm1] = (-np.inf, 709.0)
 EVEN = (np.abs, np.fabs, np.square)
 
 

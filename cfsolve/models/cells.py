@@ -1,0 +1,213 @@
+"""Cutting raw features into cells, by running the real preprocessing forward."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.errors import ModelError
+from cfsolve.models.model import Model
+from cfsolve.models.reading import numbers
+from cfsolve.models.signals import Signal, Stage, Table
+from cfsolve.models.steps import Move, below
+
+REACH = 1e30  # numbers are read this far, which is safely within float32
+SAMPLE = 256  # rows of data
+BATCH = 4096  # rows a call
+
+
+class Cells:
+    """The cuts found so far, the values that the model accepts, and one row of such values."""
+
+    def __init__(self, model: Model, data: pd.DataFrame) -> None:
+        self.model, columns = model, model.schema.columns
+        spread = np.unique(np.linspace(0, len(data) - 1, min(len(data), SAMPLE)).astype(int))
+        self.rows, _ = model.schema.encode(data.iloc[spread])
+        self.is_number = np.array([column.levels is None for column in columns])
+        self.cuts = [np.arange(len(column.levels or ()) - 1.0) for column in columns]
+        self.low, self.high = np.full(len(columns), -REACH), np.full(len(columns), REACH)
+        self.base = np.array(
+            [_typical(*each) for each in zip(self.rows.T, model.known, strict=True)]
+        )
+        self.is_whole = np.array([c.levels is None and c.dtype.kind in "iu" for c in columns])
+        # A fraction would widen a short integer column, and with it the model's float32 arithmetic.
+        has_single = any(column.is_single for column in columns) and bool(model.parts.steps)
+        self.short = {
+            j: np.iinfo(column.dtype.type)
+            for j, column in enumerate(columns)
+            if has_single and self.is_whole[j] and column.dtype.itemsize < 4
+        }
+
+    def run(self, stage: Stage, rows: Floats) -> Any:
+        return self.model.call(stage, self.frame(rows))
+
+    def frame(self, rows: Floats) -> pd.DataFrame:
+        return self.model.schema.frame(self.snapped(rows))
+
+    def snapped(self, rows: Floats) -> Floats:
+        rows = rows.copy() if self.short else rows
+        for j, limits in self.short.items():
+            rows[:, j] = np.clip(np.floor(rows[:, j]), limits.min, limits.max)
+        return rows
+
+    def rows_with(self, values: dict[int, Floats]) -> Floats:
+        """Rows that try out many features at once, since each signal depends on only one."""
+        rows = np.tile(self.base, (max(map(len, values.values()), default=1), 1))
+        for j, each in values.items():
+            rows[: len(each), j] = each
+        return rows
+
+    def inner_values(self, j: int) -> Floats:
+        """A value inside each cell of a feature, the gap aside."""
+        cuts = self.cuts[j]
+        if not self.is_number[j]:
+            return np.arange(len(cuts) + 1.0)
+        if not len(cuts):
+            return self.base[j : j + 1]
+        first = max(min(self.base[j], cuts[0] - 1 - abs(cuts[0])), self.low[j])
+        last = min(max(self.base[j], cuts[-1] + 1 + abs(cuts[-1])), self.high[j])
+        middles = np.maximum((cuts[:-1] + cuts[1:]) / 2, np.nextafter(cuts[:-1], np.inf))
+        return np.concatenate([[first], cuts[1:] if j in self.short else middles, [last]])
+
+    def visit(self, table: Table, moves: list[Move]) -> None:
+        """Cut where a step changes its course, and keep to the values that it accepts."""
+        signals: Sequence[Any] = table.signals or ()
+        limits = {move.source: move.limits for move in moves if np.isfinite(move.limits).any()}
+        edges = {i: np.array([below(low), high]) for i, (low, high) in limits.items()}
+        for move in dict.fromkeys(moves):
+            if len(move.edges):
+                edges[move.source] = np.append(edges.get(move.source, ()), move.edges)
+        self.cut(table.stage, {i: (signals[i], np.unique(each)) for i, each in edges.items()})
+        limited = [i for i in limits if self.is_number[signals[i].feature]]
+        if limited:
+            inner = {signals[i].feature: self.inner_values(signals[i].feature) for i in limited}
+            values = numbers(self.run(table.stage, self.rows_with(inner)), limited)
+            cuts = list(self.cuts)
+            for i, each in zip(limited, values.T, strict=True):
+                j, (low, high) = signals[i].feature, limits[i]
+                self._keep_to(j, cuts[j], ((low <= each) & (each <= high))[: len(cuts[j]) + 1])
+
+    def _keep_to(self, j: int, cuts: Floats, accepted: Bools) -> None:
+        if not accepted.any():
+            raise ModelError(f"it accepts no value of {self.model.schema.names[j]!r}")
+        first, last = np.flatnonzero(accepted)[[0, -1]]
+        if first > 0:
+            self.low[j] = max(self.low[j], np.nextafter(cuts[first - 1], np.inf))
+        if last < len(cuts):
+            self.high[j] = min(self.high[j], cuts[last])
+        self._add(j, np.empty(0))
+        if not self.low[j] <= self.base[j] <= self.high[j]:
+            self.base[j] = np.clip(self.base[j], self.low[j] + 1, self.high[j])
+
+    def _add(self, j: int, cuts: Floats) -> None:
+        cuts = np.union1d(self.cuts[j], cuts + 0.0)
+        self.cuts[j] = cuts[(self.low[j] <= cuts) & (cuts < self.high[j])]
+
+    def cut(self, stage: Stage, wanted: dict[int, tuple[Signal, Floats]]) -> None:
+        """Cut wherever a column of the stage's table crosses one of its sorted thresholds."""
+        searched = {}
+        for i, (signal, thresholds) in wanted.items():
+            j = signal.feature
+            if not self.is_number[j] or signal.shape == "step":
+                continue
+            if signal.shape == "copy" and not self.model.schema.columns[j].is_single:
+                self._add(j, thresholds)
+            else:
+                searched[i] = signal, thresholds
+        if searched:
+            features, cuts = self._bisect(stage, *self._brackets(stage, searched))
+            for j in np.unique(features).tolist():
+                self._add(j, cuts[features == j])
+
+    def _brackets(self, stage: Stage, wanted: dict[int, tuple[Signal, Floats]]) -> list[Any]:
+        """For each crossing: feature, column, threshold, whether it rises, and a range with it."""
+        knots = {}
+        for j in {signal.feature for signal, _ in wanted.values()}:
+            ends = [self.cuts[j], np.nextafter(self.cuts[j], np.inf), [self.low[j], self.high[j]]]
+            seen = self.rows[~np.isnan(self.rows[:, j]), j]
+            knots[j] = np.unique(np.concatenate([*ends, seen]).clip(self.low[j], self.high[j]))
+        table = numbers(self.run(stage, self.rows_with(knots)), list(wanted))
+        found = []
+        for values, (i, (signal, thresholds)) in zip(table.T, wanted.items(), strict=True):
+            at = knots[signal.feature]
+            passed = np.searchsorted(thresholds, values[: len(at)])
+            counts = np.abs(np.diff(passed))
+            piece = np.repeat(np.arange(len(counts)), counts)
+            crossed = np.minimum(passed[:-1], passed[1:])[piece] + _ranks(piece)
+            rises = passed[piece] < passed[piece + 1]
+            owner = np.full(len(piece), signal.feature), np.full(len(piece), i)
+            found.append((*owner, thresholds[crossed], rises, at[piece], at[piece + 1]))
+        found.sort(key=lambda each: each[0][:1].tolist())
+        return [np.concatenate(each) for each in zip(*found, strict=True)]
+
+    def _bisect(
+        self, stage: Stage, feature: Ints, column: Ints, threshold: Floats, rises: Bools, *ends: Any
+    ) -> tuple[Ints, Floats]:
+        """Narrow every range to two adjacent floats. A call splits each into as many as fit."""
+        low, high = (_ordinals(end) for end in ends)
+        columns, place = np.unique(column, return_inverse=True)
+        while (open_ := np.flatnonzero(low + 1 < high)).size:
+            slot = _ranks(feature[open_])
+            open_, slot = open_[slot < BATCH], slot[slot < BATCH]
+            ways = int(np.clip(BATCH // 2 // (slot.max() + 1), 1, 255))
+            width = (high[open_] - low[open_]).view(np.uint64)  # may pass the largest int64
+            stride = np.maximum(width // np.uint64(ways + 1), 1).astype(np.int64)[:, None]
+            tries = np.minimum(low[open_, None] + stride * np.arange(ways + 2), high[open_, None])
+            tries[:, -1] = high[open_]
+            at = slot[:, None] * ways + np.arange(ways)
+            rows = np.tile(self.base, (at.max() + 1, 1))
+            rows[at, feature[open_, None]] = _floats(tries[:, 1:-1])
+            values = numbers(self.run(stage, rows), columns.tolist())[at, place[open_, None]]
+            is_before = (values <= threshold[open_, None]) == rises[open_, None]
+            before = np.logical_and.accumulate(is_before, axis=1).sum(axis=1)
+            each = np.arange(len(open_))
+            low[open_], high[open_] = tries[each, before], tries[each, before + 1]
+        return feature, _floats(low)
+
+    def tabulate(self, values_of: Callable[[Floats], Floats]) -> tuple[Floats, Bools]:
+        """Some columns' values in every cell, as (cells, columns), and by feature which count.
+
+        Row c tries cell c of each feature. A gap or an unknown category that the model rejects is
+        tried no further: its place holds the values of another cell.
+        """
+        inner = [np.append(self.inner_values(j), np.nan) for j in range(len(self.cuts))]
+        rows = self.rows_with(dict(enumerate(inner)))
+        accepted = np.ones(rows.shape, dtype=bool)
+        with suppress(ModelError):
+            return values_of(rows), accepted
+        doubtful = []
+        for j, known in enumerate(self.model.known):
+            doubtful.append(([len(inner[j]) - 1], j))
+            if known is not None and not known.all():
+                doubtful.append((np.flatnonzero(~known).tolist(), j))
+        for cells, j in doubtful:
+            try:
+                values_of(self.rows_with({j: inner[j][cells]}))
+            except ModelError:
+                accepted[cells, j] = False
+        return values_of(np.where(accepted, rows, self.base)), accepted
+
+
+def _typical(values: Floats, known: Bools | None) -> float:
+    present = np.sort(values[~np.isnan(values)])
+    if known is not None:
+        usable = [*present[known[present.astype(int)]], *np.flatnonzero(known), np.nan]
+        return usable[0]
+    return present[len(present) // 2] if len(present) else 1.0
+
+
+def _ranks(groups: Ints) -> Ints:
+    """Each item's place within its group, for sorted groups."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+
+
+def _ordinals(values: Floats) -> Ints:
+    """Floats as integers in the same order, with adjacent floats one apart."""
+    return np.where(values < 0, -1, 1) * np.abs(values).view(np.int64)
+
+
+def _floats(ordinals: Ints) -> Floats:
+    return np.copysign(np.abs(ordinals).view(np.float64), ordinals)

@@ -1,0 +1,101 @@
+"""Reading a model exactly, as a Score over the raw features."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.errors import ModelError, UnreadableModelError
+from cfsolve.models.cells import Cells
+from cfsolve.models.check import check
+from cfsolve.models.model import Model
+from cfsolve.models.parts import kind, refusal
+from cfsolve.models.readers import reader_of
+from cfsolve.models.reading import Nodes, Reading
+from cfsolve.models.score import Score
+from cfsolve.models.signals import Signal, Stage, follow
+from cfsolve.models.steps import below
+from cfsolve.models.terms import group_splits, linear_terms, raw_trees
+from cfsolve.models.wrappers import WRAPPERS
+
+
+def read(model: Model, data: pd.DataFrame) -> Score:
+    """The model as one formula, checked against the model itself.
+
+    Raises UnreadableModelError, with the step and the reason, if it cannot be read exactly.
+    """
+    if model.is_function:
+        raise UnreadableModelError("A function cannot be read exactly: it can only be called.")
+    try:
+        with np.errstate(all="ignore"):
+            return _read(model, data)
+    except UnreadableModelError:
+        raise
+    except ModelError as error:
+        raise refusal(model.estimator, f"probing it failed. {error}".rstrip(".")) from error
+    except (AttributeError, KeyError) as error:  # the library's version keeps things elsewhere
+        raise refusal(model.estimator, f"it lacks what the reader expects ({error})") from error
+
+
+def _read(model: Model, data: pd.DataFrame) -> Score:
+    parts = model.parts
+    reader = reader_of(parts.final)
+    trace, table = follow(parts, model.inputs.features)
+    if trace.faults:
+        raise trace.faults[0]
+    signals: Sequence[Any] = table.signals or ()
+    cells = Cells(model, data)
+    for visit in trace.visits:
+        cells.visit(*visit)
+    reading = reader(parts.final, cells.run(table.stage, cells.base[None]))
+    for wrapper in parts.wrappers:
+        reading = WRAPPERS[kind(wrapper)](wrapper, reading)
+
+    nodes = reading.nodes or Nodes.none(len(reading.constant))
+    splits = group_splits(nodes)
+    weighted = [] if reading.weights is None else list(range(reading.weights.shape[1]))
+    used = {i: signals[reading.derived.get(i, i)] for i in weighted or splits}
+    cells.cut(
+        table.stage, {i: (used[i], _edges(reading, nodes, i, at)) for i, at in splits.items()}
+    )
+    values, accepted = _cell_values(reading, table.stage, used, cells)
+    terms = linear_terms(reading, signals, cells, {i: values[i] for i in weighted})
+    features = {i: signal.feature for i, signal in used.items()}
+    score = Score(
+        cuts=tuple(cells.cuts),
+        low=cells.low,
+        high=cells.high,
+        trees=raw_trees(nodes, splits, features, cells, values),
+        link=reading.response.link(),
+        counts_votes=reading.counts_votes,
+        **vars(terms),
+    )
+    check(score, cells, accepted)
+    return score
+
+
+def _edges(reading: Reading, nodes: Nodes, column: int, splits: Ints) -> Floats:
+    holes = [edge for low, high in reading.holes.get(column, ()) for edge in (below(low), high)]
+    return np.unique(np.append(nodes.threshold[splits], holes))
+
+
+def _cell_values(
+    reading: Reading, stage: Stage, used: dict[int, Signal], cells: Cells
+) -> tuple[dict[int, Floats], list[Bools]]:
+    """What the estimator sees in each column, cell by cell, and which cells the model accepts."""
+    table, accepted = cells.tabulate(
+        lambda rows: cells.run(lambda given: reading.view(stage(given), list(used)), rows)
+    )
+    accepted_cells = [accepted[: len(cuts) + 2, j] for j, cuts in enumerate(cells.cuts)]
+    values = {}
+    for place, (i, signal) in enumerate(used.items()):
+        is_accepted = accepted_cells[signal.feature]
+        value = np.where(is_accepted, table[: len(is_accepted), place], np.nan)
+        for low, high in reading.holes.get(i, ()):
+            value[(low <= value) & (value <= high)] = np.nan
+        if reading.weights is not None:  # no linear model takes NaN
+            is_accepted &= np.isfinite(value)
+        values[i] = value
+    return values, accepted_cells

@@ -1,0 +1,153 @@
+"""CatBoost, from its JSON export.
+
+A split on a category goes by a hash or a target statistic. We repeat neither: the model itself
+tells which way each category goes, as one bit of the leaf that it reaches.
+"""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cfsolve.arrays import Floats
+from cfsolve.models import links
+from cfsolve.models.boosters import is_bare
+from cfsolve.models.links import HALF_ULP, Response
+from cfsolve.models.parts import refusal
+from cfsolve.models.reading import Nodes, Reading, last_float64, numbers
+
+
+def read(estimator: Any, sample: Any) -> Reading:
+    if estimator.get_text_feature_indices() or estimator.get_embedding_feature_indices():
+        raise refusal(estimator, "it reads free text or embeddings")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        estimator.save_model(str(path), format="json")
+        model = json.loads(path.read_bytes())
+    scale, bias = model["scale_and_bias"]
+    trees = model.get("oblivious_trees")
+    if trees is None and estimator.get_cat_feature_indices():
+        raise refusal(estimator, "with categories, only grow_policy='SymmetricTree' is read")
+    scores = len(estimator.classes_) if len(bias) > 1 else 1
+    if len(bias) > 1 and scores != len(bias):
+        raise refusal(estimator, "it predicts several targets")
+    constant = np.array(bias or [0.0], dtype=float)
+    splits = _Splits(estimator, model["features_info"], sample.shape[1])
+    if trees is None:
+        nodes = _uneven_nodes(model["trees"], splits, scores)
+    else:
+        nodes = _symmetric_nodes(trees, splits, scores)
+    nodes = replace(nodes, value=nodes.value * scale)
+    reach = np.maximum(*np.abs(nodes.extremes())).sum(axis=0).max() + np.abs(constant).max()
+    # The trees are summed in an order of CatBoost's own, and the export may lose a last digit.
+    rounding = float(HALF_ULP * ((len(nodes.roots) + 32) * reach + 16))
+    response = _response(estimator, scores)
+    return Reading(
+        response, constant, None, nodes, rounding, view=splits.view, derived=splits.derived
+    )
+
+
+def _response(estimator: Any, scores: int) -> Response:
+    loss = estimator.get_all_params().get("loss_function", "RMSE").partition(":")[0]
+    if not len(estimator.classes_):
+        is_log = loss in ("Poisson", "Tweedie") and not is_bare(estimator)
+        response = links.regression(np.exp if is_log else links.same)
+    elif loss == "MultiClassOneVsAll":
+        raise refusal(estimator, "the probabilities of MultiClassOneVsAll do not add up to 1")
+    elif scores > 1:
+        response = links.multinomial(scores)
+    else:
+        cutoff = 0.5 if is_bare(estimator) else estimator.get_probability_threshold()
+        response = links.binary(links.expit, lambda s: links.expit(s[:, 0]) > cutoff)
+    return replace(response, precision=1e-12)  # CatBoost has an exp of its own
+
+
+class _Splits:
+    """Gives each split a column: the table's own for a number, a derived one for a category."""
+
+    def __init__(self, estimator: Any, info: dict[str, Any], width: int) -> None:
+        self.estimator, self.width = estimator, width
+        self.numbers = {each["feature_index"]: each for each in info.get("float_features", ())}
+        categories = {each["feature_index"]: each for each in info.get("categorical_features", ())}
+        self.places = {i: each["flat_feature_index"] for i, each in categories.items()}
+        # Splits are numbered: borders of numbers, one-hot values, then borders of statistics.
+        self.statistics = [ctr for ctr in info.get("ctrs", ()) for _ in ctr["borders"]]
+        self.first_statistic = sum(len(each.get("borders") or ()) for each in self.numbers.values())
+        self.first_statistic += sum(len(each.get("values", ())) for each in categories.values())
+        self.derived: dict[int, int] = {}
+        self.bits: dict[int, tuple[int, int]] = {}  # by derived column: a tree, and its bit
+
+    def describe(self, split: dict[str, Any], tree: int, bit: int) -> tuple[int, float, bool]:
+        """The column, the threshold, and whether a gap goes left."""
+        if split["split_type"] == "FloatFeature":
+            feature = self.numbers[split["float_feature_index"]]
+            gap_left = feature["nan_value_treatment"] != "AsTrue"
+            return feature["flat_feature_index"], split["border"], gap_left
+        elements = [split]
+        if split["split_type"] == "OnlineCtr":
+            elements = self.statistics[split["split_index"] - self.first_statistic]["elements"]
+        if len(elements) > 1:
+            raise refusal(
+                self.estimator,
+                "it splits on combinations of features; fit it with max_ctr_complexity=1",
+            )
+        column = self.width + split["split_index"]
+        self.derived[column] = self.places[elements[0]["cat_feature_index"]]
+        self.bits.setdefault(column, (tree, bit))
+        return column, 0.5, True
+
+    def view(self, table: Any, columns: Sequence[int]) -> Floats:
+        is_own = np.less(columns, self.width)
+        values = np.empty((table.shape[0], len(columns)))
+        values[:, is_own] = numbers(table, np.compress(is_own, columns).tolist())
+        if not is_own.all():
+            trees, bits = np.transpose([self.bits[i] for i in columns if i >= self.width])
+            values[:, ~is_own] = self.estimator.calc_leaf_indexes(table)[:, trees] >> bits & 1
+        return values
+
+
+def _symmetric_nodes(trees: list[Any], splits: _Splits, scores: int) -> Nodes:
+    """Each tree as a heap. Its last split is the highest bit of a leaf's number, so the root."""
+    described, values, repeats = [], [], []
+    for t, tree in enumerate(trees):
+        levels = list(enumerate(tree["splits"] or ()))[::-1]
+        described += [*(splits.describe(split, t, bit) for bit, split in levels), (-1, 0.0, False)]
+        repeats += [2**depth for depth in range(len(levels) + 1)]
+        values += [
+            np.zeros((repeats[-1] - 1, scores)),
+            np.reshape(tree["leaf_values"], (-1, scores)),
+        ]
+    sizes = [2 * len(leaves) - 1 for leaves in values[1::2]]
+    left = 2 * np.concatenate([np.arange(size) for size in sizes]) + 1
+    table = np.repeat(described, repeats, axis=0)
+    return _joined(sizes, table, left, np.concatenate(values))
+
+
+def _uneven_nodes(trees: list[Any], splits: _Splits, scores: int) -> Nodes:
+    described, values, left, sizes = [], [], [], []
+    for tree in trees:
+        queue = [tree]
+        for node in queue:
+            is_split = "split" in node
+            described.append(splits.describe(node["split"], 0, 0) if is_split else (-1, 0.0, False))
+            values.append(node.get("value", [0.0] * scores if scores > 1 else 0.0))
+            left.append(len(queue))
+            queue += [node["left"], node["right"]] if is_split else []
+        sizes.append(len(queue))
+    return _joined(sizes, np.array(described), np.array(left), np.reshape(values, (-1, scores)))
+
+
+def _joined(sizes: list[int], described: Floats, left: Any, value: Floats) -> Nodes:
+    return Nodes.join(
+        sizes,
+        column=described[:, 0].astype(np.int64),
+        threshold=last_float64(described[:, 1].astype(np.float32)),
+        gap_left=described[:, 2].astype(bool),
+        left=left,
+        right=left + 1,
+        value=value,
+    )

@@ -1,0 +1,416 @@
+"""Small fitted models of every kind that is read exactly.
+
+`CASES[name](seed)` gives `(estimator, data)`. The table's columns have few distinct values and
+short ranges, so that every row of the grid can be tried.
+"""
+
+import warnings
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from sklearn import ensemble, linear_model, preprocessing, svm, tree
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.feature_selection import SelectKBest, VarianceThreshold
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    KFold,
+    TunedThresholdClassifierCV,
+)
+from sklearn.pipeline import make_pipeline, make_union
+
+NUMBERS = ["income", "debt", "years"]
+CASES = {}
+
+
+def table(seed, target="binary", *, gaps=False, text=None, dtypes=None, rows=160):
+    """Three numbers and, with `text` as its dtype, a category; and a target that depends on all."""
+    random = np.random.default_rng(seed)
+    data = pd.DataFrame(
+        {
+            "income": random.integers(1, 10, rows),
+            "debt": random.integers(0, 8, rows) / 10,
+            "years": random.integers(-2, 4, rows),
+        }
+    )
+    home = random.choice(["own", "rent", "free", "other"], rows, p=[0.4, 0.35, 0.2, 0.05])
+    merit = 0.4 * data.income - 3 * data.debt + 0.7 * (data.years % 3) + 1.2 * (home == "own")
+    merit = merit.to_numpy() + random.normal(0, 0.6, rows)
+    if text:
+        data["home"] = pd.Series(home).astype(text)
+    if gaps:
+        data.loc[random.random(rows) < 0.08 + 0.1 * (merit < 1), "debt"] = np.nan
+        if text and gaps != "numbers":
+            data.loc[random.random(rows) < 0.08, "home"] = np.nan
+    targets = {
+        "binary": (merit > np.median(merit)).astype(int),
+        "labels": np.where(merit > np.median(merit), "good", "bad"),
+        "multiclass": np.digitize(merit, np.quantile(merit, [0.35, 0.7])),
+        "regression": merit,
+        "positive": np.exp(merit / 3),
+    }
+    return data.astype(dtypes or {}), targets[target]
+
+
+def case(name, make, target="binary", **options):
+    """`make()` gives an estimator to fit; `make(data, target)` gives a fitted one."""
+
+    def build(seed):
+        data, labels = table(seed, target, **options)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if getattr(make, "fits", False):
+                return make(data, labels), data
+            estimator = make()
+            seeds = [key for key in estimator.get_params() if key.endswith("random_state")]
+            if not type(estimator).__module__.startswith("catboost"):
+                estimator.set_params(**dict.fromkeys(seeds, seed))
+            return estimator.fit(data, labels), data
+
+    CASES[name] = build
+
+
+def fits(function):
+    function.fits = True
+    return function
+
+
+def prepared(final, numbers="passthrough", text=None, **options):
+    text = text or preprocessing.OneHotEncoder(handle_unknown="ignore")
+    columns = [("numbers", numbers, NUMBERS), ("text", text, ["home"])]
+    return make_pipeline(ColumnTransformer(columns, **options), final)
+
+
+def filled(*steps, **options):
+    return make_pipeline(SimpleImputer(**options), *steps)
+
+
+logistic = linear_model.LogisticRegression
+forest = partial(ensemble.RandomForestClassifier, 5, max_depth=4)
+boosting = partial(ensemble.GradientBoostingClassifier, n_estimators=5, learning_rate=0.4)
+histogram = partial(ensemble.HistGradientBoostingClassifier, max_iter=5, min_samples_leaf=5)
+SMALL = {"n_estimators": 5, "max_depth": 3, "learning_rate": 0.4, "n_jobs": 1}
+
+
+def xgb(kind="XGBClassifier", **options):
+    import xgboost
+
+    return getattr(xgboost, kind)(**SMALL | options)
+
+
+def lgbm(kind="LGBMClassifier", **options):
+    import lightgbm
+
+    small = {"min_child_samples": 5, "min_data_per_group": 5, "cat_smooth": 1, "verbose": -1}
+    return getattr(lightgbm, kind)(**SMALL | small | options)
+
+
+def cat(kind="CatBoostClassifier", **options):
+    import catboost
+
+    quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    return getattr(catboost, kind)(iterations=5, depth=3, learning_rate=0.5, **quiet | options)
+
+
+# Linear models
+case("logistic", logistic, "labels")
+case("logistic-multiclass", logistic, "multiclass")
+case("logistic-cv", lambda: linear_model.LogisticRegressionCV(Cs=2, cv=2))
+case("logistic-float32", logistic, dtypes="float32")
+case("discriminant", LinearDiscriminantAnalysis)
+case("discriminant-multiclass", LinearDiscriminantAnalysis, "multiclass")
+case("linear-svc", svm.LinearSVC)
+case("linear-svc-multiclass", svm.LinearSVC, "multiclass")
+case("svc", lambda: svm.SVC(kernel="linear"), "labels")
+case("svr", lambda: svm.SVR(kernel="linear"), "regression")
+case("ridge-classifier", linear_model.RidgeClassifier)
+case("sgd-huber", lambda: linear_model.SGDClassifier(loss="modified_huber", alpha=0.1))
+case("sgd-multiclass", lambda: linear_model.SGDClassifier(loss="log_loss", alpha=0.1), "multiclass")
+case("least-squares", linear_model.LinearRegression, "regression")
+case("lasso", lambda: linear_model.Lasso(0.2), "regression")
+case("huber", linear_model.HuberRegressor, "regression")
+case("poisson", linear_model.PoissonRegressor, "positive")
+case("tweedie-identity", lambda: linear_model.TweedieRegressor(power=0), "regression")
+
+# scikit-learn's trees
+case("dummy", DummyClassifier)
+case("dummy-multiclass", DummyClassifier, "multiclass")
+case("dummy-regressor", DummyRegressor, "regression")
+case("tree", lambda: tree.DecisionTreeClassifier(max_depth=4), "labels", gaps=True)
+case("tree-single-leaf", lambda: tree.DecisionTreeClassifier(min_samples_split=999))
+case("tree-regressor", lambda: tree.DecisionTreeRegressor(max_depth=4), "regression")
+case("forest", forest, gaps=True)
+case("forest-grown", lambda: ensemble.RandomForestClassifier(4))
+case("forest-weighted", lambda: forest(class_weight="balanced_subsample"))
+case("forest-multiclass", lambda: ensemble.RandomForestClassifier(4), "multiclass")
+case("forest-regressor", lambda: ensemble.RandomForestRegressor(4, max_depth=4), "regression")
+case("forest-float32", forest, dtypes={"debt": "float32"})
+case("extra-trees", lambda: ensemble.ExtraTreesClassifier(4, max_depth=4), gaps=True)
+case("boosting", boosting)
+case("boosting-exponential", lambda: boosting(loss="exponential"))
+case("boosting-multiclass", lambda: boosting(n_estimators=3), "multiclass")
+case("boosting-regressor", lambda: ensemble.GradientBoostingRegressor(n_estimators=5), "regression")
+case("histogram", histogram, gaps=True)
+case("histogram-categories", histogram, "labels", gaps=True, text="category")
+case("histogram-integer-category", lambda: histogram(categorical_features=["income"]))
+case("histogram-multiclass", lambda: histogram(max_iter=3, max_depth=3), "multiclass")
+case(
+    "histogram-poisson",
+    lambda: ensemble.HistGradientBoostingRegressor(loss="poisson", max_iter=5),
+    "positive",
+)
+
+
+# XGBoost
+@fits
+def xgb_stopped_early(data, labels):
+    model = xgb(n_estimators=30, learning_rate=1.0, early_stopping_rounds=3)
+    return model.fit(data[:100], labels[:100], eval_set=[(data[100:], labels[100:])], verbose=False)
+
+
+case("xgboost", xgb, gaps=True)
+case("xgboost-categories", lambda: xgb(enable_categorical=True), gaps=True, text="category")
+case("xgboost-multiclass", lambda: xgb(n_estimators=3), "multiclass")
+case("xgboost-vector-leaves", lambda: xgb(multi_strategy="multi_output_tree"), "multiclass")
+case("xgboost-regressor", lambda: xgb("XGBRegressor"), "regression")
+case("xgboost-poisson", lambda: xgb("XGBRegressor", objective="count:poisson"), "positive")
+case("xgboost-logitraw", lambda: xgb(objective="binary:logitraw"))
+case("xgboost-dart", lambda: xgb(booster="dart", rate_drop=0.5))
+case("xgboost-forest", lambda: xgb("XGBRFClassifier", learning_rate=1.0))
+case("xgboost-pruned", lambda: xgb(tree_method="exact", gamma=2, max_depth=5))
+case("xgboost-missing-zero", lambda: xgb(missing=0), gaps=True)
+case("xgboost-early-stopping", xgb_stopped_early)
+case("xgboost-sparse", lambda: prepared(xgb(), sparse_threshold=1), text="str", gaps=True)
+case("xgboost-scaled", lambda: prepared(xgb(), preprocessing.StandardScaler()), text="str")
+case(
+    "xgboost-scaled-float32",
+    lambda: make_pipeline(preprocessing.StandardScaler(), xgb()),
+    dtypes={"income": "int8", "debt": "float32", "years": "int16"},
+)
+case(
+    "xgboost-booster",
+    fits(lambda data, y: xgb(enable_categorical=True).fit(data, y).get_booster()),
+    text="category",
+)
+case(
+    "xgboost-booster-softmax",
+    fits(lambda data, y: xgb(objective="multi:softmax", n_estimators=3).fit(data, y).get_booster()),
+    "multiclass",
+)
+
+# LightGBM
+BAGGED = {"boosting_type": "rf", "subsample": 0.7, "subsample_freq": 1}
+case("lightgbm", lgbm, "labels", gaps=True)
+case("lightgbm-categories", lgbm, gaps=True, text="category")
+case("lightgbm-multiclass", lambda: lgbm(n_estimators=3), "multiclass")
+case("lightgbm-sigmoid", lambda: lgbm(sigmoid=0.6))
+case("lightgbm-zero-as-missing", lambda: lgbm(zero_as_missing=True), gaps=True)
+case("lightgbm-dart", lambda: lgbm(boosting_type="dart"))
+case("lightgbm-forest", lambda: lgbm(**BAGGED))
+case("lightgbm-forest-multiclass", lambda: lgbm(**BAGGED, n_estimators=3), "multiclass")
+case("lightgbm-sqrt", lambda: lgbm("LGBMRegressor", reg_sqrt=True), "regression")
+case("lightgbm-tweedie", lambda: lgbm("LGBMRegressor", objective="tweedie"), "positive")
+case("lightgbm-pipeline", lambda: prepared(lgbm(), preprocessing.MinMaxScaler()), text="str")
+case(
+    "lightgbm-integer-category",
+    fits(lambda data, y: lgbm().fit(data, y, categorical_feature=["income"])),
+)
+case(
+    "lightgbm-booster-text",
+    fits(lambda data, y: lgbm().fit(data.astype({"home": "category"}), y).booster_),
+    text="str",
+    gaps=True,
+)
+
+# CatBoost
+NATIVE = {"cat_features": ["home"], "max_ctr_complexity": 1}
+
+
+@fits
+def catboost_with_threshold(data, labels):
+    model = cat().fit(data, labels)
+    model.set_probability_threshold(0.65)
+    return model
+
+
+case("catboost", cat, "labels", gaps=True)
+case("catboost-statistics", lambda: cat(**NATIVE), text="str", gaps="numbers")
+case("catboost-one-hot", lambda: cat(**NATIVE, one_hot_max_size=9), text="category")
+case("catboost-multiclass", cat, "multiclass")
+case("catboost-depthwise", lambda: cat(grow_policy="Depthwise", nan_mode="Max"), gaps=True)
+case("catboost-poisson", lambda: cat("CatBoostRegressor", loss_function="Poisson"), "positive")
+case("catboost-threshold", catboost_with_threshold)
+
+# Preprocessing, each ahead of a linear model and of trees
+function = preprocessing.FunctionTransformer
+shifted = partial(preprocessing.MinMaxScaler, (1, 3))
+STEPS = {
+    "standard": lambda: filled(preprocessing.StandardScaler(), add_indicator=True),
+    "robust": lambda: filled(preprocessing.RobustScaler(), preprocessing.MaxAbsScaler()),
+    "clipped": lambda: filled(preprocessing.MinMaxScaler(clip=True)),
+    "zero-imputed": lambda: filled(SimpleImputer(missing_values=0), strategy="constant"),
+    "bins": lambda: filled(preprocessing.StandardScaler(), preprocessing.KBinsDiscretizer(4)),
+    "ordinal-bins": lambda: filled(preprocessing.KBinsDiscretizer(3, encode="ordinal")),
+    "binarizer": lambda: filled(preprocessing.Binarizer(threshold=0.3)),
+    "log": lambda: filled(shifted(), function(np.log)),
+    "negative": lambda: filled(function(np.negative)),
+    "yeo-johnson": lambda: filled(preprocessing.PowerTransformer()),
+    "box-cox": lambda: filled(shifted(), preprocessing.PowerTransformer("box-cox")),
+    "quantile": lambda: filled(preprocessing.QuantileTransformer(n_quantiles=20)),
+    "spline": lambda: filled(preprocessing.SplineTransformer(3, degree=2)),
+    "union": lambda: filled(make_union(preprocessing.StandardScaler(), function(np.square))),
+    "selected": lambda: filled(VarianceThreshold(), SelectKBest(k=2)),
+}
+ENCODERS = {
+    "one-hot-dropped": lambda: preprocessing.OneHotEncoder(drop="first"),
+    "one-hot-infrequent": lambda: preprocessing.OneHotEncoder(max_categories=3),
+    "ordinal": lambda: filled(preprocessing.OrdinalEncoder(), strategy="most_frequent"),
+    "target": preprocessing.TargetEncoder,
+}
+
+
+def after_numbers(step, final):
+    return prepared(final(), step())
+
+
+def after_encoder(encoder, final):
+    return prepared(final(), filled(), encoder())
+
+
+for ending, final in {"linear": logistic, "trees": forest}.items():
+    for name, step in STEPS.items():
+        case(f"{name}-{ending}", partial(after_numbers, step, final), text="str", gaps=True)
+    for name, step in ENCODERS.items():
+        case(f"{name}-{ending}", partial(after_encoder, step, final), text=object, gaps=True)
+
+
+def integer_category(final):
+    columns = [("code", preprocessing.OneHotEncoder(), ["years"]), ("unused", "drop", ["home"])]
+    steps = ColumnTransformer(columns, remainder="passthrough", transformer_weights={"code": 2.0})
+    return make_pipeline(steps, final)
+
+
+def pandas_output():
+    encoder = preprocessing.OneHotEncoder(sparse_output=False)
+    inner = prepared(preprocessing.StandardScaler(), filled(), encoder)
+    return make_pipeline(inner, make_pipeline("passthrough", lgbm())).set_output(transform="pandas")
+
+
+case("integer-category", lambda: integer_category(logistic()), text="str")
+case("pandas-output", pandas_output, text="category", gaps=True)
+case("array", fits(lambda data, y: forest(random_state=0).fit(data.to_numpy(), y)))
+case(
+    "nullable",
+    lambda: prepared(logistic(), filled(preprocessing.StandardScaler())),
+    text="str",
+    gaps="numbers",
+    dtypes={"income": "Int64", "debt": "Float64"},
+)
+
+
+# Scorecards
+def binning(data):
+    from optbinning import BinningProcess
+
+    return BinningProcess(list(data), categorical_variables=["home"], special_codes=[-2])
+
+
+@fits
+def scorecard(data, labels):
+    from optbinning import Scorecard
+
+    card = Scorecard(binning(data), logistic())
+    return card.fit(data, labels, metric_special="empirical", metric_missing="empirical")
+
+
+case("scorecard", scorecard, text=object, gaps=True)
+case(
+    "binning-trees",
+    fits(lambda data, y: make_pipeline(binning(data), forest(random_state=0)).fit(data, y)),
+    text=object,
+    gaps=True,
+)
+
+
+# Wrappers
+def calibrated(make, method):
+    return CalibratedClassifierCV(make(), method=method, cv=2, ensemble=False)
+
+
+def on_target(make, transformer):
+    return TransformedTargetRegressor(make(), transformer=transformer(), check_inverse=False)
+
+
+@fits
+def frozen(data, labels):
+    model = FrozenEstimator(boosting(random_state=0).fit(data, labels))
+    return CalibratedClassifierCV(model).fit(data, labels)
+
+
+@fits
+def calibrated_backward(data, labels):
+    return CalibratedClassifierCV(FrozenEstimator(logistic().fit(data, 1 - labels))).fit(
+        data, labels
+    )
+
+
+case(
+    "threshold",
+    lambda: FixedThresholdClassifier(ensemble.RandomForestClassifier(4), threshold=0.75),
+)
+case(
+    "threshold-first-class",
+    lambda: FixedThresholdClassifier(logistic(), threshold=0.3, pos_label="bad"),
+    "labels",
+)
+case(
+    "threshold-margin",
+    lambda: FixedThresholdClassifier(
+        logistic(), threshold=0.8, response_method="decision_function"
+    ),
+)
+case("threshold-tuned", lambda: TunedThresholdClassifierCV(xgb(), cv=2, thresholds=10))
+case(
+    "threshold-calibrated",
+    lambda: FixedThresholdClassifier(calibrated(svm.LinearSVC, "sigmoid"), threshold=0.7),
+)
+case("calibrated-frozen", frozen)
+case("calibrated-backward", calibrated_backward)
+for method in ("sigmoid", "isotonic", "temperature"):
+    for name, make in {"logistic": logistic, "forest": forest, "xgboost": xgb}.items():
+        case(f"{method}-{name}", partial(calibrated, make, method))
+    case(f"{method}-multiclass", partial(calibrated, logistic, method), "multiclass")
+    case(f"{method}-forest-multiclass", partial(calibrated, forest, method), "multiclass")
+case(
+    "grid-search",
+    lambda: GridSearchCV(prepared(logistic()), {"logisticregression__C": [0.1, 1]}, cv=KFold(2)),
+    text="str",
+)
+TARGETS = {
+    "log": lambda: function(np.log1p, np.expm1),
+    "negative": lambda: function(np.negative, np.negative),
+    "standard": preprocessing.StandardScaler,
+    "min-max": preprocessing.MinMaxScaler,
+    "power": preprocessing.PowerTransformer,
+    "quantile": lambda: preprocessing.QuantileTransformer(
+        n_quantiles=20, output_distribution="normal"
+    ),
+}
+for name, step in TARGETS.items():
+    case(f"target-{name}-ridge", partial(on_target, linear_model.Ridge, step), "positive")
+    case(
+        f"target-{name}-xgboost", partial(on_target, partial(xgb, "XGBRegressor"), step), "positive"
+    )
+case(
+    "target-sqrt-tree",
+    lambda: on_target(
+        partial(tree.DecisionTreeRegressor, max_depth=3), lambda: function(np.sqrt, np.square)
+    ),
+    "positive",
+)
