@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,9 @@ from cfsolve.recourse.judge import Task, Verdicts
 from cfsolve.recourse.penalty import penalized, with_penalty
 from cfsolve.recourse.request import Request
 from cfsolve.result import Plan, Result, Status
+
+if TYPE_CHECKING:
+    from cfsolve.recourse.blackbox import BlackBox
 
 
 @dataclass(eq=False)
@@ -45,6 +49,13 @@ class Case:
     def job(self, setting: Setting | None = None) -> Job:
         engine = ENGINES.get(self.method, ENGINES["search"])
         return Job(Space(setting or self.setting, self.row), engine, self.clock)
+
+    def solver(self) -> "Exact | BlackBox":
+        if self.setting.is_read:
+            return Exact(self.job(), self.request, self.method)
+        from cfsolve.recourse.blackbox import BlackBox
+
+        return BlackBox(self.job(), self.request)
 
     def result(self, status: Status, **details: object) -> Result:
         goal, request = self.setting.goal, self.request
@@ -118,21 +129,33 @@ def _already_met(case: Case) -> Result:
     return case.result(Status.ALREADY_MET, plans=(plan,), lower_bound=0.0)
 
 
-def best_plan(job: Job, request: Request, question: Question) -> Task[Found]:
-    if request.penalty is not None:
-        return with_penalty(job, question, request.penalty)
-    return within_budget(job, question) if request.budget is not None else cheapest(job, question)
+class Exact:
+    """Answers questions about a model that was read exactly. BlackBox is its counterpart."""
+
+    def __init__(self, job: Job, request: Request, method: str) -> None:
+        self.job, self.request, self.method = job, request, method
+
+    def best(self, question: Question) -> Task[Found]:
+        if self.request.penalty is not None:
+            return with_penalty(self.job, question, self.request.penalty)
+        return (cheapest if self.request.budget is None else within_budget)(self.job, question)
+
+    def remark(self, founds: list[Found]) -> str:
+        if all(found.complete for found in founds):
+            return ""
+        return f"The search stopped short of a proof. Its time limit was {self.request.time_limit:g} s."
 
 
 def _plans(case: Case) -> Task[Callable[[], Result]]:
     """Each further plan is the best that does not make all the changes of an earlier one."""
-    job, request = case.job(), case.request
+    solver, request = case.solver(), case.request
+    job = solver.job
     budget = None if request.budget == math.inf else request.budget
     founds: list[Found] = []
     chosen: list[Candidate] = []
     while len(chosen) == len(founds) < request.plans:
         avoid = tuple(job.space.changed(each.point) for each in chosen)
-        founds.append((yield from best_plan(job, request, Question(budget=budget, avoid=avoid))))
+        founds.append((yield from solver.best(Question(budget=budget, avoid=avoid))))
         if founds[-1].best is not None:
             chosen.append(founds[-1].best)
 
@@ -143,14 +166,9 @@ def _plans(case: Case) -> Task[Callable[[], Result]]:
         status = Status.INFEASIBLE if founds[0].complete else Status.UNKNOWN
     plans = tuple(case.plan(job.space, each) for each in chosen)
     bound = max(0.0, min([founds[0].bound, *(plan.objective for plan in plans)]))
-    return partial(case.result, status, plans=plans, lower_bound=bound, message=_message(request, founds, len(plans)))
-
-
-def _message(request: Request, founds: list[Found], plans: int) -> str:
-    notes = []
-    if not all(found.complete for found in founds):
-        notes.append(f"The search stopped short of a proof; the time limit is {request.time_limit:g} s.")
-    if 0 < plans < request.plans:
-        verb = ("exists" if plans == 1 else "exist") if founds[-1].complete else "could be found"
-        notes.append(f"Only {plans} of the {request.plans} different plans asked for {verb}.")
-    return " ".join(notes)
+    remarks = [solver.remark(founds)]
+    if 0 < len(plans) < request.plans:
+        verb = "could be found" if not founds[-1].complete else "exist" + "s" * (len(plans) == 1)
+        remarks.append(f"Only {len(plans)} of the {request.plans} different plans asked for {verb}.")
+    details = {"plans": plans, "lower_bound": bound, "message": " ".join(filter(None, remarks))}
+    return partial(case.result, status, method=solver.method, **details)

@@ -7,7 +7,7 @@ import pyomo.environ as pyo
 from cfsolve.arrays import Ints
 from cfsolve.milp.program import Program
 from cfsolve.problem.formulate import Question, formulate
-from cfsolve.recourse.answer import Case, best_plan
+from cfsolve.recourse.answer import Case, Exact
 from cfsolve.recourse.budget import level_of
 from cfsolve.recourse.cheapest import settle
 from cfsolve.recourse.engines import by_search
@@ -22,7 +22,7 @@ def to_pyomo(case: Case) -> Task[pyo.ConcreteModel]:
     """
     job = replace(case.job(), engine=by_search)
     question = Question(budget=case.request.budget)
-    best = (yield from best_plan(job, case.request, question)).best
+    best = (yield from Exact(job, case.request, "search").best(question)).best
     if best is not None:
         question = replace(question, level=level_of(best), neighbor=best.neighbor)
     rejected: list[Ints] = []

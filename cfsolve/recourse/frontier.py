@@ -7,7 +7,7 @@ import math
 import pandas as pd
 
 from cfsolve.problem.formulate import Question
-from cfsolve.recourse.answer import Case
+from cfsolve.recourse.answer import Case, Exact
 from cfsolve.recourse.budget import within_budget
 from cfsolve.recourse.cheapest import cheapest
 from cfsolve.recourse.job import Candidate, Found, Job, just_below
@@ -18,12 +18,15 @@ COLUMNS = ["cost", "distance", "prediction", "miss", "meets_target", "changes", 
 
 
 def frontier(case: Case, points: int) -> Task[pd.DataFrame]:
-    job = case.job()
+    solver = case.solver()
+    job = solver.job
     unchanged = yield from job.judge(job.space.origin)
     if unchanged.met:
         founds = [Found(unchanged, 0.0, True)]
-    else:
+    elif isinstance(solver, Exact):
         founds = yield from _walk(job, points)
+    else:
+        founds = yield from solver.frontier(points)
     rows = []
     for candidate, proved in _undominated(founds):
         plan = case.plan(job.space, candidate)

@@ -1,5 +1,6 @@
 """Why a row has no recourse: the best prediction within reach, and which one limit would do."""
 
+import math
 from dataclasses import replace
 
 from cfsolve.clock import Clock
@@ -17,7 +18,12 @@ from cfsolve.result import Loosening, Status, WhyNot
 
 def why_not(case: Case) -> Task[WhyNot]:
     result = yield from answer(case, alone=True)
-    if result.status != Status.INFEASIBLE or not case.setting.is_read:
+    if result.plan is None and not case.setting.is_read:
+        # Without a reading, no loosening can be shown to be the smallest.
+        solver = replace(case, request=replace(case.request, budget=math.inf)).solver()
+        best = (yield from solver.best(Question())).best
+        return WhyNot(result, best and case.plan(solver.job.space, best), complete=False)
+    if result.status != Status.INFEASIBLE:
         return WhyNot(result, complete=result.plan is not None)
     job = _sharing_time(case, case.setting)
     tasks: list[Task] = [closest(job, Question())]
