@@ -9,6 +9,7 @@ from typer.core import TyperGroup
 from cfsolve.cli.demo import demo
 from cfsolve.cli.explain import explain
 from cfsolve.cli.init import init
+from cfsolve.cli.lime import lime, pick
 from cfsolve.cli.output import BAD_INPUT, notices, warn
 from cfsolve.errors import CfsolveError
 
@@ -36,6 +37,8 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(init)
 app.command()(explain)
+app.command()(lime)
+app.command()(pick)
 
 
 def _print_version(wanted: bool) -> None:

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import GradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 
 def applicants(count: int = 2000) -> pd.DataFrame:
@@ -45,9 +45,18 @@ def applicants(count: int = 2000) -> pd.DataFrame:
 
 
 def credit_model(table: pd.DataFrame) -> Pipeline:
-    encoder = OneHotEncoder(sparse_output=False)
     columns = ColumnTransformer(
-        [("labels", encoder, ["savings", "housing"])], remainder="passthrough"
+        [
+            ("ordered", OrdinalEncoder(), ["savings"]),
+            ("unordered", OneHotEncoder(sparse_output=False), ["housing"]),
+        ],
+        remainder="passthrough",
+        verbose_feature_names_out=False,
+    ).set_output(transform="pandas")
+    # As a lender would insist: more income never hurts, and more debt never helps.
+    signs = {"income": 1, "years_employed": 1, "savings": 1}
+    signs |= {"loan": -1, "card_debt": -1, "late_payments": -1}
+    trees = HistGradientBoostingClassifier(
+        max_iter=60, max_depth=3, learning_rate=0.15, monotonic_cst=signs
     )
-    trees = GradientBoostingClassifier(n_estimators=60, learning_rate=0.15, random_state=0)
     return make_pipeline(columns, trees).fit(table.drop(columns="outcome"), table["outcome"])

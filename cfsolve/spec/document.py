@@ -62,9 +62,12 @@ def _compose(path: Path) -> Any:
     except MarkedYAMLError as error:
         mark, begun = error.problem_mark, error.context_mark
         context = f" {error.context} from line {begun.line + 1}," if begun and error.context else ""
+        cure = _SYNTAX_CURE
+        if "\N{NO-BREAK SPACE}".encode() in content:
+            cure = f"The file has no-break spaces; make them plain ones. {cure}"
         raise SpecError(
             f"{path}, line {mark.line + 1}, column {mark.column + 1}: This is not valid YAML:"
-            f"{context} {error.problem}. {_SYNTAX_CURE}"
+            f"{context} {error.problem}. {cure}"
         ) from None
     except RecursionError:
         raise SpecError(f"{path}: {_TOO_DEEP}") from None

@@ -115,7 +115,8 @@ def _under_header(
             if len(cells) == width:
                 continue
             if len(cells) < width or extent(cells) > width:
-                faults[line] = f"has {len(cells)} cells, but the header has {width}"
+                plural = "s" * (len(cells) > 1)
+                faults[line] = f"has {len(cells)} cell{plural}, but the header has {width}"
             cells[:] = [*cells, *[""] * width][:width]
         table = np.array([cells for _, cells in batch], dtype=object).reshape(-1, width)
         frame = pd.DataFrame(table, [line for line, _ in batch], names, dtype=object)
