@@ -52,7 +52,10 @@ def explain(model, documents, samples):
         letters = np.frombuffer("".join(texts).encode("utf-32-le"), np.int32)
         ends = np.cumsum([0, *map(len, texts)], dtype=np.int32)
         parts = np.ones(len(letters), np.float32), letters - FIRST_LETTER, ends
-        return model.predict_proba(sparse.csr_matrix(parts, (len(texts), documents.shape[1])))
+        batch = sparse.csr_matrix(parts, (len(texts), documents.shape[1]))
+        if isinstance(model, RandomForestClassifier):  # its own dispatch costs more than its trees
+            return sum(tree.tree_.predict(batch) for tree in model.estimators_) / len(model)
+        return model.predict_proba(batch)
 
     texts = ["".join(map(chr, row.indices + FIRST_LETTER)) for row in documents]
     explainer = TextExplainer(predict, tokenizer=list, batch_size=samples)
@@ -167,36 +170,54 @@ def rival_forests(train, validation, test, rng):
     raise RuntimeError("No pair of forests was found.")
 
 
-def distrusted(forest, documents, rng, draws=50):
+def distrusted(forest, documents, rng, draws=100):
     """By budget, how many predictions rest on the artificial words that a pick shows.
 
-    Column 0 is the submodular pick; the others are random picks.
+    Column 0 is the submodular pick; the others are random picks. Also the count with all the
+    artificial words known. As in the authors' code, the surrogates say what rests on a word.
     """
     first = documents.shape[1] - ARTIFICIAL
-    weights = [each for each, _ in explain(forest, documents, CHOICE_SAMPLES)]
-    predicted, flips = forest.predict(documents), {}
+    weights, local = zip(*explain(forest, documents, CHOICE_SAMPLES), strict=True)
+    artificial = np.array([[w.get(first + j, 0.0) for j in range(ARTIFICIAL)] for w in weights])
+    margins = np.array(local) - 0.5
 
     def count(rows):
-        marked = frozenset(j for i in rows for j in weights[i] if j >= first)
-        if marked not in flips:
-            flips[marked] = (forest.predict(without(documents, list(marked))) != predicted).sum()
-        return flips[marked]
+        marked = artificial[rows].any(axis=0)
+        return ((margins > 0) != (margins > artificial @ marked)).sum()
 
     orders = [pick(dict(enumerate(weights)), budget=max(BUDGETS)).chosen]
     orders += [rng.permutation(len(weights)) for _ in range(draws)]
-    return np.array([[count(order[:budget]) for order in orders] for budget in BUDGETS])
+    counts = [[count(order[:budget]) for order in orders] for budget in BUDGETS]
+    return np.array(counts), count(slice(None))
 
 
 def choice(train, test, rng):
-    """One run of section 5.4: by budget, how often each pick leads to the better forest."""
+    """One run of section 5.4: by budget, whether each pick leads to the better forest, and the
+    share of the untrustworthy predictions that it exposes."""
     documents, labels = with_artificial(train, (0.1, 0.2), rng)
     fit, held = train_test_split(np.arange(len(labels)), test_size=0.2, random_state=0)
     validation = documents[held], labels[held]
     test = with_artificial(test, (0.1, 0.1), rng)
     forests = rival_forests((documents[fit], labels[fit]), validation, test, rng)
-    better, worse = (distrusted(forest, validation[0], rng) for forest in forests)
+    (better, in_better), (worse, in_worse) = (distrusted(f, validation[0], rng) for f in forests)
     right = (better < worse) + 0.5 * (better == worse)  # a tie is a coin toss
-    return 100 * np.array([right[:, 0], right[:, 1:].mean(axis=1)])
+    exposed = (better + worse) / max(in_better + in_worse, 1)
+    return 100 * np.array([[each[:, 0], each[:, 1:].mean(axis=1)] for each in (right, exposed)])
+
+
+def print_picks(title, runs):
+    """`runs` holds, for each run, the submodular pick's figures by budget and the random pick's."""
+    runs = np.dstack([runs, runs.mean(axis=2)])
+    leads = runs[:, 0] - runs[:, 1]
+    errors = leads.std(axis=0, ddof=1) / np.sqrt(len(runs))
+    print_table(
+        [title, *(f"B = {budget}" for budget in BUDGETS), "Mean"],
+        [
+            ["Submodular pick", *runs[:, 0].mean(axis=0)],
+            ["Random pick", *runs[:, 1].mean(axis=0)],
+            ["Lead ± standard error", *map("{:+.1f} ± {:.1f}".format, leads.mean(axis=0), errors)],
+        ],
+    )
 
 
 def print_table(header, rows):
@@ -208,7 +229,7 @@ def print_table(header, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="FOLDER")
-    parser.add_argument("--runs", type=int, default=70, help="pairs of forests in section 5.4")
+    parser.add_argument("--runs", type=int, default=100, help="pairs of forests in section 5.4")
     options = parser.parse_args()
     train, test = read_reviews(options.data)
     rng = np.random.default_rng(0)
@@ -235,21 +256,8 @@ def main():
     print(f"Only {ceiling:.1f}% of the fully grown tree's gold words can change its output.\n")
 
     runs = np.array([choice(train, test, rng) for _ in range(options.runs)])
-    runs = np.dstack([runs, runs.mean(axis=2)])
-    leads = runs[:, 0] - runs[:, 1]
-    errors = leads.std(axis=0, ddof=1) / np.sqrt(len(runs))
-    print_table(
-        [
-            f"5.4 right choices in {len(runs)} runs, %",
-            *(f"B = {budget}" for budget in BUDGETS),
-            "Mean",
-        ],
-        [
-            ["Submodular pick", *runs[:, 0].mean(axis=0)],
-            ["Random pick", *runs[:, 1].mean(axis=0)],
-            ["Lead ± standard error", *map("{:+.1f} ± {:.1f}".format, leads.mean(axis=0), errors)],
-        ],
-    )
+    print_picks(f"5.4 right choices in {len(runs)} runs, %", runs[:, 0])
+    print_picks("5.4 untrustworthy predictions exposed, %", runs[:, 1])
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
     python -m benchmarks.lime_peer --data FOLDER
 
-FOLDER holds fico_heloc.csv and sentiment_books.csv.gz. Needs the `test` extra.
+FOLDER holds fico_heloc.csv, german_credit.csv and sentiment_books.csv.gz.
+Needs the `test` extra.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import pandas as pd
 from lime.lime_image import LimeImageExplainer
 from lime.lime_tabular import LimeTabularExplainer
 from lime.lime_text import LimeTextExplainer
+from pandas.api.types import is_numeric_dtype
 from skimage import data as photos
 from skimage.transform import resize
 from sklearn.ensemble import RandomForestClassifier
@@ -71,6 +73,25 @@ def table_races(forest, table):
         lambda _: [theirs.explain_instance(row, model) for row in arrays[:100]],
         lambda seed: ours.explain_many(table[:100], samples=5000, seed=seed),
         repeats=1,
+    )
+
+
+def mixed_race(table):
+    """Text categories and whole numbers. The lime package gets the categories as codes."""
+    texts = [j for j, name in enumerate(table) if not is_numeric_dtype(table[name])]
+    codes = table.apply(
+        lambda values: values if is_numeric_dtype(values) else values.factorize()[0]
+    )
+    codes, outputs = codes.to_numpy(), np.random.default_rng(0).dirichlet([1, 1], 5000)
+    model = Timed(lambda rows: outputs[: len(rows)])
+    theirs = LimeTabularExplainer(codes, categorical_features=texts)
+    ours, rows = TabularExplainer(model, table), [table.iloc[[i]] for i in range(31)]
+    return race(
+        "German credit with text columns, 10 features, 5,000 samples",
+        model,
+        lambda i: theirs.explain_instance(codes[i], model),
+        lambda i: ours.explain(rows[i], samples=5000, seed=i),
+        repeats=30,
     )
 
 
@@ -184,11 +205,12 @@ def main():
     table = pd.read_csv(folder / "fico_heloc.csv")
     labels = table.pop("RiskPerformance")
     forest = RandomForestClassifier(100, max_depth=5, random_state=0).fit(table.to_numpy(), labels)
+    german = pd.read_csv(folder / "german_credit.csv").iloc[:, :-1]
     reviews = pd.read_csv(folder / "sentiment_books.csv.gz")
     with threadpool_limits(1):
         print_table(
             ["CPU time outside the model", "lime, ms", "cfsolve, ms", "Ratio"],
-            [*table_races(forest, table), *text_races(reviews), *image_races()],
+            [*table_races(forest, table), mixed_race(german), *text_races(reviews), *image_races()],
         )
         print_table(
             ["HELOC forest", "Model rows", "Top-10 Jaccard between seeds", "A weight's deviation"],

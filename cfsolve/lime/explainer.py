@@ -150,14 +150,16 @@ class LimeExplainer(ABC, Generic[Kind]):
             Term(around.features[j], around.conditions[j], weight, error)
             for j, weight, error in fitted + [(j, 0.0, np.nan) for j in idle]
         )
+        effective = surrogate.effective_samples
+        if len(around.features) > 1:  # copies of the instance cannot tell its features apart
+            effective *= float(weights @ (around.squared_distances > 0) / weights.sum())
         needed = max(SAMPLES_A_WEIGHT * count, len(around.features))
         return fields | {
             "terms": terms,
             "intercept": surrogate.intercept,
             "fidelity": surrogate.fidelity,
-            "effective_samples": surrogate.effective_samples,
-            "warnings": around.warnings
-            + _too_few(surrogate.effective_samples, len(weights), needed),
+            "effective_samples": effective,
+            "warnings": around.warnings + _too_few(effective, len(weights), needed),
         }
 
 
@@ -166,7 +168,7 @@ def _too_few(effective: float, drawn: int, needed: int) -> tuple[str, ...]:
         return ()
     cure = "Widen the kernel, or raise" if effective < drawn / 10 else "Raise"
     return (
-        f"Too few effective samples: the kernel leaves {int(effective + 1e-9):,} of {drawn:,}, and "
+        f"Too few effective samples: the kernel leaves {effective:,.0f} of {drawn:,}, and "
         f"these weights need about {needed:,}. {cure} the number of samples.",
     )
 

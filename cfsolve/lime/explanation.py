@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,8 @@ class Term:
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Picture):
     """A sparse linear model of one prediction."""
+
+    noun: ClassVar[str] = "Row"
 
     id: Hashable | None  # the row's index, or the instance's key or position in `explain_many`
     label: Any  # the class explained; None for a regressor
@@ -95,6 +97,8 @@ class Explanation(Picture):
 class TextExplanation(Explanation):
     """An explanation by words."""
 
+    noun = "Text"
+
     text: str
     spans: tuple[tuple[int, int], ...]  # where the weighted words stand in the text, in order
 
@@ -102,6 +106,8 @@ class TextExplanation(Explanation):
 @dataclass(frozen=True, eq=False, repr=False)
 class ImageExplanation(Explanation):
     """An explanation by segments."""
+
+    noun = "Image"
 
     image: NDArray[Any]
     segments: NDArray[np.integer]  # each pixel's segment

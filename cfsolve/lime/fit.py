@@ -4,6 +4,7 @@ This is K-LASSO, Algorithm 1 of Ribeiro, Singh and Guestrin 2016.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -108,8 +109,8 @@ class _Sums:
 def _k_lasso(parts: list[_Sums], limit: int, noise: Floats) -> tuple[Ints, Floats, float, Floats]:
     """The chosen columns, their coefficients, the intercept and their inverse covariance matrix."""
     weight = sum(part.weight for part in parts)
-    sums = np.sum([part.sums for part in parts], axis=0)
-    squares = np.sum([part.squares() for part in parts], axis=0)
+    sums = reduce(np.add, [part.sums for part in parts])
+    squares = reduce(np.add, [part.squares() for part in parts])
     means = sums / weight
     spreads = squares - sums * means
     varies = spreads > noise * weight + ROUNDING * squares + 1e-280

@@ -26,7 +26,7 @@ def follow_lasso_path(
     # With both signs of each column side by side, one ratio test finds the next to enter.
     signed = np.concatenate([correlations, -correlations])
     entering: int | None = int(signed.argmax())
-    level = signed.max()  # the lasso's penalty: |x_jᵀ(y − Xβ)| on every active column
+    level = float(signed.max())  # the lasso's penalty: |x_jᵀ(y − Xβ)| on every active column
     floor = EXACT * level
     for _ in range(20 * width):  # rounding could otherwise cycle on ties
         if level <= floor or (entering is not None and len(active.columns) == limit):
@@ -37,16 +37,14 @@ def follow_lasso_path(
         direction = active.inverse[:size, :size] @ active.signs[:size]
         slopes = direction @ active.rows[:size]
         # Column j enters at the step t where level − t = signed_j − t · slope_j.
-        closing = 1 - slopes
-        steps = np.full(2 * width, np.inf)
-        np.divide(level - signed, closing, out=steps, where=active.free & (closing > COLLINEAR))
-        entering = int(steps.argmin())
-        step = min(max(steps[entering], 0.0), level)
+        rates = (1 - slopes) * active.free / np.maximum(level - signed, floor * EXACT)  # 1/t
+        entering = int(rates.argmax())
+        step = 1 / max(rates.item(entering), 1 / level)
         coefficients = active.coefficients[:size]
-        shrinking = np.flatnonzero((coefficients + step * direction) * coefficients < 0)
+        shrinking = ((coefficients + step * direction) * coefficients < 0).nonzero()[0]
         if len(shrinking):  # a coefficient reaches zero first, and its column leaves
             crossings = -coefficients[shrinking] / direction[shrinking]
-            step, entering = crossings.min(), None
+            step, entering = float(crossings.min()), None
         coefficients += step * direction
         signed -= step * slopes
         level -= step
@@ -63,7 +61,7 @@ class _ActiveSet:
         self.gram_row = gram_row
         self.width = width
         self.columns: list[int] = []
-        self.free = np.ones(2 * width, dtype=bool)
+        self.free = np.ones(2 * width)
         self.signs = np.zeros(limit)
         self.coefficients = np.zeros(limit)
         self.rows = np.zeros((limit, 2 * width))
@@ -72,10 +70,10 @@ class _ActiveSet:
     def add(self, column: int, sign: float) -> None:
         """Take a column in, or set it aside if it repeats the active ones."""
         size = len(self.columns)
-        self.free[column :: self.width] = False
+        self.free[column :: self.width] = 0
         overlap = self.rows[:size, column]
-        border = np.full(size + 1, -1.0)
-        border[:size] = self.inverse[:size, :size] @ overlap
+        border = self.inverse[: size + 1, :size] @ overlap
+        border[size] = -1.0
         unexplained = 1 - overlap @ border[:size]
         if unexplained < COLLINEAR:
             return

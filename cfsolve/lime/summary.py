@@ -42,8 +42,9 @@ def title(shown: Explanation | Pick) -> str:
             f"{len(shown.chosen):,} of {shown.candidates:,} explanations cover "
             f"{math.floor(shown.share * 1000 + 1e-6) / 10:g}% of the features' importance"
         )
-    subject = "" if shown.id is None else f" for {shown.id}"
-    return printable(f"What moves {shown.quantity}{subject}")
+    quantity = "the prediction" if shown.label is None else shown.quantity
+    subject = "What" if shown.id is None else f"{shown.noun} {shown.id}: what"
+    return printable(f"{subject} moves {quantity}")
 
 
 def lines(explanation: Explanation) -> list[Line]:

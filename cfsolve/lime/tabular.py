@@ -56,9 +56,13 @@ class TabularExplainer(LimeExplainer[Explanation]):
         if data.empty:
             raise DataError("The data has no rows. Give the table that the model was fitted on.")
         self._box = BlackBox(Model(model, data, inputs=inputs), classes)
-        self._schema, self._header = self._box.model.schema, data.columns.tolist()
-        columns = self._schema.columns
-        rows = self._encode(data)
+        self.schema, self._header = self._box.model.schema, data.columns.tolist()
+        columns = self.schema.columns
+        rows = self.encode(data)
+        dtypes = [column.dtype if column.levels is None else None for column in columns]
+        is_plain = len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype)
+        self._dtype = dtypes[0] if is_plain else None
+        self._names = pd.Index(self.schema.names, tupleize_cols=False)
         self._bins = [Bins(column, rows[:, j]) for j, column in enumerate(columns)]
 
         # Evenly spaced quantiles stand for each column, one for each level of a Sobol coordinate.
@@ -73,19 +77,29 @@ class TabularExplainer(LimeExplainer[Explanation]):
         self._coordinates = np.unique(leaders, return_inverse=True)[1]
 
     def _one(self, instance: Any) -> Instance:
-        [(key, row)] = self._many(one_row(instance, self._header, self._schema))
+        [(key, row)] = self._many(one_row(instance, self._header, self.schema))
         return key if isinstance(instance, pd.DataFrame | pd.Series) else None, row
 
     def _many(self, instances: Any) -> list[Instance]:
-        table = as_rows(instances, self._header, self._schema)
-        return list(zip(table.index.tolist(), self._encode(table), strict=True))
+        table = as_rows(instances, self._header, self.schema)
+        return list(zip(table.index.tolist(), self.encode(table), strict=True))
 
-    def _encode(self, table: pd.DataFrame) -> Floats:
-        rows, faults = self._schema.encode(table)
+    def encode(self, table: pd.DataFrame) -> Floats:
+        """The rows as numbers, or an error that names the first bad one."""
+        rows, faults = self.schema.encode(table)
         if faults:
             first = min(faults)
             raise DataError(f"Row {table.index.tolist()[first]!r}: {faults[first]}")
         return rows
+
+    def _frame(self, rows: Floats) -> pd.DataFrame:
+        """Numbers of one dtype go as one block; column by column takes as long as the fit."""
+        if self._dtype is not None:
+            with np.errstate(invalid="ignore"):
+                block = rows.astype(self._dtype)
+            if self._dtype.kind == "f" or (block == rows).all():
+                return pd.DataFrame(block, columns=self._names, copy=False)
+        return self.schema.frame(rows)
 
     def _explain_all(self, instances: list[Instance], question: Question) -> list[Explanation]:
         rows = np.array([row for _, row in instances])
@@ -96,7 +110,7 @@ class TabularExplainer(LimeExplainer[Explanation]):
         explanations = {}
         for boosts, places in alike.items():
             samples = self._draw(rows[places[0]], boosts, question)
-            outputs = self._box.ask(samples.T, self._schema.frame, self.batch_size)
+            outputs = self._box.ask(samples.T, self._frame, self.batch_size)
             own_outputs, chosen = self._ask_about(rows[places], outputs[0], question.label)
             samples, outputs = samples[:, 1:], outputs[1:]
             for i, own, output in zip(places, own_outputs, chosen, strict=True):
@@ -130,7 +144,7 @@ class TabularExplainer(LimeExplainer[Explanation]):
 
     def _ask_about(self, rows: Floats, first: Floats, label: Any) -> tuple[Floats, list[Output]]:
         """The rows' own outputs, of which the first row's are known, and which to explain."""
-        outputs, chosen, frame = first[None], [], self._schema.frame
+        outputs, chosen, frame = first[None], [], self._frame
         if len(rows) > 1:
             outputs = np.vstack([first, self._box.ask(rows[1:], frame, self.batch_size)])
         for start in range(0, len(rows), self.batch_size):
@@ -146,7 +160,7 @@ class TabularExplainer(LimeExplainer[Explanation]):
         gaps = np.isnan(lows)
         present[gaps] = np.isnan(samples[gaps])
         return Neighborhood(
-            features=self._schema.names,
+            features=self.schema.names,
             conditions=conditions,
             present=present.T,
             squared_distances=float(len(bins)) - present.sum(axis=0, dtype=np.int16),

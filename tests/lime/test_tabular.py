@@ -130,6 +130,12 @@ def test_gaps_have_a_bin_of_their_own(share):
     assert (found.conditions["a"], found.weights["a"]) == ("a is missing", pytest.approx(2))
 
 
+@pytest.mark.parametrize("value", [1.5, None])
+def test_a_row_that_the_datas_integers_cannot_hold_is_not_rounded(value):
+    explainer = TabularExplainer(lambda rows: rows.x.fillna(1.5), pd.DataFrame({"x": range(9)}))
+    assert explainer.explain({"x": value}).prediction == 1.5
+
+
 def test_a_column_that_is_mostly_at_its_largest_value_still_counts():
     table = pd.DataFrame({"paid": np.minimum(np.arange(1000), 100)})
     found = TabularExplainer(lambda rows: 1.0 * (rows.paid == 100), table).explain({"paid": 100})

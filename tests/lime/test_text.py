@@ -95,6 +95,11 @@ def test_small_batches_and_empty_and_one_word_texts():
             assert explainer.explain(text).weights.empty
 
 
+def test_copies_of_the_text_do_not_hide_a_narrow_kernel(pipeline):
+    with pytest.warns(LimeWarning, match="Widen the kernel"):
+        TextExplainer(pipeline, kernel_width=0.01).explain("a dull slow book")
+
+
 def test_a_pipeline_its_classes_and_many_texts(pipeline):
     explainer = pickle.loads(pickle.dumps(TextExplainer(pipeline)))
     texts = pd.Series(["so dull", "so great"], index=["x", "y"])
