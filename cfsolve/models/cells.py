@@ -17,6 +17,7 @@ from cfsolve.models.steps import Move, below
 REACH = 1e30  # numbers are read this far, which is safely within float32
 SAMPLE = 256  # rows of data
 BATCH = 4096  # rows a call
+SHORT = ("int8", "uint8", "int16", "uint16")
 
 
 class Cells:
@@ -32,13 +33,12 @@ class Cells:
         self.base = np.array(
             [_typical(*each) for each in zip(self.rows.T, model.known, strict=True)]
         )
-        self.is_whole = np.array([c.levels is None and c.dtype.kind in "iu" for c in columns])
         # A fraction would widen a short integer column, and with it the model's float32 arithmetic.
         has_single = any(column.is_single for column in columns) and bool(model.parts.steps)
         self.short = {
             j: np.iinfo(column.dtype.type)
             for j, column in enumerate(columns)
-            if has_single and self.is_whole[j] and column.dtype.itemsize < 4
+            if has_single and self.is_number[j] and str(column.dtype) in SHORT
         }
 
     def run(self, stage: Stage, rows: Floats) -> Any:
@@ -167,27 +167,33 @@ class Cells:
             low[open_], high[open_] = tries[each, before], tries[each, before + 1]
         return feature, _floats(low)
 
-    def tabulate(self, values_of: Callable[[Floats], Floats]) -> tuple[Floats, Bools]:
-        """Some columns' values in every cell, as (cells, columns), and by feature which count.
+    def tabulate(self, values_of: Callable[[Floats], Floats]) -> tuple[Floats, list[Bools]]:
+        """Some columns' values, with row c for cell c of each feature and a last row for the gaps.
 
-        Row c tries cell c of each feature. A gap or an unknown category that the model rejects is
-        tried no further: its place holds the values of another cell.
+        Also, for each feature, the cells for which `values_of` does not fail.
         """
-        inner = [np.append(self.inner_values(j), np.nan) for j in range(len(self.cuts))]
-        rows = self.rows_with(dict(enumerate(inner)))
+        inner = {j: self.inner_values(j) for j in range(len(self.cuts))}
+        rows, gaps = self.rows_with(inner), np.full((1, len(inner)), np.nan)
+        unknown = np.zeros(rows.shape, dtype=bool)
+        for j, known in enumerate(self.model.known):
+            unknown[: len(inner[j]), j] = False if known is None else ~known
+        values, accepted = self._where_accepted(values_of, rows, unknown)
+        # In a call of their own, as a gap would turn a column of integers into floats.
+        at_gaps, gap_accepted = self._where_accepted(values_of, gaps, np.isnan(gaps))
+        cells = [np.append(accepted[: len(inner[j]), j], gap_accepted[0, j]) for j in inner]
+        return np.vstack([values, at_gaps]), cells
+
+    def _where_accepted(
+        self, values_of: Callable[[Floats], Floats], rows: Floats, doubtful: Bools
+    ) -> tuple[Floats, Bools]:
         accepted = np.ones(rows.shape, dtype=bool)
         with suppress(ModelError):
             return values_of(rows), accepted
-        doubtful = []
-        for j, known in enumerate(self.model.known):
-            doubtful.append(([len(inner[j]) - 1], j))
-            if known is not None and not known.all():
-                doubtful.append((np.flatnonzero(~known).tolist(), j))
-        for cells, j in doubtful:
+        for j in np.flatnonzero(doubtful.any(axis=0)).tolist():
             try:
-                values_of(self.rows_with({j: inner[j][cells]}))
+                values_of(self.rows_with({j: rows[doubtful[:, j], j]}))
             except ModelError:
-                accepted[cells, j] = False
+                accepted[:, j] = ~doubtful[:, j]
         return values_of(np.where(accepted, rows, self.base)), accepted
 
 

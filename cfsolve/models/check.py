@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
-from cfsolve.errors import ModelError
+from cfsolve.errors import ModelError, UnreadableModelError
 from cfsolve.models.cells import Cells
 from cfsolve.models.links import HALF_ULP
 from cfsolve.models.parts import refusal
@@ -17,19 +17,33 @@ LEAVES_VISITED = 100_000  # bounds the work on a large ensemble
 def check(score: Score, cells: Cells, accepted: list[Bools]) -> None:
     """Raise UnreadableModelError unless the score gives the model's outputs and decisions."""
     _check_limits(score, cells)
-    rows = _probes(score, cells, np.concatenate(accepted))
     model = cells.model
-    try:
-        frame = cells.frame(rows)
-        real = model.unchecked_outputs(frame)
-    except ModelError:  # the estimator rejects some cells that its preprocessing lets through
-        rows = _probes(score, cells, _accepted_by_estimator(score, cells, np.concatenate(accepted)))
-        frame = cells.frame(rows)
-        real = model.unchecked_outputs(frame)
-    rows = cells.snapped(rows)
-    # An inverse Box-Cox, for one, has no value for some scores.
-    answered = np.isfinite(real).all(axis=1)
-    decisions = None if score.link.decide is None else model.decide(frame[answered])
+    rows, usable = _probes(score, cells), np.concatenate(accepted)
+    # The first half keeps integer columns as they are; a fraction or a gap makes them floats.
+    is_whole = [c.levels is None and c.dtype.kind in "iu" for c in model.schema.columns]
+    whole = np.rint(np.where(np.isnan(rows[::2]), cells.base, rows[::2]))
+    halves = [np.where(is_whole, whole, rows[::2]), rows[1::2]] if any(is_whole) else [rows]
+    for half in halves[: 1 if cells.short else 2]:
+        half = cells.snapped(half)
+        try:
+            _compare(score, cells, _within(half, usable, score, cells))
+        except UnreadableModelError:
+            raise
+        except ModelError:  # the estimator rejects some cells that its preprocessing lets through
+            usable = _accepted_by_estimator(score, cells, usable)
+            _compare(score, cells, _within(half, usable, score, cells))
+
+
+def _within(rows: Floats, accepted: Bools, score: Score, cells: Cells) -> Floats:
+    usable = accepted[score.cells(rows) + score.first_cell[:-1]]
+    return np.where(usable & ~((rows < score.low) | (rows > score.high)), rows, cells.base)
+
+
+def _compare(score: Score, cells: Cells, rows: Floats) -> None:
+    model, frame = cells.model, cells.frame(rows)
+    real = model.unchecked_outputs(frame)
+    answered = np.isfinite(real).all(axis=1)  # an inverse Box-Cox has no value for some scores
+    decisions = None if score.link.decide is None else model.decide(cells.frame(rows[answered]))
     wrong = disagrees(score, rows[answered], real[answered], decisions)
     if wrong.any() or not answered.any():
         raise refusal(
@@ -91,7 +105,7 @@ def _accepted_by_estimator(score: Score, cells: Cells, accepted: Bools) -> Bools
     return tried
 
 
-def _probes(score: Score, cells: Cells, accepted: Bools) -> Floats:
+def _probes(score: Score, cells: Cells) -> Floats:
     """Rows of data; the same, moved onto either side of a split; and random cuts and gaps."""
     random = np.random.default_rng(0)
     count = int(np.clip(LEAVES_VISITED // (4 * len(score.trees.roots) + 1), 48, 256))
@@ -107,10 +121,7 @@ def _probes(score: Score, cells: Cells, accepted: Bools) -> Floats:
         if len(choices):
             mixed[::2, j] = random.choice(choices, len(mixed[::2]))
     mixed[random.random(mixed.shape) < 0.1] = np.nan
-    rows = np.vstack([data, mixed, *_at_splits(score, cells, data, random)])
-    usable = accepted[score.cells(rows) + score.first_cell[:-1]]
-    usable &= ~((rows < score.low) | (rows > score.high))
-    return np.where(usable, rows, cells.base)
+    return random.permutation(np.vstack([data, mixed, *_at_splits(score, cells, data, random)]))
 
 
 def _at_splits(

@@ -12,7 +12,8 @@ from cfsolve.models.cells import Cells
 from cfsolve.models.check import check
 from cfsolve.models.model import Model
 from cfsolve.models.parts import kind, refusal
-from cfsolve.models.readers import reader_of
+from cfsolve.models.projections import fold, split_off
+from cfsolve.models.readers import linear, reader_of
 from cfsolve.models.reading import Nodes, Reading
 from cfsolve.models.score import Score
 from cfsolve.models.signals import Signal, Stage, follow
@@ -40,7 +41,7 @@ def read(model: Model, data: pd.DataFrame) -> Score:
 
 
 def _read(model: Model, data: pd.DataFrame) -> Score:
-    parts = model.parts
+    parts, mixing = split_off(model.parts)
     reader = reader_of(parts.final)
     trace, table = follow(parts, model.inputs.features)
     if trace.faults:
@@ -49,7 +50,10 @@ def _read(model: Model, data: pd.DataFrame) -> Score:
     cells = Cells(model, data)
     for visit in trace.visits:
         cells.visit(*visit)
-    reading = reader(parts.final, cells.run(table.stage, cells.base[None]))
+    sample = cells.run(table.stage, cells.base[None])
+    if mixing and reader not in (linear.read_classifier, linear.read_regressor):
+        raise refusal(mixing[0], "it mixes columns, which only a linear model keeps apart")
+    reading = fold(mixing, reader(parts.final, sample))
     for wrapper in parts.wrappers:
         reading = WRAPPERS[kind(wrapper)](wrapper, reading)
 
@@ -88,14 +92,14 @@ def _cell_values(
     table, accepted = cells.tabulate(
         lambda rows: cells.run(lambda given: reading.view(stage(given), list(used)), rows)
     )
-    accepted_cells = [accepted[: len(cuts) + 2, j] for j, cuts in enumerate(cells.cuts)]
     values = {}
     for place, (i, signal) in enumerate(used.items()):
-        is_accepted = accepted_cells[signal.feature]
-        value = np.where(is_accepted, table[: len(is_accepted), place], np.nan)
+        is_accepted = accepted[signal.feature]
+        value = np.append(table[: len(is_accepted) - 1, place], table[-1, place])
+        value[~is_accepted] = np.nan
         for low, high in reading.holes.get(i, ()):
             value[(low <= value) & (value <= high)] = np.nan
         if reading.weights is not None:  # no linear model takes NaN
             is_accepted &= np.isfinite(value)
         values[i] = value
-    return values, accepted_cells
+    return values, accepted

@@ -35,12 +35,12 @@ _TRUSTED = re.compile(
     )
     | numpy\.(dtype | clip | array | asarray | nan_to_num | number | bool_?)
     | scipy\.interpolate\._bsplines\.BSpline
+    | scipy\._(lib | external)\.array_api_compat\.numpy\._aliases\.asarray
     | collections\.OrderedDict
+    | functools\.partial  # skops asks about the function inside it too
     | xgboost\.(core\.Booster | sklearn\.XGB(RF)?(Classifier | Regressor))
     | lightgbm\.(basic\.Booster | sklearn\.LGBM(Classifier | Regressor))
     | catboost\.core\.CatBoost(Classifier | Regressor)?
-    | optbinning\.(binning|scorecard)\.\w+\.
-        (\w*OptimalBinning | \w*BinningTable | BinningProcess | Scorecard)
     """,
     re.VERBOSE,
 )
@@ -114,9 +114,7 @@ def _skops(path: Path, content: bytes) -> Any:
             f"{path} holds types that cfsolve does not load: {', '.join(refused)}. If you trust "
             "it, load it in Python with skops.io.load(path, trusted=[...]) and pass the model."
         )
-    for name in {"xgboost", "lightgbm", "catboost", "optbinning"} & {
-        a.split(".")[0] for a in asked
-    }:
+    for name in {"xgboost", "lightgbm", "catboost"} & {a.split(".")[0] for a in asked}:
         _library(name, path)
     return io.loads(content, trusted=asked)
 

@@ -60,19 +60,19 @@ class Trace:
 
     def through(self, steps: Sequence[Any], table: Table) -> Table:
         for step in steps:
-            if table.signals is None:
+            if (signals := table.signals) is None:
                 break
             stage = _after(table.stage, step)
             if kind(step) in ("sklearn.ColumnTransformer", "sklearn.FeatureUnion"):
                 table = Table(stage, self._side_by_side(step, table, stage))
                 continue
             try:
-                moves = moves_of(step, len(table.signals))
+                moves = moves_of(step, len(signals))
             except UnreadableModelError as fault:
                 self.faults.append(fault)
                 return Table(stage, None)
             self.visits.append((table, moves))
-            table = Table(stage, _moved(table.signals, moves, stage))
+            table = Table(stage, _moved(signals, moves, stage))
         return table
 
     def _side_by_side(self, step: Any, table: Table, stage: Stage) -> list[Signal | None] | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cfsolve.models import links
 from cfsolve.models.boosters import library_of
-from cfsolve.models.links import HALF_ULP32, Function
+from cfsolve.models.links import HALF_ULP, HALF_ULP32, Function
 from cfsolve.models.parts import Parts, flatten, kind, refusal
 from cfsolve.models.reading import Reading
 from cfsolve.models.steps import EVEN, FUNCTIONS
@@ -73,13 +73,31 @@ def _calibrator(calibrator: Any) -> Function:
 
 
 def _calibrated(wrapper: Any, reading: Reading) -> Reading:
+    from scipy.special import logit
+    from sklearn import calibration
+
     (fitted,) = wrapper.calibrated_classifiers_
     inner, is_binary = reading.response, len(reading.constant) == 1
-    if not is_binary and inner.margin is None and inner.kind != "linear":
+    # Since 1.10, scikit-learn prefers probabilities to margins, and calibrates their logits.
+    uses_logits = hasattr(calibration, "_ensure_logits")
+    margin = None if uses_logits and hasattr(fitted.estimator, "predict_proba") else inner.margin
+    if not is_binary and margin is None and inner.kind != "linear":
         raise refusal(wrapper, "it calibrates probabilities that each depend on every class")
-    given = inner.margin or (lambda scores: inner.outputs(scores)[:, int(is_binary) :])
+
+    def given(scores: Any) -> Any:
+        if margin:
+            return margin(scores)
+        values = inner.outputs(scores)[:, int(is_binary) :]
+        if not uses_logits or fitted.method == "isotonic":
+            return values
+        values = np.clip(values, np.finfo(values.dtype).eps, 1 - np.finfo(values.dtype).eps)
+        return logit(values) if fitted.method == "sigmoid" else values
+
+    # The last bit of an exponential, which a steep calibrator would magnify, goes into the band.
+    reading = replace(reading, rounding=reading.rounding + 8 * HALF_ULP)
     if fitted.method == "temperature":
-        return _tempered(fitted.calibrators[0].beta_, given, reading)
+        floor = None if margin else 0.0 if uses_logits else 1e-12
+        return _tempered(float(fitted.calibrators[0].beta_), given, floor, reading)
     curves = [_calibrator(calibrator) for calibrator in fitted.calibrators]
 
     def shares(scores: Any) -> Any:
@@ -92,40 +110,39 @@ def _calibrated(wrapper: Any, reading: Reading) -> Reading:
     return replace(reading, response=response, counts_votes=reading.counts_votes and is_binary)
 
 
-def _tempered(beta: Any, given: Function, reading: Reading) -> Reading:
-    """softmax(beta · logits), where a probability p has the logit log(p + 1e-12)."""
-    inner = reading.response
-    precision = 32 * max(inner.precision, 1e-14) * max(1.0, float(beta))
+def _tempered(beta: float, given: Function, floor: float | None, reading: Reading) -> Reading:
+    """softmax(beta · logits). A margin is its own logit; a probability p has log(p + floor)."""
+    precision = 16 * reading.response.precision * max(1.0, beta)
 
     def logit(probability: Any) -> Any:
-        return np.log(np.clip(probability, 0, 1) + 1e-12)
+        return np.log(np.clip(probability, 0, 1) + floor)
 
     def probability(scores: Any) -> Any:
         values = given(scores)
-        gap = 2 * values if inner.margin else logit(values) - logit(1 - values)
-        return links.expit(float(beta) * gap.astype(float))
+        lead = 2 * values if floor is None else logit(values) - logit(1 - values)
+        return links.expit(beta * lead.astype(float))
 
     if len(reading.constant) == 1:
         response = links.binary(probability)
-    elif inner.margin is None:
+    elif floor is not None:
         response = links.normalized(lambda s: np.exp(beta * logit(given(s))), scores_decide=True)
     else:
-        response = links.multinomial(len(reading.constant))
-        reading = _scaled(reading, float(beta) * float(given(np.ones((1, 1)))[0, 0]))
+        response, reading = links.multinomial(len(reading.constant)), _scaled(reading, beta)
     return replace(
         reading,
         response=replace(response, precision=precision),
-        rounding=reading.rounding + precision / float(beta),
+        rounding=reading.rounding + precision / beta,
         counts_votes=False,
     )
 
 
 def _scaled(reading: Reading, factor: float) -> Reading:
-    nodes, weights = reading.nodes, reading.weights
+    nodes, weights, sizes = reading.nodes, reading.weights, reading.weight_sizes
     return replace(
         reading,
         constant=reading.constant * factor,
         weights=None if weights is None else weights * factor,
+        weight_sizes=None if sizes is None else sizes * factor,
         nodes=nodes and replace(nodes, value=nodes.value * factor),
         rounding=reading.rounding * factor * 4,  # the products are rounded too
     )

@@ -12,6 +12,7 @@ import pandas as pd
 from sklearn import ensemble, linear_model, preprocessing, svm, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
@@ -303,6 +304,7 @@ def pandas_output():
 
 
 case("integer-category", lambda: integer_category(logistic()), text="str")
+case("pca", lambda: make_pipeline(PCA(2, whiten=True), shifted(), logistic()), "multiclass")
 case("pandas-output", pandas_output, text="category", gaps=True)
 case("array", fits(lambda data, y: forest(random_state=0).fit(data.to_numpy(), y)))
 case(
@@ -385,7 +387,7 @@ case("calibrated-backward", calibrated_backward)
 for method in ("sigmoid", "isotonic", "temperature"):
     for name, make in {"logistic": logistic, "forest": forest, "xgboost": xgb}.items():
         case(f"{method}-{name}", partial(calibrated, make, method))
-    case(f"{method}-multiclass", partial(calibrated, logistic, method), "multiclass")
+    case(f"{method}-multiclass", partial(calibrated, svm.LinearSVC, method), "multiclass")
     case(f"{method}-forest-multiclass", partial(calibrated, forest, method), "multiclass")
 case(
     "grid-search",
