@@ -109,7 +109,7 @@ def native_categories(model: Any, labels: Sequence[Labels]) -> dict[int, Labels]
         return _lightgbm_categories(booster_of(model), labels)
     if library == "xgboost" and "c" in (booster_of(model).feature_types or ()):
         booster = booster_of(model)
-        stored = json.loads(booster[:1].save_raw("json"))["learner"]["gradient_booster"]
+        stored = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
         encodings = stored.get("gbtree", stored)["model"].get("cats", {}).get("enc")
         return {
             i: _xgboost_labels(encodings[i], labels[i]) if encodings else labels[i]
