@@ -79,7 +79,7 @@ def lime(
         warnings.simplefilter("ignore", LimeWarning)
     estimator = open_model(model, trust_pickle)
     settings = _settings(kernel_width, batch_size)
-    asked = {"features": features, "samples": samples, "label": label, "seed": seed}
+    asked: dict[str, Any] = {"features": features, "samples": samples, "label": label, "seed": seed}
     explanations: Iterable[Any]
     if image is not None:
         explainer = ImageExplainer(estimator, segments=segments, **settings)

@@ -39,7 +39,8 @@ class Surrogate:
 def kernel(squared_distances: Floats, width: float) -> Floats:
     """exp(−D²/σ²), scaled so that the nearest sample weighs 1: the fit is the same, and a narrow
     kernel cannot round every weight to zero."""
-    return np.exp((squared_distances.min() - squared_distances) / width / width)
+    with np.errstate(over="ignore"):
+        return np.exp((squared_distances.min() - squared_distances) / width / width)
 
 
 def fit_surrogate(

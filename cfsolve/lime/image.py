@@ -10,7 +10,6 @@ from cfsolve.lime.checks import check_count
 from cfsolve.lime.explainer import Instance, LimeExplainer, Neighborhood, Question
 from cfsolve.lime.explanation import ImageExplanation
 from cfsolve.lime.outputs import BlackBox
-from cfsolve.lime.sampling import LEVELS, sobol
 from cfsolve.lime.segments import Fill, Segmentation, Segments, as_image, find_segments
 
 FEWEST_SEGMENTS = 4  # fewer superpixels than this cannot say where in an image the evidence lies
@@ -53,7 +52,10 @@ class ImageExplainer(LimeExplainer[ImageExplanation]):
         numbers = find_segments(image, self.segments)
         segments = Segments(image, numbers, self.fill)
         count = len(segments.names)
-        present = sobol(question.neighbors, count, question.seed).T < LEVELS // 2
+        # Coin flips. In halved Sobol points some segment copies the XOR of two others, and would
+        # be credited with what those do together.
+        rng = np.random.default_rng(question.seed)
+        present = rng.integers(2, size=(question.neighbors, count), dtype=bool)
         own_outputs, outputs = self._box.ask_switched(present, segments.images, self.batch_size)
         [output] = self._box.choose(question.label, own_outputs[None], image[None].copy)
         around = Neighborhood(

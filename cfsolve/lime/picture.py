@@ -47,7 +47,7 @@ class Picture:
         """Write a .html or a .png file."""
         buffer = io.BytesIO()
         if picture_format(path) == ".html":
-            buffer.write(self.to_html().encode())
+            buffer.write(self.to_html().encode(errors="backslashreplace"))
         else:
             self.figure().savefig(buffer, format="png", dpi=150)
         write_file(path, buffer.getvalue())

@@ -31,4 +31,9 @@ def _net(power: int, dimensions: int) -> NDArray[np.uint16]:
 
     points = qmc.Sobol(dimensions, rng=0).random_base2(power)
     points *= LEVELS
-    return np.ascontiguousarray(points.astype(np.uint16).T)
+    net = np.ascontiguousarray(points.astype(np.uint16).T)
+    # Further on, some dimensions repeat earlier ones, and two features could not be told apart.
+    # Shuffled, they are a Latin hypercube: still even, each on its own.
+    distinct = min(2**power // 4, 1024)
+    net[distinct:] = np.random.default_rng(0).permuted(net[distinct:], axis=1)
+    return net

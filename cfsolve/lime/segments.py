@@ -16,7 +16,10 @@ Fill = float | Sequence[float] | str
 
 def as_image(image: ArrayLike) -> Image:
     """A checked copy of an array or a Pillow image."""
-    pixels = np.array(image, order="C")
+    try:
+        pixels = np.array(image, order="C")
+    except ValueError:
+        raise DataError("The image's rows differ in length. Give one array of pixels.") from None
     if pixels.dtype.kind not in "buif" or pixels.ndim not in (2, 3) or not pixels.size:
         raise DataError(
             "An image is an array of numbers shaped (height, width) or (height, width, channels), "

@@ -29,7 +29,8 @@ def find_words(text: str, tokenizer: Tokenizer | None) -> list[Span]:
     spans = [match.span() for match in _word_pattern().finditer(text)]
     if tokenizer is None:
         return spans
-    tokens = list(tokenizer(text))
+    returned = tokenizer(text)
+    tokens: list[Any] = list(returned) if isinstance(returned, Iterable) else [returned]
     if not all(isinstance(token, str) for token in tokens):
         raise UsageError("The tokenizer must return a list of strings.")
     tokens = [token for token in tokens if token.strip()]

@@ -84,11 +84,12 @@ def test_errors_match_the_spread_over_independent_samples():
     assert np.mean([fit.errors[0] for fit in fits]) == pytest.approx(spread, rel=0.15)
 
 
-def test_sobol_points_are_even_in_every_dimension():
+def test_sobol_points_are_even_and_distinct_in_every_dimension():
     """With few bits, SciPy's engine fills only some 480 dimensions, and raises nothing."""
     halves = sobol(1024, 1000, seed=0) < LEVELS // 2
     assert (halves.sum(axis=1) == 512).all()
-    assert np.median(np.abs(np.corrcoef(halves))) < 1e-9
+    overlaps = np.abs(np.tril(np.corrcoef(halves), -1))
+    assert overlaps[:256].max() < 1e-9 and overlaps.max() < 0.2
 
 
 def test_the_kernel_is_the_papers():
