@@ -44,4 +44,6 @@ def _end_after_interrupt(receiver: socket.socket, sender: socket.socket) -> None
         while signal.SIGINT not in receiver.recv(64):
             pass
         time.sleep(_GRACE)
+        if os.isatty(2):
+            os.write(2, b"\x1b[?25h\n")  # a progress bar may have hidden the cursor
         os._exit(INTERRUPTED)

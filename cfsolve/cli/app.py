@@ -43,9 +43,10 @@ app.command()(pick)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from importlib.metadata import distributions
 
-        print(f"cfsolve {version('cfsolve')}")
+        versions = (each.version for each in distributions(name="cfsolve"))
+        print("cfsolve", next(versions, "(not installed)"))
         raise typer.Exit
 
 

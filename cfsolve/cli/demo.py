@@ -49,10 +49,10 @@ def demo(
 
 
 def _examples(explainer: "Explainer", rejected: "pd.DataFrame") -> tuple[list["Result"], "Result"]:
-    """Two rows whose plans change the most features, and one with no plan."""
+    """Two rows whose plans change many features, but not the same; and one with no plan."""
     results = explainer.explain_many(rejected.head(40))
-    helped = [result for result in results if result.status == "optimal"]
-    helped.sort(key=lambda result: -len(result.plans[0].changes))
+    kinds = {frozenset(r.plans[0].changes): r for r in reversed(results) if r.status == "optimal"}
+    helped = sorted(kinds.values(), key=lambda result: -len(result.plans[0].changes))
     return helped[:2], next(result for result in results if result.status == "infeasible")
 
 

@@ -34,7 +34,7 @@ WhyNotFlag = Annotated[
     bool | None,
     Option(
         "--why-not/--no-why-not",
-        help="Say what stands in the way of a row with no recourse.  [default: with --row]",
+        help="Say what stands in the way of a row with no recourse.  [default: unless --json]",
         show_default=False,
     ),
 ]
@@ -83,7 +83,7 @@ def explain(
         else:
             answers = _solve_file(explainer, rows, table, jobs, asked)
         if why_not is None:
-            why_not = rows is None and not as_json
+            why_not = not as_json
         _print_answers(explainer, answers, engine if why_not else None, as_json)
 
 

@@ -8,8 +8,9 @@ import pandas as pd
 from cfsolve.models.boosters import library_of, native_categories
 from cfsolve.models.inputs import _choose, _needed, _text_labels, fitted_columns
 from cfsolve.models.model import _fitted_parts
-from cfsolve.models.parts import members
+from cfsolve.models.parts import kind, members
 from cfsolve.models.signals import follow
+from cfsolve.tables.files import Kind
 from cfsolve.tables.schema import plain
 
 
@@ -23,12 +24,12 @@ class Expected:
         self._inputs = inputs
         self.names: list[Hashable] = [*(self._needed or inputs or ())]
 
-    def columns(self, table: pd.DataFrame) -> dict[Hashable, Sequence[Any] | None]:
-        """Each input with its labels: none listed if the model hides them, None for a number."""
+    def columns(self, table: pd.DataFrame) -> dict[Hashable, Kind]:
         chosen = _choose(self._needed, self.width, table, self._inputs)
         places = {name: j for j, name in enumerate(self._needed or ())}
         features = [places.get(n) for n in self._fitted] if self._fitted else [*range(len(chosen))]
-        found: dict[Hashable, Sequence[Any] | None] = dict.fromkeys(chosen)
+        numbers: set[int] = set()
+        known: dict[int, dict[Any, None]] = {}
         for member in members(self._parts):
             trace, last = follow(member, features)
             encoded = [
@@ -37,16 +38,31 @@ class Expected:
                 for move in dict.fromkeys(moves)
                 if move.shape == "encode" and step.signals
             ]
-            if last.signals and all(last.signals) and library_of(member.final):
-                signals = [signal for signal in last.signals if signal]
+            signals = [signal for signal in last.signals or () if signal]
+            if library_of(member.final) and last.signals and all(last.signals):
                 seen = [
                     _text_labels(table[chosen[s.feature]]) if s.is_raw else None for s in signals
                 ]
                 native = native_categories(member.final, seen)
                 encoded += [(signals[i], labels) for i, labels in native.items()]
+                numbers |= {signal.feature for signal in signals if signal.shape == "copy"}
+            shapes = (
+                ("affine", "curve", "copy") if _takes_numbers(member.final) else ("affine", "curve")
+            )
+            numbers |= {signal.feature for signal in signals if signal.shape in shapes}
             for signal, labels in encoded:
                 if signal and signal.is_raw:
-                    name = chosen[signal.feature]
-                    known = [*(found[name] or ()), *(() if labels is None else labels)]
-                    found[name] = list(dict.fromkeys(plain(x) for x in known if not pd.isna(x)))
-        return found
+                    listed = (
+                        plain(x) for x in (() if labels is None else labels) if not pd.isna(x)
+                    )
+                    known.setdefault(signal.feature, {}).update(dict.fromkeys(listed))
+        return {
+            name: list(known[j]) if j in known else float if j in numbers else None
+            for j, name in enumerate(chosen)
+        }
+
+
+def _takes_numbers(final: Any) -> bool:
+    """Whether it is one of scikit-learn's linear or tree models, which take no text."""
+    fitted = ("coef_", "feature_importances_", "n_trees_per_iteration_")
+    return kind(final).startswith("sklearn.") and any(name in dir(final) for name in fitted)

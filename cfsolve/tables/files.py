@@ -4,7 +4,7 @@ import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 
@@ -16,6 +16,9 @@ from cfsolve.tables.sources import Chunk, read_chunks
 
 CHUNK = 8192
 
+# A column's known labels (none, if the model hides them), `float` for numbers, or None for either.
+Kind = Sequence[Any] | type[float] | None
+
 
 class Expectation(Protocol):
     """What a model wants of a table."""
@@ -24,8 +27,14 @@ class Expectation(Protocol):
     def names(self) -> Sequence[Hashable]:
         """The columns that it asks for by name."""
 
-    def columns(self, table: pd.DataFrame) -> Mapping[Hashable, Sequence[Any] | None]:
-        """The columns that it reads, each with the labels that it knows, or None for a number."""
+    def columns(self, table: pd.DataFrame) -> Mapping[Hashable, Kind]:
+        """The columns that it reads."""
+
+
+class _Guess(NamedTuple):
+    values: pd.Series
+    fault: str = ""  # why the column does not hold numbers
+    is_slip: bool = False  # it looks as if it were meant to
 
 
 def read_table(path: str | os.PathLike[str], expected: Expectation | None = None) -> pd.DataFrame:
@@ -35,17 +44,17 @@ def read_table(path: str | os.PathLike[str], expected: Expectation | None = None
         chunk = _joined(read_chunks(Path(path), names, CHUNK))
         reader = _Reader(chunk, names)
         guesses = [reader.guess(j) for j in range(len(reader.header))]
-        table = reader.frame([values for values, _ in guesses], 0)
+        table = reader.frame([guess.values for guess in guesses], 0)
         if table.empty:
             raise DataError("The table has no rows. Give at least one under the header.")
         inputs = expected.columns(table) if expected else {}
         for j, name in enumerate(reader.header):
-            labels, fault = inputs.get(name), guesses[j][1]
-            if labels:
-                table.isetitem(j, reader.labels(j, labels).array)
-            elif name in inputs and labels is None:
-                if fault:
-                    raise DataError(fault)
+            kind, guess = inputs.get(name, ()), guesses[j]
+            if not isinstance(kind, Sequence):
+                if guess.is_slip or (guess.fault and kind is float):
+                    raise DataError(guess.fault)
+            elif kind:
+                table.isetitem(j, reader.labels(j, kind).array)
             elif not chunk.is_typed and reader.cells(j).are_codes:
                 table.isetitem(j, reader.cells(j).text().array)
         return table
@@ -178,40 +187,41 @@ class _Reader:
                 "separator. Save the numbers as 1234.5, with no thousands separator."
             ) from None
 
-    def guess(self, j: int) -> tuple[pd.Series, str | None]:
-        """A column as it looks, and what is wrong with it if it should hold numbers."""
+    def guess(self, j: int) -> _Guess:
+        """A column as it looks, without the model's word on it."""
         if self.chunk.is_typed:
-            return self.chunk.cells.iloc[:, j], None
+            return _Guess(self.chunk.cells.iloc[:, j])
         cells = self.cells(j)
         if (bools := cells.bools()) is not None:
-            return bools, None
+            return _Guess(bools)
         try:
             numbers, bad = self.numbers(j)
         except DataError as error:
-            return cells.text(), str(error)
+            return _Guess(cells.text(), str(error), is_slip=True)
         if not bad:
-            return numbers, None
+            return _Guess(numbers)
+        fault = f"{self._quote(j, bad[0])}. Give a plain number, or leave the cell empty."
         # A few words among many numbers are slips. Among few, they are labels such as "3+".
-        if len(cells.distinct) < 6 * len(bad):
-            return cells.text(), None
-        fault = f"{self._quote(j, bad[0])}. Give a number, or leave the cell empty."
-        return cells.text(), fault
+        return _Guess(cells.text(), fault, is_slip=len(cells.distinct) >= 6 * len(bad))
 
     def labels(self, j: int, known: Sequence[Any]) -> pd.Series:
         values = self.chunk.cells.iloc[:, j]
         if self.chunk.is_typed and set(self.cells(j).distinct) <= set(known):
             return values
-        return self.cells(j).labels(known)
+        labels = self.cells(j).labels(known)
+        # A column of nothing but gaps would pass for numbers.
+        is_blank = labels.isna().all() and any(isinstance(label, str) for label in known)
+        return labels.astype(object) if is_blank else labels
 
     def like(self, j: int, column: Column | None, is_input: bool) -> pd.Series:
         """A column as the data has it, as far as its cells allow."""
         if column is None or column.levels == ():
-            return self.guess(j)[0]
+            return self.guess(j).values
         values = self.chunk.cells.iloc[:, j]
         if column.levels is not None:
             values = self.labels(j, column.levels)
         elif not (self.chunk.is_typed and holds_numbers(values)):
-            values = self.numbers(j)[0] if is_input else self.guess(j)[0]
+            values = self.numbers(j)[0] if is_input else self.guess(j).values
         return _cast(values, column.dtype)
 
     def _quote(self, j: int, place: int) -> str:

@@ -196,4 +196,4 @@ def test_help_loads_nothing_heavy():
 
 
 def test_version():
-    assert re.fullmatch(r"cfsolve \d+\.\d+\.\d+\n", run("--version").stdout)
+    assert re.fullmatch(r"cfsolve (\d+\.\d+\.\d+|\(not installed\))\n", run("--version").stdout)

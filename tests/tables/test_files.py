@@ -9,9 +9,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 from cfsolve import DataError
 from cfsolve.models import Model
@@ -36,7 +36,7 @@ def model():
     columns = make_column_transformer(
         (SimpleImputer(), ["income", "ratio"]), (OneHotEncoder(), ["region", "code", "owner"])
     )
-    return make_pipeline(columns, LogisticRegression(solver="liblinear")).fit(TABLE, [0, 1] * 4)
+    return make_pipeline(columns, DecisionTreeClassifier()).fit(TABLE, [0, 1] * 4)
 
 
 @pytest.fixture
@@ -126,6 +126,7 @@ def test_a_word_for_a_gap_is_a_gap_unless_the_model_knows_it(model, file):
     ("content", "name", "words"),
     [
         (CLEAN + "about 5,1,NA,01,True\n", "t.csv", "Line 10, column 'income', holds 'about 5'"),
+        (HEADER + "\n$5,1,NA,01,True", "t.csv", r"Line 2, column 'income', holds '\$5'"),
         (CLEAN + "5,1,NA\n", "t.csv", "Line 10 has 3 cells, but the header has 5"),
         (CLEAN + "1,000,1,NA,01,True\n", "t.csv", "Line 10 has 6 cells.*quotes"),
         (CLEAN + '5,1,NA,01,"True\n', "t.csv", "quote at or above line 10"),
@@ -142,7 +143,7 @@ def test_a_word_for_a_gap_is_a_gap_unless_the_model_knows_it(model, file):
         (CLEAN, "t.parquet", "Parquet"),
         ('[{"income": 1}]', "t.json", "Line 1 is not one JSON object"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_fault_is_named_with_its_file(model, file, content, name, words):
     with pytest.raises(DataError, match=f"{name}: .*{words}"):
@@ -160,6 +161,17 @@ def test_a_bad_cell_or_line_spoils_only_its_own_row(model, file):
     assert sorted(faults) == [1, 2, 3]
     assert "'lots'" in faults[1] and "'Mars'" in faults[2] and "line 12 has 3 cells" in faults[3]
     assert schema.frame(rows[4:]).iloc[0].tolist() == [1250, 2.5, "NA", "1", False]
+
+
+def test_a_category_with_only_gaps_keeps_the_models_labels(model, file):
+    table = read_table(file(TABLE.assign(region=None).to_csv()), Expected(model))
+    assert Model(model, table).schema.columns[2].levels == ("NA", "None", "São Paulo")
+
+
+def test_a_function_gets_labels_among_few_numbers_but_no_slip_among_many(file):
+    assert read_table(file("n\n1\n2\n3+"), Expected(len))["n"].tolist() == ["1", "2", "3+"]
+    with pytest.raises(DataError, match="Line 7, column 'n', holds '6x'"):
+        read_table(file("n\n1\n2\n3\n4\n5\n6x"), Expected(len))
 
 
 def test_rows_are_not_rounded_to_the_datas_dtype(file):
