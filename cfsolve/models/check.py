@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.errors import ModelError, UnreadableModelError
-from cfsolve.models.cells import Cells
+from cfsolve.models.cells import REACH, Cells
 from cfsolve.models.links import HALF_ULP
 from cfsolve.models.parts import refusal
 from cfsolve.models.score import Score
@@ -14,9 +15,9 @@ from cfsolve.models.score import Score
 LEAVES_VISITED = 100_000  # bounds the work on a large ensemble
 
 
-def check(score: Score, cells: Cells, accepted: list[Bools]) -> None:
+def check(score: Score, cells: Cells, accepted: list[Bools], data: pd.DataFrame) -> None:
     """Raise UnreadableModelError unless the score gives the model's outputs and decisions."""
-    _check_limits(score, cells)
+    _check_limits(score, cells, data)
     model = cells.model
     rows, usable = _probes(score, cells), np.concatenate(accepted)
     # The first half keeps integer columns as they are; a fraction or a gap makes them floats.
@@ -75,16 +76,19 @@ def disagrees(score: Score, rows: Floats, outputs: Floats, decisions: Ints | Non
     return wrong | ~possible
 
 
-def _check_limits(score: Score, cells: Cells) -> None:
+def _check_limits(score: Score, cells: Cells, data: pd.DataFrame) -> None:
     """Trees take the NaN of log(-1) for a gap. If the data relies on that, `low` is no limit."""
-    outside = (cells.rows < score.low) | (cells.rows > score.high)
-    for j in np.flatnonzero(outside.any(axis=0)).tolist():
-        value = cells.rows[outside[:, j], j][:1]
+    for j in np.flatnonzero((score.low > -REACH) | (score.high < REACH)).tolist():
+        name = cells.model.schema.names[j]
+        values = data[name].to_numpy(dtype=float, na_value=np.nan)
+        outside = values[np.isfinite(values) & ((values < score.low[j]) | (values > score.high[j]))]
+        if not len(outside):
+            continue
+        value = outside.min(keepdims=True)
         try:
             cells.model.outputs(cells.frame(cells.rows_with({j: value})))
         except ModelError:
             continue
-        name = cells.model.schema.names[j]
         raise refusal(
             cells.model.estimator, f"a transformer gives no number for {value[0]:g} in {name!r}"
         )

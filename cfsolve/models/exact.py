@@ -76,7 +76,7 @@ def _read(model: Model, data: pd.DataFrame) -> Score:
         counts_votes=reading.counts_votes,
         **vars(terms),
     )
-    check(score, cells, accepted)
+    check(score, cells, accepted, data)
     return score
 
 
@@ -97,8 +97,6 @@ def _cell_values(
         is_accepted = accepted[signal.feature]
         value = np.append(table[: len(is_accepted) - 1, place], table[-1, place])
         value[~is_accepted] = np.nan
-        for low, high in reading.holes.get(i, ()):
-            value[(low <= value) & (value <= high)] = np.nan
         if reading.weights is not None:  # no linear model takes NaN
             is_accepted &= np.isfinite(value)
         values[i] = value

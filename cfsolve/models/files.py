@@ -28,13 +28,14 @@ _TRUSTED = re.compile(
       | metrics\._dist_metrics\.(\w+Distance(32|64)? | newObj)
       | model_selection\._split\.\w*(Fold | Split)
       | model_selection\._search_successive_halving\.Halving(Grid | Random)SearchCV
+      | gaussian_process\.(kernels\.[A-Z]\w+ | _gpc\._BinaryGaussianProcessClassifierLaplace)
       | neighbors\._(kd_tree\.KDTree | ball_tree\.BallTree)
       | neural_network\._stochastic_optimizers\.(Adam | SGD)Optimizer
       | impute\._iterative\.(IterativeImputer | _ImputerTriplet)
       | utils\.(validation\.check_array | _bunch\.Bunch | _metadata_requests\.\w+Request)
     )
     | numpy\.(dtype | clip | array | asarray | nan_to_num | number | bool_?)
-    | scipy\.interpolate\._bsplines\.BSpline
+    | scipy\.interpolate\._bsplines\._?BSpline
     | scipy\._(lib | external)\.array_api_compat\.numpy\._aliases\.asarray
     | collections\.OrderedDict
     | functools\.partial  # skops asks about the function inside it too
@@ -46,6 +47,7 @@ _TRUSTED = re.compile(
 )
 _FUNCTION_NAMES = {f"numpy.{function.__name__}" for function in FUNCTIONS}
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
+_PICKLE_STARTS = (b"\x80", b"\x1f\x8b", b"\x78\x5e")  # plain, and as joblib compresses them
 _FORMATS = ".skops, XGBoost's .json or .ubj, LightGBM's .txt, or CatBoost's .cbm or .json"
 
 
@@ -76,7 +78,7 @@ def _load(path: Path, content: bytes, trust_pickle: bool) -> Any:
     suffix = path.suffix.lower()
     if not content:
         raise ModelError(f"The model file {path} is empty. Save the model again.")
-    if suffix in _PICKLES or content.startswith(b"\x80") or _PICKLES[2] in path.suffixes:
+    if suffix in _PICKLES or content.startswith(_PICKLE_STARTS):
         if not trust_pickle:
             raise ModelError(
                 f"{path} is a pickle, and loading one runs any code in it. If you trust it, pass "

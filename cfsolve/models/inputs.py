@@ -12,7 +12,7 @@ from cfsolve.arrays import Bools
 from cfsolve.errors import DataError, ModelError, suggest
 from cfsolve.models.boosters import Labels, booster_columns, library_of, native_categories
 from cfsolve.models.parts import Parts, kind, members
-from cfsolve.models.signals import follow, selections
+from cfsolve.models.signals import Signal, follow, selections
 from cfsolve.tables.schema import Column, Schema, holds_numbers, plain
 
 
@@ -81,27 +81,16 @@ class Inputs:
         self._choose_container(parts, is_positional=names is None and width is not None)
 
     def _find_categories(self, parts: Parts) -> None:
-        trace, last = follow(parts, self.features)
-        encoded = [
-            (table.signals[move.source], move.labels)
-            for table, moves in trace.visits
-            for move in dict.fromkeys(moves)
-            if move.shape == "encode" and table.signals
-        ]
-        if last.signals and all(last.signals) and library_of(parts.final):
-            signals = [signal for signal in last.signals if signal]
-            seen = [_text_labels(self._values[s.feature]) if s.is_raw else None for s in signals]
-            for i, labels in native_categories(parts.final, seen).items():
-                encoded.append((signals[i], labels))
-                if labels is not None and signals[i].is_raw:
-                    self.feed.categories[signals[i].feature] = pd.CategoricalDtype(list(labels))
-            # XGBoost 3.2 would take an unknown category for its neighbor.
-            self.feed.rejects_unknown |= library_of(parts.final) == "xgboost"
-        for signal, labels in encoded:
-            if signal and signal.shape != "step":
+        library = library_of(parts.final)
+        for signal, labels, is_native in categories(parts, self.features, self._values):
+            if signal.shape != "step":
                 self._labels.setdefault(signal.feature, []).append(
                     labels if signal.is_raw else None
                 )
+            if is_native and labels is not None and signal.is_raw:
+                self.feed.categories[signal.feature] = pd.CategoricalDtype(list(labels))
+                # XGBoost 3.2 would take an unknown category for its neighbor.
+                self.feed.rejects_unknown |= library == "xgboost"
 
     def _describe(self, j: int) -> tuple[Column, Bools | None]:
         values = self._values[j]
@@ -131,6 +120,24 @@ class Inputs:
         if library and is_positional:
             self.feed.header = pd.Index([str(j) for j in range(len(self._values))])
         del self._values  # a Model is sent to other processes, and should not carry the data
+
+
+def categories(
+    parts: Parts, features: Sequence[int | None], columns: Sequence[pd.Series]
+) -> list[tuple[Signal, Labels, bool]]:
+    """Each signal that is read as a category, the labels known there, and if a booster reads it."""
+    trace, last = follow(parts, features)
+    found = [
+        (signal, move.labels, False)
+        for table, moves in trace.visits
+        for move in dict.fromkeys(moves)
+        if move.shape == "encode" and table.signals and (signal := table.signals[move.source])
+    ]
+    if last.signals and all(last.signals) and library_of(parts.final):
+        signals = [signal for signal in last.signals if signal]
+        seen = [_text_labels(columns[s.feature]) if s.is_raw else None for s in signals]
+        found += [(signals[i], x, True) for i, x in native_categories(parts.final, seen).items()]
+    return found
 
 
 def _needed(parts: Parts, names: list[Any] | None) -> list[Any] | None:

@@ -1,5 +1,6 @@
 """The real model, behind one calling convention."""
 
+import copy
 import os
 import warnings
 from collections.abc import Callable, Hashable, Sequence
@@ -13,8 +14,9 @@ from cfsolve.errors import CfsolveError, DataError, ModelError
 from cfsolve.models.boosters import bare_classes, bare_outputs, is_bare, library_of
 from cfsolve.models.files import load_model
 from cfsolve.models.inputs import Inputs, fitted_columns
-from cfsolve.models.parts import Parts, kind, take_apart
+from cfsolve.models.parts import Parts, kind, members, take_apart
 from cfsolve.models.wrappers import cutoff_of
+from cfsolve.tables.schema import plain
 
 
 class Model:
@@ -32,6 +34,7 @@ class Model:
         self.parts = _fitted_parts(estimator)
         self.inputs = Inputs(self.parts, data, inputs)
         self.schema, self.known = self.inputs.schema, self.inputs.known
+        self._quiet = _silenced(estimator, self.parts)
         self._is_bare = is_bare(estimator)
         self.classes = None if self.is_function else _classes(estimator, self.parts)
         self._places = {label: place for place, label in enumerate(self.classes or ())}
@@ -86,7 +89,7 @@ class Model:
             if values.shape[1] == 1 or (self._is_bare and values.shape[1] == 2):
                 return (values[:, -1] > 0.5).astype(np.int64)
             return values.argmax(axis=1)
-        labels = np.ravel(self.call(self.estimator.predict, frame)).tolist()
+        labels = np.ravel(self.call(self._quiet.predict, frame)).tolist()
         if len(labels) != len(frame) or not self._places.keys() >= set(labels):
             raise ModelError(f"The model's predict must return one of {self.classes} for each row.")
         return np.array([self._places[label] for label in labels], dtype=np.int64)
@@ -109,13 +112,13 @@ class Model:
         if self._is_bare:
             return bare_outputs(self.estimator, table, len(self.classes or ()))
         if self.classes is None:
-            return self.estimator.predict(table)
+            return self._quiet.predict(table)
         if self.has_probabilities:
-            return self.estimator.predict_proba(table)
+            return self._quiet.predict_proba(table)
         if self._has_margin:
-            return self.estimator.decision_function(table)
+            return self._quiet.decision_function(table)
         # All that such a classifier tells is its decision: 1 for that class, -1 for the others.
-        labels = np.ravel(self.estimator.predict(table)).astype(object)
+        labels = np.ravel(self._quiet.predict(table)).astype(object)
         return np.where(labels[:, None] == np.array(self.classes, dtype=object), 1.0, -1.0)
 
 
@@ -137,6 +140,18 @@ def as_frame(estimator: Any, data: Any) -> pd.DataFrame:
 
 def _loaded(estimator: Any) -> Any:
     return load_model(estimator) if isinstance(estimator, str | os.PathLike) else estimator
+
+
+def _silenced(estimator: Any, parts: Parts) -> Any:
+    """The model, or a copy with the same trees, where it would print on every prediction."""
+    copies = {}
+    for final in (member.final for member in members(parts)):
+        if library_of(final) == "lightgbm" and not is_bare(final):
+            copies[id(final)] = quiet = copy.copy(final)
+            quiet._other_params = final._other_params | {"verbosity": -1}
+        elif kind(final).startswith("sklearn.") and getattr(final, "verbose", False):
+            copies[id(final)] = copy.copy(final).set_params(verbose=0)
+    return copy.deepcopy(estimator, copies) if copies else estimator
 
 
 def _is_estimator(thing: Any) -> bool:
@@ -190,4 +205,4 @@ def _classes(estimator: Any, parts: Parts) -> tuple[Any, ...] | None:
         raise ModelError("The model predicts several targets. Give a model of one target.")
     if len(labels) < 2:
         raise ModelError("The model knows only one class. Fit it on data that has at least two.")
-    return tuple(np.asarray(labels, dtype=object).tolist() if np.ndim(labels) else labels)
+    return tuple(map(plain, labels))

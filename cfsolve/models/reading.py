@@ -130,7 +130,7 @@ class Reading:
     counts_votes: bool = False
     # The values that the estimator sees in some columns of its table, with NaN for a gap.
     view: Callable[[Any, Sequence[int]], Floats] = numbers
-    # By column, the closed ranges that trees take for a gap.
+    # By column, the closed ranges in which `view` may give NaN.
     holes: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     # Columns that `view` derives from a category, and the column of the table behind each.
     derived: dict[int, int] = field(default_factory=dict)

@@ -15,7 +15,7 @@ from sklearn.preprocessing import Normalizer, OneHotEncoder, StandardScaler
 
 from cfsolve.errors import DataError, ModelError
 from cfsolve.models import Model, as_frame, read
-from tests.models.battery import CASES, NUMBERS, cat, lgbm, prepared, table, xgb
+from tests.models.battery import CASES, NUMBERS, cat, forest, lgbm, prepared, table, xgb
 from tests.models.test_battery import assert_reads
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -164,3 +164,23 @@ def test_things_that_are_no_model_and_data_that_does_not_fit():
             Model(thing, data)
     with pytest.raises(DataError, match="'income'.*Did you mean 'Income'"):
         Model(estimator, data.rename(columns={"income": "Income"}))
+
+
+def test_a_talkative_model_predicts_in_silence(capfd):
+    data, labels = table(0)
+    for final in (lgbm(verbose=1, min_data_in_leaf=9), forest(verbose=1)):
+        estimator = make_pipeline(StandardScaler(), final).fit(data, labels)
+        settings = final.get_params()
+        capfd.readouterr()
+        read(Model(estimator, data), data)
+        assert capfd.readouterr() == ("", "")
+        assert final.get_params() == settings
+
+
+@pytest.mark.parametrize("make", [LogisticRegression, lgbm, cat])
+@pytest.mark.parametrize("dtype", [bool, float])
+def test_classes_of_other_types(make, dtype):
+    data, labels = table(0)
+    model = Model(make().fit(data, labels.astype(dtype)), data)
+    assert model.classes == (0, 1)
+    assert (model.decide(data) == model.outputs(data).argmax(axis=1)).all()

@@ -1,12 +1,13 @@
 """LightGBM, from its text format."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from cfsolve.arrays import Ints
+from cfsolve.arrays import Floats, Ints
 from cfsolve.models import links
 from cfsolve.models.boosters import (
     bare_classes,
@@ -46,6 +47,11 @@ def read(estimator: Any, sample: Any) -> Reading:
         response = links.with_margin(response)
     textual = [i for i, labels in enumerate(category_labels(sample)) if labels is not None]
     labels = dict(zip(textual, booster.pandas_categorical or (), strict=False))
+
+    def view(table: Any, columns: Sequence[int]) -> Floats:
+        values = numbers_and_codes(table, columns, labels)
+        return np.where(np.isin(columns, zero_is_gap) & (np.abs(values) <= ZERO), np.nan, values)
+
     constant = np.zeros(scores)
     # The decision comes from rounded probabilities, which tie while the margins still differ.
     ties = 16 * HALF_ULP * rounds / min(_steepness(objective), 1) if is_classifier else 0.0
@@ -54,7 +60,7 @@ def read(estimator: Any, sample: Any) -> Reading:
         constant,
         nodes=nodes,
         rounding=2 * nodes.sum_rounding(constant) + ties,
-        view=partial(numbers_and_codes, labels=labels),
+        view=view,
         holes=dict.fromkeys(zero_is_gap.tolist(), [(-ZERO, ZERO)]),
     )
 
