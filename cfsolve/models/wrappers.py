@@ -13,6 +13,9 @@ from cfsolve.models.parts import Parts, flatten, kind, refusal
 from cfsolve.models.reading import Reading
 from cfsolve.models.steps import EVEN, FUNCTIONS
 
+# The last bit of an exponential, which a threshold or a calibrator magnifies, as a change of score.
+EXP_ROUNDING = 8 * HALF_ULP
+
 
 def _threshold_rule(wrapper: Any) -> tuple[float, int, bool]:
     """The threshold, the place of the class that it is about, and whether it is a probability."""
@@ -60,7 +63,8 @@ def _threshold(wrapper: Any, reading: Reading) -> Reading:
             met = margin(scores)[:, 0] * (1 if place else -1) >= threshold
         return met if place else ~met
 
-    return replace(reading, response=replace(inner, decide=decide))
+    rounding = reading.rounding + EXP_ROUNDING
+    return replace(reading, response=replace(inner, decide=decide), rounding=rounding)
 
 
 def _calibrator(calibrator: Any) -> Function:
@@ -93,8 +97,7 @@ def _calibrated(wrapper: Any, reading: Reading) -> Reading:
         values = np.clip(values, np.finfo(values.dtype).eps, 1 - np.finfo(values.dtype).eps)
         return logit(values) if fitted.method == "sigmoid" else values
 
-    # The last bit of an exponential, which a steep calibrator would magnify, goes into the band.
-    reading = replace(reading, rounding=reading.rounding + 8 * HALF_ULP)
+    reading = replace(reading, rounding=reading.rounding + EXP_ROUNDING)
     if fitted.method == "temperature":
         floor = None if margin else 0.0 if uses_logits else 1e-12
         return _tempered(float(fitted.calibrators[0].beta_), given, floor, reading)
