@@ -91,15 +91,27 @@ def _response(objective: list[str], scores: int, rounds: int, is_classifier: boo
     return links.normalized(lambda s: np.exp(np.clip(s / rounds, -700, 700)), scores_decide=True)
 
 
+def _lines(text: str, key: str) -> list[str]:
+    return re.findall(rf"\n{key}=(.*)", text)
+
+
+def _joined(text: str, key: str, dtype: Any = np.int64) -> Any:
+    return np.array(" ".join(_lines(text, key)).split(), dtype=dtype)
+
+
+def _bitsets(text: str) -> dict[int, tuple[Ints, Any]]:
+    """For each tree that splits on categories: where each split's words start, and the words."""
+    trees = np.flatnonzero(_joined(text, "num_cat")).tolist()
+    lines = zip(trees, _lines(text, "cat_boundaries"), _lines(text, "cat_threshold"), strict=True)
+    return {
+        tree: (np.array(bounds.split(), dtype=int), np.array(words.split(), dtype="<u4"))
+        for tree, bounds, words in lines
+    }
+
+
 def _nodes(text: str, scores: int) -> tuple[Nodes, Ints]:
     """The trees, each with its splits ahead of its leaves, and the columns where 0 is a gap."""
-
-    def lines(key: str) -> list[str]:
-        return re.findall(rf"\n{key}=(.*)", text)
-
-    def joined(key: str, dtype: Any = np.int64) -> Any:
-        return np.array(" ".join(lines(key)).split(), dtype=dtype)
-
+    joined = partial(_joined, text)
     leaves = joined("num_leaves")
     sizes = 2 * leaves - 1
     owner = np.repeat(np.arange(len(leaves)), sizes)
@@ -120,15 +132,7 @@ def _nodes(text: str, scores: int) -> tuple[Nodes, Ints]:
     gap_left = np.where(gap_type == 0, threshold >= 0, flags & 2 == 2) & ~is_listed
     value = np.zeros(len(owner))
     value[~is_split] = joined("leaf_value", float)
-    bitsets = {
-        tree: (np.array(bounds.split(), dtype=int), np.array(words.split(), dtype="<u4"))
-        for tree, bounds, words in zip(
-            np.flatnonzero(joined("num_cat")).tolist(),
-            lines("cat_boundaries"),
-            lines("cat_threshold"),
-            strict=True,
-        )
-    }
+    bitsets = _bitsets(text)
     listed = {}
     for node in np.flatnonzero(is_listed).tolist():
         (bounds, words), i = bitsets[owner[node]], int(threshold[node])
