@@ -1,0 +1,156 @@
+"""A row's grid for many points at once, one point a row. It screens; `Question.allows` decides."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.problem.cells import Cells
+from cfsolve.problem.features import Number
+from cfsolve.problem.formulate import Question
+from cfsolve.problem.problem import BUDGET_TOLERANCE, Term
+from cfsolve.problem.space import Space
+
+ROUNDING = 1e-12  # relative; the screen gives a point the benefit of this much doubt
+
+
+class Grid:
+    def __init__(self, space: Space) -> None:
+        self.space, self.width = space, len(space.axes)
+        self.low = np.array([axis.low for axis in space.axes], dtype=np.int64)
+        self.high = np.array([axis.high for axis in space.axes], dtype=np.int64)
+        self._zero = np.cumsum(self.high - self.low + 1) - 1 - self.high
+        self.drivers = np.flatnonzero(space.counts)
+        self.is_number = space.counts & ~space.is_category
+        self.numbers = np.flatnonzero(self.is_number)
+        features = [axis.feature for axis in space.axes]
+        # One step, in the feature's scale.
+        self.unit = np.array(
+            [float(f.step) / f.scale if isinstance(f, Number) else 0.0 for f in features]
+        )
+        self.cells = cells = space.cells
+        self._distance = space.distance_term(cells)
+        self._clauses = [clause.terms for rule in space.rules for clause in rule.on(cells)]
+        levels = space.is_category[cells.axis] & cells.allowed
+        self.levels = cells.axis[levels], cells.first[levels]  # each category's (axis, position)
+        self._followers = _followers(space)
+        # A driver that moves in multiples of its stride keeps its followers on their grids.
+        self.stride = np.ones(self.width, dtype=np.int64)
+        for _, rates in self._followers:
+            for a, rate in rates.items():
+                stride = math.lcm(int(self.stride[a]), rate.denominator)
+                self.stride[a] = min(stride, int(self.high[a] - self.low[a]) + 1)
+
+    def key(self, axes: Ints, positions: Ints) -> Ints:
+        """The place of each (axis, position) when the axes are laid end to end."""
+        return self._zero[axes] + positions
+
+    def cell(self, cells: Cells, axes: Ints, positions: Ints) -> Ints:
+        return self.key(cells.axis, cells.last).searchsorted(self.key(axes, positions))
+
+    def along(self, term: Term, cells: Cells, axes: Ints, positions: Ints) -> Floats:
+        """What a term gains by each single move from the unchanged row."""
+        held, own = self.cell(cells, axes, positions), self.cell(cells, axes, 0 * positions)
+        return term.table[held] + term.slope[held] * positions - term.table[own]
+
+    def lengths(self, axes: Ints, positions: Ints) -> Floats:
+        """The distance of each single move."""
+        return self.along(self._distance, self.cells, axes, positions)
+
+    def reach(self, cost: float) -> tuple[Ints, Ints]:
+        """How far down and up each axis can go for a cost."""
+        with np.errstate(all="ignore"):
+            steps = np.where(self.space.step_cost > 0, cost / self.space.step_cost, math.inf)
+        steps = np.clip(steps * (1 + ROUNDING), 0, self.high - self.low).astype(np.int64)
+        return np.maximum(self.low, -steps), np.minimum(self.high, steps)
+
+    def snap(self, axes: Ints, positions: Floats) -> Ints:
+        """The nearest positions that the axes can take."""
+        stride = self.stride[axes]
+        low, high = -(-self.low[axes] // stride), self.high[axes] // stride
+        return np.clip(np.rint(positions / stride), low, high).astype(np.int64) * stride
+
+    def well_formed(self, points: Ints) -> Ints:
+        """The points with their followers moved along, less those that leave a feature's limits."""
+        points, sound = points.copy(), np.ones(len(points), dtype=bool)
+        for follower, rates in self._followers:
+            unit = math.lcm(*(rate.denominator for rate in rates.values()))
+            # Python's integers, since a rate with many digits would overflow NumPy's.
+            parts = (points[:, a].astype(object) * int(rate * unit) for a, rate in rates.items())
+            moved = sum(parts, np.zeros(len(points), dtype=object))
+            if follower is None:
+                sound &= moved == 0
+            else:
+                sound &= moved % unit == 0
+                outside = int(self.low[follower]) - 1, int(self.high[follower]) + 1
+                points[:, follower] = np.clip(moved // unit, *outside)
+        points = points[sound & ((self.low <= points) & (points <= self.high)).all(axis=1)]
+        if self.cells.allowed.all():
+            return points
+        return points[self._sums(Term.of(~self.cells.allowed), points)[0] == 0]
+
+    def distance(self, points: Ints) -> Floats:
+        return self._sums(self._distance, points)[0]
+
+    def changes(self, points: Ints) -> Ints:
+        return np.count_nonzero(points[:, self.drivers], axis=1)
+
+    def cost(self, points: Ints) -> Floats:
+        """The cost, plausibility left out."""
+        return self.distance(points) + self.space.setting.spec.sparsity * self.changes(points)
+
+    def obeys(self, points: Ints) -> Bools:
+        """Whether well-formed points keep to the rules and to `max_changes`."""
+        most = self.space.setting.max_changes
+        obeys = self.changes(points) <= (self.width if most is None else most)
+        for terms in self._clauses:
+            holds = np.zeros(len(points), dtype=bool)
+            for term in terms:
+                values, sizes = self._sums(term, points)
+                holds |= values >= -ROUNDING * sizes
+            obeys &= holds
+        return obeys
+
+    def fits(self, question: Question, points: Ints, distance: Floats) -> Bools:
+        """Whether points keep to a question's budget, and differ from the earlier plans."""
+        budget = math.inf if question.budget is None else question.budget
+        fits = distance <= (budget + BUDGET_TOLERANCE) * (1 + ROUNDING)
+        for axes in question.avoid:
+            fits &= ~points[:, sorted(axes)].all(axis=1)
+        return fits
+
+    def decode(self, points: Ints) -> Floats:
+        """The encoded rows that points stand for."""
+        rows = np.tile(self.space.row, (len(points), 1))
+        for a in np.flatnonzero(points.any(axis=0)).tolist():
+            moved = np.flatnonzero(points[:, a])
+            positions, places = np.unique(points[moved, a], return_inverse=True)
+            rows[moved, self.space.indexes[a]] = self.space.axes[a].values(positions)[places]
+        return rows
+
+    def _sums(self, term: Term, points: Ints) -> tuple[Floats, Floats]:
+        """A term that gives staying put nothing, at each point; and the size of what was added."""
+        rows, axes = np.nonzero(points)
+        positions = points[rows, axes]
+        held = self.cell(self.cells, axes, positions)
+        parts = term.table[held] + term.slope[held] * positions
+        total, size = (np.bincount(rows, each, len(points)) for each in (parts, np.abs(parts)))
+        return total + term.constant, size.astype(float)
+
+
+def _followers(space: Space) -> list[tuple[int | None, dict[int, Fraction]]]:
+    """Each follower's axis, or None if it cannot move, with its steps for a step of each driver."""
+    places = {j: a for a, j in enumerate(space.indexes.tolist())}
+    features, followers = space.setting.features, []
+    for j in space.setting.movable:  # drivers come before their followers
+        feature = features[j]
+        if isinstance(feature, Number) and not feature.is_blank(space.row[j]):
+            rates = {
+                places[i]: rate * Fraction(features[i].step) / Fraction(feature.step)
+                for i, rate in feature.follows.items()
+                if i in places
+            }
+            if rates:
+                followers.append((places.get(j), rates))
+    return followers

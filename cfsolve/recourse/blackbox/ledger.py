@@ -1,0 +1,161 @@
+"""Every point that the model has judged for one row, and the calls and time that are left."""
+
+import math
+
+import numpy as np
+
+from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.problem.formulate import Question
+from cfsolve.recourse.blackbox.grid import Grid
+from cfsolve.recourse.job import Candidate, Job
+from cfsolve.recourse.judge import Task, Verdicts
+from cfsolve.recourse.request import Request
+
+# A verdict this near the target's edge, relative to the prediction, may depend on the batch.
+EDGE = 1e-5
+REPEATS = 8
+PRICED_AT_ONCE = 128
+
+
+class Ledger:
+    def __init__(self, job: Job, request: Request) -> None:
+        self.space, self.clock, self.grid = job.space, job.clock, Grid(job.space)
+        self.calls = request.max_calls - 1  # the row as it is has been asked about
+        self.points = np.zeros((0, self.grid.width), dtype=np.int64)
+        self.prediction, self.shortfall = np.zeros(0), np.zeros(0)
+        self.distance = np.zeros(0)
+        self.cost = np.zeros(0)  # a lower bound until `priced`, as plausibility is slow to work out
+        self.met, self.obeys, self.priced = (np.zeros(0, dtype=bool) for _ in range(3))
+        self._places: dict[bytes, int] = {}
+        self._alone: set[int] = set()
+        self._wobbles: list[float] = []
+        spent = request.time_limit - self.clock.left
+        self._call_seconds = self._row_seconds = spent if math.isfinite(spent) else 0.0
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def miss(self) -> Floats:
+        return np.where(self.met, 0.0, np.maximum(self.shortfall, 0.0))
+
+    @property
+    def origin(self) -> int:
+        """Where the unchanged row stands; -1 if it is yet to be judged."""
+        return self._places.get(self.space.origin.tobytes(), -1)
+
+    def places(self, points: Ints) -> Ints:
+        """Where each point stands in the ledger; -1 if it has not been judged."""
+        return np.array([self._places.get(each.tobytes(), -1) for each in points], dtype=np.int64)
+
+    def unseen(self, points: Ints) -> Ints:
+        """The points that have not been judged, each once, in their order."""
+        places = {point.tobytes(): i for i, point in enumerate(points)}
+        return points[[i for key, i in places.items() if key not in self._places]]
+
+    def ask(self, points: Ints, share: float) -> Task[None]:
+        """Have well-formed, unseen points judged in their order, within a share of the time left.
+
+        Each batch is sized by the model's speed so far, so that a slow one cannot run far over.
+        """
+        points = points[: self.calls]
+        end = min(self.clock.left, 1e9) * (1 - share)
+        while len(points) and (before := self.clock.left) > end:
+            count = int(min(len(points), 1 + (before - end) / 2 / max(self._row_seconds, 1e-9)))
+            batch, points = points[:count], points[count:]
+            self.calls -= count
+            self._record(batch, (yield self.grid.decode(batch)))
+            if math.isfinite(seconds := before - self.clock.left):
+                self._call_seconds = min(self._call_seconds, seconds)
+                each = (seconds - self._call_seconds) / max(1, count - 1)
+                self._row_seconds = max(each, seconds / count / 8)
+
+    def _record(self, points: Ints, verdicts: Verdicts) -> None:
+        grid, start = self.grid, len(self)
+        self._places.update((point.tobytes(), i) for i, point in enumerate(points, start))
+        if len(points) == 1:
+            self._alone.add(start)
+        distance = grid.distance(points)
+        cost = distance + self.space.setting.spec.sparsity * grid.changes(points)
+        self.points = np.concatenate([self.points, points])
+        self.prediction = np.append(self.prediction, verdicts.prediction)
+        self.shortfall = np.append(self.shortfall, verdicts.shortfall)
+        self.met = np.append(self.met, verdicts.met)
+        self.obeys = np.append(self.obeys, grid.obeys(points))
+        self.distance = np.append(self.distance, distance)
+        self.cost = np.append(self.cost, cost + self._least_closeness(points))
+        self.priced = np.append(self.priced, np.full(len(points), not self.space.has_neighbors))
+
+    def allowed(self, question: Question) -> Bools:
+        return self.obeys & self.grid.fits(question, self.points, self.distance)
+
+    def in_doubt(self, *, strictly: bool = False) -> Bools:
+        """The points whose verdict could differ if the model saw them alone, as the user will.
+
+        Unless `strictly`, a few repeats are taken to show how far the model's last bits wander.
+        """
+        edge = EDGE * np.maximum(1.0, np.abs(self.prediction))
+        doubt = np.abs(self.shortfall) <= edge
+        if len(self._wobbles) >= REPEATS and not strictly:
+            doubt &= np.abs(self.shortfall) < 16 * max(self._wobbles)
+        doubt[list(self._alone)] = False
+        return doubt
+
+    def confirm(self, i: int) -> Task[None]:
+        """Have a point judged again, alone."""
+        self.calls -= 1
+        verdicts = yield self.grid.decode(self.points[i : i + 1])
+        self._wobbles.append(abs(float(verdicts.shortfall[0] - self.shortfall[i])))
+        (self.prediction[i],), (self.shortfall[i],), (self.met[i],) = verdicts
+        self._alone.add(i)
+
+    def candidate(self, i: int) -> Candidate:
+        verdicts = Verdicts(self.prediction, self.shortfall, self.met)
+        return Candidate.of(self.space, self.points[i].copy(), verdicts, i)
+
+    def cheapest(self, among: Bools, rate: float = 1.0, plus: Floats | float = 0.0) -> int | None:
+        """The point with the least `rate · cost + plus`."""
+        places = np.flatnonzero(among)
+        if not places.size:
+            return None
+        extra = np.broadcast_to(plus, len(self))[places]
+        while True:
+            values = rate * self.cost[places] + extra
+            if self.priced[best := places[values.argmin()]]:
+                return int(best)
+            if self.clock.left <= 0 and (priced := self.priced[places]).any():
+                return int(places[priced][values[priced].argmin()])
+            order = places[np.argsort(values, kind="stable")]
+            self._price(order[~self.priced[order]][:PRICED_AT_ONCE])
+
+    def _moved(self, points: Ints) -> Floats:
+        """By the triangle inequality, the most that a distance to any row can have changed."""
+        moved = np.abs(points) @ self.grid.unit
+        for a in np.flatnonzero(self.space.is_category).tolist():
+            axis = self.space.axes[a]
+            own = int(axis.origin)
+            moved += axis.feature.levels_from(own)[own + points[:, a]]  # type: ignore[union-attr]
+        return moved
+
+    def _least_closeness(self, points: Ints) -> Floats | float:
+        space = self.space
+        if not space.has_neighbors:
+            return 0.0
+        nearest = space.neighbor_distances[space.is_neighbor].min()
+        return space.setting.spec.plausibility * np.maximum(0.0, nearest - self._moved(points))
+
+    def _price(self, places: Ints) -> None:
+        """`Space.cost` for many points, against only the rows that could be nearest to one."""
+        space, points, setting = self.space, self.points[places], self.space.setting
+        apart = np.where(space.is_neighbor, space.neighbor_distances, np.inf)
+        rows = np.flatnonzero(apart <= apart.min() + 2 * self._moved(points).max())
+        totals = np.tile(apart[rows], (len(points), 1))
+        for a, axis in enumerate(space.axes):
+            if (j := axis.feature.index) < setting.inputs and points[:, a].any():
+                before = setting.neighbors.apart(j, axis.old, rows)
+                for k in set(points[:, a].tolist()) - {0}:
+                    after = setting.neighbors.apart(j, axis.value(k), rows)
+                    totals[points[:, a] == k] += after - before
+        fees = setting.spec.sparsity * self.grid.changes(points)
+        closeness = setting.spec.plausibility * totals.min(axis=1)
+        self.cost[places], self.priced[places] = self.distance[places] + fees + closeness, True

@@ -1,0 +1,155 @@
+"""Answers questions about a model that can only be called. `Exact` is its counterpart."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from cfsolve.arrays import Ints
+from cfsolve.problem.formulate import Question, formulate
+from cfsolve.recourse.blackbox.aim import Aim
+from cfsolve.recourse.blackbox.descent import Descent
+from cfsolve.recourse.blackbox.enumeration import FEW, check_all, unjudged_rivals
+from cfsolve.recourse.blackbox.ledger import REPEATS, Ledger
+from cfsolve.recourse.job import Found, Job
+from cfsolve.recourse.judge import Task
+from cfsolve.recourse.request import Request
+
+FRONTIER_BUDGETS = (0.7, 0.45, 0.2)  # shares of the dearest plan's distance
+
+
+class BlackBox:
+    def __init__(self, job: Job, request: Request) -> None:
+        self.job, self.request = job, request
+        self.ledger = Ledger(job, request)
+        self._rng = np.random.default_rng(request.seed)
+        self._founds: list[Found] = []
+        self._handed = 0
+
+    @property
+    def method(self) -> str:
+        return "enumeration" if _proved(self._founds) else "lime"
+
+    def best(self, question: Question) -> Task[Found]:
+        """The next plan. The first call looks for all that were asked for."""
+        if not self._founds:
+            self._founds = yield from self._plans(question)
+        self._handed += 1
+        return self._founds[self._handed - 1]
+
+    def remark(self, founds: list[Found]) -> str:
+        route = f"The model was treated as a black box. {self.job.space.setting.unread}"
+        if _proved(founds):
+            rows = "allowed row" if founds[0].best is None else "row that could do better"
+            return f"{route} It was asked about every {rows}."
+        doubt = "a plan may yet exist" if founds[0].best is None else "a better plan may exist"
+        remark = f"{route} A LIME surrogate guided the search, and proves nothing: {doubt}."
+        if self.job.clock.left <= 0.01 * min(self.request.time_limit, 1e9):
+            return f"{remark} The time limit of {self.request.time_limit:g} s ran out."
+        if self.ledger.calls <= REPEATS:
+            return f"{remark} The limit of {self.request.max_calls:,} model rows was reached."
+        return remark
+
+    def _aim(self, question: Question) -> Aim:
+        request = self.request
+        must_meet = request.budget is None and request.penalty is None
+        return Aim(self.ledger, question, request.penalty or 0.0, must_meet)
+
+    def _plans(self, first: Question) -> Task[list[Found]]:
+        """The search for a later plan may turn up a better first one. Then all are chosen anew."""
+        covered: dict[tuple[frozenset[int], ...], float] = {}
+        wanted, founds, question = self.request.plans, list[Found](), first
+        while len(founds) < wanted:
+            aim = self._aim(question)
+            if question.avoid not in covered:
+                covered[question.avoid] = yield from self._search(aim, 1 / (wanted - len(founds)))
+                founds, question = [], first
+                continue
+            founds.append((yield from _found(aim, covered[question.avoid])))
+            if (best := founds[-1].best) is None:
+                break
+            question = replace(first, avoid=(*question.avoid, self.job.space.changed(best.point)))
+        return founds
+
+    def frontier(self, points: int) -> Task[list[Found]]:
+        """Up to `points` of the plans that no other beats on both cost and miss."""
+        ledger, aim = self.ledger, Aim(self.ledger, Question(), 0.0, must_meet=False)
+        covered = yield from self._search(aim, 1.0 if self._rivals(aim, None) is not None else 0.6)
+        if (dearest := aim.leader()) is not None and covered < aim.limit(dearest):
+            for done, share in enumerate(FRONTIER_BUDGETS):
+                within = Question(budget=share * float(ledger.distance[dearest]))
+                yield from self._search(replace(aim, question=within), 1 / (4 - done))
+        end = yield from _found(aim, covered)
+        if end.best is None:
+            return [end]
+        steps, among = [], ledger.allowed(aim.question) & ~ledger.in_doubt()
+        among &= ledger.miss > end.best.miss
+        while (i := ledger.cheapest(among)) is not None and ledger.cost[i] < end.best.cost:
+            if self.job.space.obeys(ledger.points[i]):
+                steps.append(i)
+                among &= ledger.miss < ledger.miss[i]
+            among[i] = False
+        if len(steps) >= points:  # evenly along the miss
+            misses = ledger.miss[steps]
+            marks = np.linspace(misses[0], end.best.miss, points)[:-1, None]
+            steps = [steps[k] for k in np.unique(np.abs(misses - marks).argmin(axis=1))]
+        return [*(Found(ledger.candidate(i), 0.0, end.complete) for i in steps), end]
+
+    def _search(self, aim: Aim, share: float) -> Task[float]:
+        """Spend up to a share of what is left. Returns the cost up to which all was judged."""
+        ledger, clock = self.ledger, self.job.clock
+        spare = int(ledger.calls * (1 - share)) + min(REPEATS, math.ceil(ledger.calls / 10))
+        descent = Descent(self.job, aim, self._rng, spare)
+        effort = max(1.0, self.request.max_calls / Request.max_calls)
+        with clock.holding_back(1 - share):
+            leader = aim.leader()
+            rivals = self._rivals(aim, leader)
+            while descent.goes_on(effort) and (rivals is None or len(rivals) > FEW):
+                if rivals is not None:  # keep the proof within reach
+                    descent.spare = max(spare, len(rivals) + REPEATS)
+                yield from descent.step()
+                before, leader = leader, aim.leader()
+                if leader != before or rivals is not None:
+                    rivals = self._rivals(aim, leader)
+            if rivals is None:
+                yield from descent.shrink()
+                leader = yield from aim.confirmed()
+                rivals = self._rivals(aim, leader)
+        if rivals is not None:
+            return (yield from check_all(aim, rivals, aim.limit(leader)))
+        return math.inf if leader is None and self._nothing_allowed(aim.question) else -math.inf
+
+    def _rivals(self, aim: Aim, leader: int | None) -> Ints | None:
+        return unjudged_rivals(aim, leader) if self.request.method == "auto" else None
+
+    def _nothing_allowed(self, question: Question) -> bool:
+        """Whether the spec alone, whatever the model says, leaves no row to list."""
+        if self.request.method != "auto":
+            return False
+        problem = formulate(self.job.space, replace(question, level=math.inf))
+        outcome = self.job.engine(problem, self.job.clock, 0.0)
+        return outcome.complete and outcome.point is None
+
+
+def _found(aim: Aim, covered: float) -> Task[Found]:
+    """The best plan in the ledger. It is the best of all if every rival was judged beyond doubt."""
+    ledger = aim.ledger
+    leader = yield from aim.confirmed()
+    complete = covered >= aim.limit(leader)
+    while complete and (doubts := aim.close_calls(leader)).size:
+        if complete := ledger.calls > 0 and ledger.clock.left > 0:
+            yield from ledger.confirm(int(doubts[0]))
+            leader = yield from aim.confirmed()
+    # A leader that could not be confirmed, or priced in time, was passed over.
+    complete &= ledger.clock.left > 0 and leader == aim.leader()
+    if leader is None or not aim.is_plan(leader):
+        return Found(None, math.inf if complete else 0.0, complete)
+    best = ledger.candidate(leader)
+    objective = best.cost if aim.must_meet else aim.value(leader) if aim.penalty else best.miss
+    return Found(best, objective if complete else 0.0, complete)
+
+
+def _proved(founds: list[Found]) -> bool:
+    """Whether the result's status rests on enumeration."""
+    plans = [found for found in founds if found.best is not None]
+    return bool(founds) and all(found.complete for found in plans or founds)

@@ -1,0 +1,160 @@
+"""The local surrogate, which is additive so that it fits into the row's integer program:
+
+    score(x) ≈ score(center) + Σ over axes of gain(x's position)
+
+Each gain has two parts. One is the model's measured response to that move alone. The other is a
+LIME fit, with a slope for each direction and a weight for each category, of what those responses
+leave unexplained in the points nearby. That is where moves help or hinder each other, where a
+model is flat along every single axis, and where there were no calls to spare for a move.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.lime.fit import fit_surrogate, kernel
+from cfsolve.problem.cells import Cells
+from cfsolve.problem.problem import Term
+from cfsolve.recourse.blackbox.aim import Scores
+from cfsolve.recourse.blackbox.grid import Grid
+from cfsolve.recourse.blackbox.ledger import Ledger
+from cfsolve.recourse.blackbox.neighborhood import Moves
+from cfsolve.recourse.blackbox.tune import P
+
+SAMPLES = 300  # the nearest points, on which LIME is fitted
+WEIGHTS = 8  # the most slopes and weights that it selects
+MOST_TIES = 0.05  # a model that is flat between more of the neighboring positions has steps
+
+
+@dataclass(frozen=True, eq=False)
+class Surrogate:
+    grid: Grid
+    center: Ints
+    score: float  # at the center
+    knots: Moves  # ascending; with 0 and the center's position on every driver's axis
+    gain: Floats
+    is_smooth: bool  # if so, gains are linear between knots; else each holds until the next
+
+    @cached_property
+    def _keys(self) -> Ints:
+        return self.grid.key(*self.knots)
+
+    @cached_property
+    def inner(self) -> Ints:
+        """For each knot, the next one toward position 0."""
+        return np.arange(len(self.gain)) - np.sign(self.knots.position)
+
+    @cached_property
+    def _outward_slope(self) -> Floats:
+        slopes, (axis, position) = np.zeros(len(self.gain)), self.knots
+        if self.is_smooth:
+            run = position - position[self.inner]
+            rise = (self.gain - self.gain[self.inner]) * self.grid.is_number[axis]
+            np.divide(rise, run, out=slopes, where=run != 0)
+        return slopes
+
+    def knot(self, axes: Ints, positions: Ints) -> Ints:
+        """The knot at each position, or else the next one toward 0."""
+        keys = self.grid.key(axes, positions)
+        return self._keys.searchsorted(keys + (positions > 0)) - (positions > 0)
+
+    def _line(self, axes: Ints, positions: Ints) -> tuple[Floats, Floats]:
+        """The gain at each position, and its slope from there outward."""
+        knot = self.knot(axes, positions)
+        outer = np.clip(knot + np.sign(positions), 0, len(self.gain) - 1)
+        slope = np.where(self.inner[outer] == knot, self._outward_slope[outer], 0.0)
+        return self.gain[knot] + slope * (positions - self.knots.position[knot]), slope
+
+    def gains(self, axes: Ints, positions: Ints) -> Floats:
+        return self._line(axes, positions)[0]
+
+    def predict(self, points: Ints) -> Floats:
+        rows, axes = np.nonzero((points != self.center) & self.grid.space.counts)
+        return self.score + np.bincount(rows, self.gains(axes, points[rows, axes]), len(points))
+
+    def marks(self) -> list[tuple[int, int]]:
+        """A cell starts at each knot, and runs outward."""
+        axis, position = self.knots
+        return list(zip(axis.tolist(), (position - (position > 0)).tolist(), strict=True))
+
+    def term(self, cells: Cells) -> Term:
+        table, slope = np.zeros(len(cells)), np.zeros(len(cells))
+        mine = self.grid.space.counts[cells.axis]
+        inner = np.where(cells.sign > 0, cells.first, cells.last)[mine]
+        gain, slope[mine] = self._line(cells.axis[mine], inner)
+        table[mine] = gain - slope[mine] * inner
+        return Term(table, slope, self.score)
+
+    @cached_property
+    def records(self) -> Bools:
+        """The knots that gain more than every knot between them and 0."""
+        axis, position = self.knots
+        ranks = np.unique(self.gain, return_inverse=True)[1]
+        records = np.zeros(len(ranks), dtype=bool)
+        for side in (1, -1):
+            run = np.flatnonzero(side * position >= 0)[::side]
+            lifted = ranks[run] + side * axis[run] * len(ranks)  # each axis above the one before
+            records[run[1:]] |= lifted[1:] > np.maximum.accumulate(lifted)[:-1]
+        better = self.gain > self.gain[self.knot(axis, 0 * position)]
+        return np.where(self.grid.is_number[axis], records, True) & better
+
+
+def fit(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> Surrogate:
+    measured = _measured(ledger, scores, center, knots)
+    grid, point = ledger.grid, measured.center
+    moves = (ledger.points - point)[:, grid.drivers]
+    several = np.flatnonzero(np.count_nonzero(moves, axis=1) > 1)
+    if len(several) < 2 * WEIGHTS or not P["lime"]:
+        return measured
+    moves = moves[several]
+    apart = np.abs(moves) @ grid.unit[grid.drivers]
+    apart += np.count_nonzero(moves[:, ~grid.is_number[grid.drivers]], axis=1)
+    nearest = np.sort(np.argsort(apart, kind="stable")[:SAMPLES])
+    points, apart = ledger.points[several[nearest]], apart[nearest]
+    rest = scores.values[several[nearest]] - measured.predict(points)
+    if np.abs(rest).max() <= 1e-5 * np.abs(measured.gain).max():
+        return measured
+
+    rows, axes = np.nonzero((points != point) & grid.space.counts)
+    columns, sizes = _columns(measured, axes, points[rows, axes])
+    used, columns = np.unique(columns, return_inverse=True)
+    design = np.zeros((len(points) + 1, len(used)))  # the last sample is the center itself
+    design[rows, columns] = sizes
+    weights = kernel(apart**2, float(np.median(apart)))
+    lime = fit_surrogate(design, np.append(rest, 0.0), np.append(weights, weights.sum()), WEIGHTS)
+    coefficients = np.zeros(2 * grid.width + len(knots.axis))
+    coefficients[used[lime.columns]] = lime.coefficients
+    columns, sizes = _columns(measured, *knots)
+    return replace(measured, gain=measured.gain + P["lime"] * coefficients[columns] * sizes)
+
+
+def _columns(surrogate: Surrogate, axes: Ints, positions: Ints) -> tuple[Ints, Floats]:
+    """LIME's column for each move, and its value there: a distance, or 1 for a category."""
+    grid, moved = surrogate.grid, positions - surrogate.center[axes]
+    is_number = grid.is_number[axes]
+    level = 2 * grid.width + surrogate.knot(axes, positions)
+    columns = np.where(is_number, 2 * axes + (moved > 0), level)
+    return columns, np.where(is_number, np.abs(moved) * grid.unit[axes], moved != 0)
+
+
+def _measured(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> Surrogate:
+    """The responses to single moves. One that was not judged is as the next toward the center."""
+    grid, point, score = ledger.grid, ledger.points[center], float(scores.values[center])
+    probes = grid.well_formed(knots.of(point))
+    places = ledger.places(probes)
+    rows, axes = np.nonzero(((probes != point) & grid.space.counts)[places >= 0])
+    judged = grid.key(*knots).searchsorted(grid.key(axes, probes[places >= 0][rows, axes]))
+    gain, is_known = np.zeros(len(knots.axis)), knots.position == point[knots.axis]
+    gain[judged], is_known[judged] = scores.values[places[places >= 0][rows]] - score, True
+
+    known = np.flatnonzero(is_known & grid.is_number[knots.axis])
+    responds = np.bincount(knots.axis, gain != 0, grid.width) > 0
+    pairs = (np.diff(knots.axis[known]) == 0) & responds[knots.axis[known[1:]]]
+    is_smooth = pairs.any() and (np.diff(gain[known])[pairs] == 0).mean() <= MOST_TIES
+
+    unknown = np.flatnonzero(~is_known & grid.is_number[knots.axis])
+    above = knots.position[unknown] > point[knots.axis[unknown]]
+    gain[unknown] = gain[known[known.searchsorted(unknown) - above]]
+    return Surrogate(grid, point, score, knots, gain, bool(is_smooth))
