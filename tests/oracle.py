@@ -9,6 +9,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 
 def exact(value):
@@ -47,7 +48,7 @@ class Oracle:
         return "order" in entry and value not in entry["order"]
 
     def _numbers(self, name):
-        return np.array([float(str(v)) for v in self.data[name].to_numpy() if not self._blank(name, v)])
+        return np.array([float(str(v)) for v in self.data[name].dropna().to_numpy() if not self._blank(name, v)])
 
     def _scale(self, name):
         if "scale" in self.entries.get(name, {}):
@@ -126,7 +127,7 @@ class Oracle:
 
     def _apart(self, name, one, other):
         if name not in self.categories:
-            one, other = float(str(one)), float(str(other))
+            one, other = (np.nan if x is pd.NA else float(str(x)) for x in (one, other))
         if self._blank(name, one) or self._blank(name, other):
             return float(not (pd.isna(one) and pd.isna(other)) and (pd.isna(one) or pd.isna(other) or one != other))
         order = self.entries.get(name, {}).get("order")
@@ -139,8 +140,8 @@ class Oracle:
         for name, dtype in self.data.dtypes.items():
             values = [row[name] for row in rows]
             if dtype.kind in "iuf" and name not in self.categories:
-                values = [float(value) for value in values]
-                dtype = dtype if dtype.kind == "f" or all(v % 1 == 0 for v in values) else float
+                values = [np.nan if pd.isna(value) else float(value) for value in values]
+                dtype = float if dtype.kind != "f" and any(v % 1 > 0 for v in values) else dtype
             columns[name] = pd.Series(values, dtype=object).astype(dtype)
         return pd.DataFrame(columns)
 
@@ -194,17 +195,39 @@ class Oracle:
         return table.assign(objective=table.miss, unmet=~table.met).sort_values(["unmet", "miss", "cost"])
 
 
+def as_function(estimator):
+    """A bare booster as a function to class probabilities; any other model as it is."""
+    library, kind = type(estimator).__module__.split(".")[0], type(estimator).__name__
+    if kind != "Booster":
+        return estimator
+
+    def probabilities(frame):
+        frame = frame.astype({name: "category" for name in frame if frame[name].dtype.kind == "O"})
+        if library == "lightgbm":
+            values = estimator.predict(frame)
+            return np.column_stack([1 - values, values])
+        margins = estimator.inplace_predict(frame, predict_type="margin").astype(float)
+        if margins.ndim > 1:
+            return softmax(margins, axis=1)
+        values = estimator.inplace_predict(frame).astype(float)
+        return np.column_stack([1 - values, values])
+
+    return probabilities
+
+
 def outputs(estimator, frame):
     """Probabilities or decision values by class, or a regressor's predictions; and the classes."""
     if callable(estimator):
         values = np.asarray(estimator(frame), dtype=float)
         return values, None if values.ndim == 1 else [*range(values.shape[1])]
-    if not hasattr(estimator, "classes_"):
-        return np.asarray(estimator.predict(frame), dtype=float).ravel(), None
+    classes = getattr(getattr(estimator, "estimator_", None), "classes_", None)
+    classes = getattr(estimator, "classes_", classes)
     if hasattr(estimator, "predict_proba"):
-        return np.asarray(estimator.predict_proba(frame), dtype=float), list(estimator.classes_)
-    values = estimator.decision_function(frame).astype(float)
-    return (np.column_stack([-values, values]) if values.ndim == 1 else values), list(estimator.classes_)
+        return np.asarray(estimator.predict_proba(frame), dtype=float), list(classes)
+    if hasattr(estimator, "decision_function"):
+        values = estimator.decision_function(frame).astype(float)
+        return (np.column_stack([-values, values]) if values.ndim == 1 else values), list(classes)
+    return np.asarray(estimator.predict(frame), dtype=float).ravel(), None
 
 
 def cutoff(estimator):
@@ -219,6 +242,7 @@ def cutoff(estimator):
 
 
 def verdicts(estimator, target, frame):
+    estimator = as_function(estimator)
     values, classes = outputs(estimator, frame)
     if "class" in target:
         column = classes.index(target["class"])

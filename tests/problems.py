@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from cfsolve.models import Model
-from tests.oracle import Oracle, outputs, verdicts
+from tests.oracle import Oracle, as_function, outputs, verdicts
 
 
 @dataclass
@@ -49,13 +49,15 @@ def small_problem(estimator, data, seed, *, rules=False, plausibility=False):
 
 
 def _target(rng, estimator, data):
+    estimator = as_function(estimator)
     values, classes = outputs(estimator, data)
     target = {}
     if classes is not None:
         column = int(rng.integers(len(classes)))
         label, values = classes[column], values[:, column]
         target["class"] = label.item() if isinstance(label, np.generic) else label
-        if rng.random() < 0.5 or not (callable(estimator) or hasattr(estimator, "predict_proba")):
+        is_probability = callable(estimator) or hasattr(estimator, "predict_proba")
+        if rng.random() < 0.5 or not is_probability or np.ptp([0, 1, *values]) > 1:
             return target
     # Edges that the model really attains make ties, which is where engines go wrong.
     low, high = (float(edge) for edge in np.sort(rng.choice(values, 2)))

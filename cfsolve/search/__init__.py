@@ -2,8 +2,11 @@
 
 rounds   Python: raises the cost limit round by round, and minds the clock
 kernel   one round: the depth-first loop over boxes
+state    the arrays that a round works with
+visit    what becomes of one box
 box      a box's cheapest point, and what can be cut off it
 fold     the leaves within reach, with fixed features folded in
+live     the leaves that are still within reach in a box
 gains    a separable bound on what the trees can add
 dual     the multipliers that make the bound tightest
 branch   where to split

@@ -16,6 +16,8 @@ from cfsolve.search.jit import allocating, helper, inlined
 NUDGE = 1e-13
 # Sums are trusted to this share of their size. The checker's own rounding is well below it.
 MARGIN = 1e-11
+# The price of a literal that holds all over the box: nothing, but told from 0 by its sign.
+IMPLIED = -1e-300
 
 
 class Grid(NamedTuple):
@@ -132,13 +134,14 @@ def price_literals(box: Box, outer: Ints, reach: Floats) -> None:
         for c in range(outer[1, a], own, -1):
             if c <= box.high_cell[a]:
                 cheapest = min(cheapest, box.extra[c] + NUDGE)
-            reach[c], reach[mirror - c] = cheapest, 0.0
+            reach[c], reach[mirror - c] = cheapest, 0.0 if c < box.high_cell[a] else IMPLIED
         cheapest = np.inf
         for c in range(outer[0, a], own):
             if c >= box.low_cell[a]:
                 cheapest = min(cheapest, box.extra[c] + NUDGE)
-            reach[c], reach[mirror - c] = 0.0, cheapest
-        reach[own] = reach[mirror - own] = 0.0
+            reach[c], reach[mirror - c] = 0.0 if c > box.low_cell[a] else IMPLIED, cheapest
+        reach[own] = 0.0 if own > box.low_cell[a] else IMPLIED
+        reach[mirror - own] = 0.0 if own < box.high_cell[a] else IMPLIED
 
 
 @helper

@@ -61,9 +61,9 @@ def fold(nodes: Nodes, grid: Grid, box: Box, reach: Floats, spare: float) -> Lea
     )  # fmt: skip
     pending = np.zeros((room, 3), np.int64)  # split, goes left, length of the trail
     pending_cost, seen = np.zeros(room), np.zeros(axes, np.int64)
-    leaves = _empty_leaves(256, 2048, 256)
+    leaves = _empty_leaves(4096, 16384, 4096)
     used = np.zeros(4, np.int64)  # leaves, literals, sets, members
-    tree = 0
+    tree = 0 if spare >= 0 else len(nodes.roots)
     while tree < len(nodes.roots):
         tree = _walk(nodes, grid, box, reach, spare, tree, path, pending, pending_cost, seen, leaves, used)
         if tree < len(nodes.roots):

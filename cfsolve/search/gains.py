@@ -1,4 +1,4 @@
-"""The leaves that are still live in a box, and a separable bound G on what they can add.
+"""A separable bound G on what the live leaves can add to the value at a box's point.
 
 A leaf's *gain* is its value less that of its tree's leaf at the box's point. For each tree we build
 a staircase h along every *ray* (one direction of an ordered axis, or one cell of an unordered one)
@@ -6,7 +6,7 @@ so that the heights at the moves which a leaf needs add up to at least its gain:
 
 1. a leaf that needs one move raises that move's height to its gain;
 2. a leaf that needs several shares what those heights leave of its gain among its moves, in
-   proportion to their cost.
+   proportion to the squares of their costs.
 
 With G = Σ over trees of h, no point x in the box gains more than Σ over axes of G(cell of x).
 """
@@ -16,18 +16,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.arrays import Floats, Ints
-from cfsolve.search.box import NUDGE, Box, Grid
+from cfsolve.search.box import Box, Grid
 from cfsolve.search.fold import Leaves
 from cfsolve.search.jit import allocating, helper, inlined
-
-
-class Live(NamedTuple):
-    """The trees that still have a choice of leaves in the current box."""
-
-    end: Ints  # where each one's leaves end in the pool
-    home: Ints  # its leaf at the point
-    cost: Floats  # for each leaf, the extra cost of reaching it
-    moves: Ints  # and the number of moves that this takes
+from cfsolve.search.live import HEAD, LEAF, MOVES, SIZE, Live, Pool
 
 
 class Stairs(NamedTuple):
@@ -39,90 +31,44 @@ class Stairs(NamedTuple):
     height: Floats
     single: Floats  # the height from step 1 alone
     touched: Ints
+    moved: Ints  # one leaf's literals that need a move
+    below: Floats  # and the height from step 1 at each
     rise: Floats  # Σ over trees of the step up at each literal
 
 
 @allocating
 def new_stairs(grid: Grid) -> Stairs:
     cells, axes = len(grid.axis), len(grid.unordered)
-    ints, floats = np.empty((3, 2 * cells), np.int64), np.zeros((3, 2 * cells))
+    ints, floats = np.empty((4, 2 * cells), np.int64), np.zeros((4, 2 * cells))
     for c in range(cells):
         a = grid.axis[c]
         ints[0, c] = 2 * axes + c if grid.unordered[a] else 2 * a
         ints[0, 2 * cells - 1 - c] = 2 * a + 1
     head = np.zeros(2 * axes + cells, np.int64)
     head[:] = -1
-    return Stairs(ints[0], head, ints[1], floats[0], floats[1], ints[2], floats[2])
-
-
-@helper
-def price_sets(leaves: Leaves, pool: Ints, begin: int, end: int, box: Box, reach: Floats) -> None:
-    """The extra cost of entering each set of cells that the given leaves ask for."""
-    first_set = 2 * len(box.extra)
-    for i in range(begin, end):
-        for e in range(leaves.begin[pool[i]], leaves.begin[pool[i] + 1]):
-            s = leaves.literal[e] - first_set
-            if s < 0:
-                continue
-            a, offset, cost = leaves.set_axis[s], leaves.set_offset[s], 0.0
-            if not leaves.members[offset + box.point_cell[a]]:
-                cost = np.inf
-                for c in range(box.low_cell[a], box.high_cell[a] + 1):
-                    if leaves.members[offset + c]:
-                        cost = min(cost, box.extra[c] + NUDGE)
-            reach[first_set + s] = cost
-
-
-@helper
-def keep_live(
-    leaves: Leaves, value: Floats, pool: Ints, begin: int, end: int, reach: Floats, spare: float,
-    live: Live, settled: Floats,
-) -> int:  # fmt: skip
-    """Copy the leaves of pool[begin:end] that are within `spare` to pool[end:], tree by tree.
-
-    A tree that is left with one leaf goes into `settled` instead. Returns the number of others.
-    """
-    trees, out, i = 0, end, begin
-    while i < end:
-        tree, start, home = leaves.tree[pool[i]], out, -1
-        while i < end and leaves.tree[pool[i]] == tree:
-            leaf, cost, moves = pool[i], 0.0, 0
-            for e in range(leaves.begin[leaf], leaves.begin[leaf + 1]):
-                step = reach[np.uint64(leaves.literal[np.uint64(e)])]
-                cost += step
-                moves += step > 0
-            pool[out], live.cost[leaf], live.moves[leaf] = leaf, cost, moves
-            home = leaf if moves == 0 else home
-            out += cost <= spare
-            i += 1
-        if out - start == 1:
-            out = start
-            for t in range(len(settled)):
-                settled[t] += value[t, home]
-        else:
-            live.end[trees], live.home[trees] = out, home
-            trees += 1
-    return trees
+    return Stairs(ints[0], head, ints[1], floats[0], floats[1], ints[2], ints[3], floats[2], floats[3])
 
 
 @helper
 def bound_gains(
-    leaves: Leaves, value: Floats, pool: Ints, begin: int, live: Live, trees: int, grid: Grid,
+    leaves: Leaves, value: Floats, pool: Pool, begin: int, live: Live, trees: int, grid: Grid,
     box: Box, reach: Floats, stairs: Stairs, gain: Floats,
 ) -> None:  # fmt: skip
     """Fill `gain` with G for the cells of the box."""
     for t in range(trees):
         at_home, touched = value[live.home[t]], 0
-        for i in range(begin, live.end[t]):
-            leaf = pool[i]
-            if live.moves[leaf] == 1 and value[leaf] > at_home:
-                touched = _raise(leaves, leaf, value[leaf] - at_home, live, box, reach, stairs, touched)
-        for i in range(touched):
-            stairs.single[stairs.touched[i]] = stairs.height[stairs.touched[i]]
-        for i in range(begin, live.end[t]):
-            leaf = pool[i]
-            if live.moves[leaf] > 1 and value[leaf] > at_home:
-                touched = _raise(leaves, leaf, value[leaf] - at_home, live, box, reach, stairs, touched)
+        for several in (False, True):
+            at, waiting = begin, False
+            while at < live.end[t]:
+                rise, moves = value[pool[at + LEAF]] - at_home, pool[at + MOVES]
+                waiting |= (rise > 0) & (moves > 1)
+                if (rise > 0) & ((moves > 1) == several):
+                    touched = _cover(leaves, pool, at, rise, box, reach, stairs, touched)
+                at += HEAD + pool[at + SIZE]
+            if several or not waiting:
+                break
+            for i in range(touched):
+                stairs.single[stairs.touched[i]] = stairs.height[stairs.touched[i]]
         _add_rises(stairs, touched)
         begin = live.end[t]
     _accumulate(grid, box, stairs.rise, gain)
@@ -140,31 +86,30 @@ def _height(stairs: Stairs, heights: Floats, literal: int, nearer: int) -> float
 
 
 @inlined
-def _raise(
-    leaves: Leaves, leaf: int, gain: float, live: Live, box: Box, reach: Floats, stairs: Stairs,
+def _cover(
+    leaves: Leaves, pool: Pool, at: int, gain: float, box: Box, reach: Floats, stairs: Stairs,
     touched: int,
 ) -> int:  # fmt: skip
-    """Raise the stairs until they cover one leaf's gain."""
-    first_set = 2 * len(box.extra)
-    if live.moves[leaf] > 1:
-        for e in range(leaves.begin[leaf], leaves.begin[leaf + 1]):
-            literal = leaves.literal[e]
-            if reach[literal] > 0 and literal < first_set:
-                gain -= _height(stairs, stairs.single, literal, 0)
-        if gain <= 0:
-            return touched
-    for e in range(leaves.begin[leaf], leaves.begin[leaf + 1]):
-        literal = leaves.literal[e]
-        if reach[literal] == 0:
-            continue
-        share = gain * (reach[literal] / live.cost[leaf])
+    """Raise the stairs until they cover the gain of the leaf whose record is at `at`."""
+    first_set, moves, squares = 2 * len(box.extra), 0, 0.0
+    for e in range(at + HEAD, at + HEAD + pool[at + SIZE]):
+        stairs.moved[np.uint64(moves)] = pool[np.uint64(e)]
+        moves += reach[pool[np.uint64(e)]] > 0
+    for i in range(moves):
+        literal = stairs.moved[i]
+        is_step = moves > 1 and literal < first_set
+        stairs.below[i] = _height(stairs, stairs.single, literal, 0) if is_step else 0.0
+        gain, squares = gain - stairs.below[i], squares + reach[literal] * reach[literal]
+    for i in range(moves if gain > 0 else 0):
+        literal = stairs.moved[i]
+        height = stairs.below[i] + gain * (reach[literal] * reach[literal] / squares)
         if literal < first_set:
-            touched = _lift(stairs, literal, share + _height(stairs, stairs.single, literal, 0), touched)
+            touched = _lift(stairs, literal, height, touched)
             continue
         a, offset = leaves.set_axis[literal - first_set], leaves.set_offset[literal - first_set]
         for c in range(box.low_cell[a], box.high_cell[a] + 1):
             if leaves.members[offset + c] and box.extra[c] < np.inf:
-                touched = _lift(stairs, c, share, touched)
+                touched = _lift(stairs, c, height, touched)
     return touched
 
 

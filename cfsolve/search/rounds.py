@@ -1,6 +1,7 @@
 """Raise the cost limit round by round. Each round that runs out of boxes is a lower bound."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,85 +12,124 @@ from cfsolve.errors import SolverError
 from cfsolve.problem.problem import GAP, Outcome, Problem
 from cfsolve.search.jit import ensure_compiled
 from cfsolve.search.kernel import EXHAUSTED, FAILED, run_round
+from cfsolve.search.visit import CASES, CLOSED, SPLIT
 
-# Work is counted in leaves looked at, about 10⁸ a second.
-BRIEF_WORK = 3e6  # a round this short runs in the calling thread, deaf to Ctrl-C
-FIRST_LIMIT = 0.25
-GROWTH = 1.35
+# Work is counted in numbers read; about 3·10⁸ take a second.
+BRIEF_WORK = 2e7  # a round this short runs in the calling thread, deaf to Ctrl-C and the clock
+SLIGHT_WORK = 1e5  # less than it costs to start a round from Python
+FIRST_RADIUS = 0.5
+WORK_GROWTH = 4.0  # from one round to the next, as far as that can be foreseen
 STATS = [0, 0]
 
 
 class _Search:
+    """A Problem's arrays, and the best point so far."""
+
     def __init__(self, problem: Problem, clock: Clock) -> None:
         cells, forest, trees = problem.cells, problem.forest, problem.forest.trees
         self.problem, self.clock, self.matrix = problem, clock, problem.matrix()
-        self.grid = cells.start, cells.axis, cells.first, cells.last, cells.allowed, forest.unordered
-        self.nodes = (
+        grid = cells.start, cells.axis, cells.first, cells.last, cells.allowed, forest.unordered
+        nodes = (
             trees.roots, trees.feature, trees.cut, trees.gap_left, trees.subset, trees.subsets,
             trees.left, trees.right, forest.values, forest.sizes, forest.axis_of, forest.row_cell,
             forest.row_gap, cells.score_cell, forest.depth,
         )  # fmt: skip
+        self.arguments = grid, tuple(self.matrix), nodes, problem.unit
         self.halt = np.zeros(1, dtype=np.int64)
         self.best: Ints | None = None
-        self.value = math.inf
-        self.limit = problem.cost_range[1]
-        self.work = 0.0
+        self.bound = math.inf  # what is shown once no round finds a better point
+        self.limit = problem.cost_range[1]  # no dearer point is of interest
+        self.work = 0.0  # of the last round
+        self.steps: Floats | None = None
 
-    def run(self, limit: float, most_work: float = math.inf, proving: bool = False) -> tuple[bool, Floats]:
-        problem, rhs = self.problem, self.matrix.rhs
-        rhs[0] = problem.cost.constant - limit
+    def run(self, limit: float, most_work: float = math.inf, *, proving: bool = False) -> bool:
+        """Search the points that cost up to `limit`. True if none is left."""
+        if self.work < BRIEF_WORK / WORK_GROWTH:
+            exhausted = self._round(limit, min(most_work, BRIEF_WORK), proving)
+            if exhausted or most_work <= BRIEF_WORK or (proving and self.best is not None):
+                return exhausted
+        return self.clock.supervise(lambda: self._round(limit, most_work, proving), lambda: self.halt.fill(1))
+
+    def _round(self, limit: float, most_work: float, proving: bool) -> bool:
+        problem = self.problem
+        self.matrix.rhs[0] = problem.cost.constant - min(limit, self.limit)
         point = np.zeros(len(problem.axes), dtype=np.int64)
-
-        def call(work: float) -> Any:
-            arguments = self.grid, tuple(self.matrix), self.nodes, problem.unit, work, proving, self.halt, point
-            if not run_round.overloads:
-                with self.clock.paused():
-                    ensure_compiled(run_round, arguments)
-            return run_round(*arguments)
-
-        end = None
-        if self.work < BRIEF_WORK / 2:
-            end, found, self.work, steps = call(min(most_work, BRIEF_WORK))
-            self._keep(point, found)
-        if end != EXHAUSTED and most_work > BRIEF_WORK * (end is not None) and not (proving and self.best is not None):
-            rhs[0] = problem.cost.constant - min(limit, self.limit)
-            end, found, self.work, steps = self.clock.supervise(lambda: call(most_work), lambda: self.halt.fill(1))
-            self._keep(point, found)
+        arguments = *self.arguments, most_work, proving, self.halt, point
+        if not run_round.overloads:  # type: ignore[attr-defined]
+            with self.clock.paused():
+                ensure_compiled(run_round, arguments)
+        end, found, self.work, self.steps = run_round(*arguments)
         STATS[0] += self.work; STATS[1] += 1
         if end == FAILED:
-            raise SolverError("The search met a number that it cannot handle.")
-        return end == EXHAUSTED, steps
-
-    def _keep(self, point: Ints, found: float) -> None:
+            raise SolverError("The search met a number that it cannot work with.")
         if math.isnan(found):
-            return
-        problem = self.problem
-        self.best = point.copy()
-        self.value = (problem.objective or problem.cost).constant - found
+            return end == EXHAUSTED
+        self.best = point
         if problem.objective is None:
-            self.limit = self.value - GAP * max(problem.unit, self.value)
+            cost = problem.cost.constant - found
+            self.limit = self.bound = cost - GAP * max(problem.unit, cost)
         else:
             self.matrix.rhs[1] = found + GAP * problem.unit
+            self.bound = problem.objective.constant - self.matrix.rhs[1]
+        return end == EXHAUSTED
 
 
 def solve(problem: Problem, clock: Clock, floor: float = 0.0) -> Outcome:
-    """The best point. `floor` is a cost below which the caller knows of no solution."""
+    """The best point. `floor` is a cost below which the caller knows that there is none."""
     search = _Search(problem, clock)
     least = problem.cost_range[0]
     shown = max(least, floor)
-    radius = max(FIRST_LIMIT, (shown - least) * GROWTH)
+    radius, growth = max(FIRST_RADIUS, 1.15 * (shown - least)), 2.0
     while clock.left > 0:
-        limit = search.limit if least + radius * 1.1 > search.limit else least + radius
-        exhausted, _ = search.run(limit)
-        if not exhausted:
+        before = search.work
+        limit = search.limit if least + radius * growth**0.5 > search.limit else least + radius
+        if not search.run(limit):
             break
         if limit >= search.limit:
-            bound = search.value - GAP * max(problem.unit, 0 if problem.objective else search.value) if search.best is not None else math.inf
-            return Outcome(search.best, bound, True)
-        shown = limit
-        radius *= GROWTH
+            return Outcome(search.best, search.bound, True)
+        shown, growth = limit, _next_growth(growth, before, search.work)
+        if search.best is None and search.work > BRIEF_WORK / WORK_GROWTH:
+            _dive(search, least, radius)
+        radius *= growth
     return Outcome(search.best, shown if problem.objective is None else -math.inf, False)
 
 
-def refute(problem: Problem, clock: Clock) -> None:
-    pass
+def _next_growth(growth: float, before: float, after: float) -> float:
+    """Work grows as some power of the radius. Aim at WORK_GROWTH times the last round's."""
+    power = math.log(max(after, 1) / max(before, 1)) / math.log(growth) if before else 3.0
+    wanted = max(WORK_GROWTH, SLIGHT_WORK / max(after, 1))
+    return min(max(wanted ** (1 / max(power, 1.0)), 1.1), growth**2, 4.0)
+
+
+def _dive(search: _Search, least: float, radius: float) -> None:
+    """Look further out for a short while, so that a time-out has a plan to show."""
+    work = search.work
+    for factor in (1.5, 2.5, 5.0):
+        if search.best is None and search.clock.left > 0:
+            search.run(least + factor * radius, max(work / 4, BRIEF_WORK))
+    search.work = work
+
+
+def refute(problem: Problem, clock: Clock) -> tuple[Outcome, list[list[Any]] | None]:
+    """Show that a Problem has no solution, in steps that a checker can follow, or else find one."""
+    search = _Search(problem, clock)
+    if clock.left > 0 and search.run(search.limit, proving=True) and search.steps is not None:
+        return Outcome(None, math.inf, True), list(_steps(search.steps, len(search.matrix.rhs)))
+    return Outcome(search.best, -math.inf, False), None
+
+
+def _steps(records: Floats, rows: int) -> Iterator[list[Any]]:
+    """The kernel's records in the form that docs/certificates.md gives."""
+    is_trimmed = ~np.isnan(records[:, 4 + rows :])
+    for record, trimmed, any_trimmed in zip(records, is_trimmed, is_trimmed.any(axis=1).tolist(), strict=True):
+        verdict, choice, position, upper_first, *values = record[: 4 + rows].tolist()
+        weights = [[row, weight] for row, weight in enumerate(values) if weight]
+        if verdict == CLOSED:
+            yield ["close", weights]
+        if any_trimmed:
+            ends = np.flatnonzero(trimmed).tolist()
+            yield ["trim", weights, [[end // 2, end % 2, int(record[4 + rows + end])] for end in ends]]
+        if verdict == SPLIT:
+            yield ["split", int(choice), int(position - upper_first), int(upper_first)]
+        if verdict == CASES:
+            yield ["cases", int(choice)]
