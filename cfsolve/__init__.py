@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any
 from cfsolve.errors import CfsolveError, DataError, ModelError, SolverError, SpecError, UsageError
 
 if TYPE_CHECKING:
+    from cfsolve.audit import verify
     from cfsolve.display.plots import plot_frontier
     from cfsolve.explainer import Explainer
     from cfsolve.models import load_model
+    from cfsolve.proof import Certificate, Verdict
     from cfsolve.result import Loosening, Plan, Result, Status, WhyNot
 
 __all__ = [
+    "Certificate",
     "CfsolveError",
     "DataError",
     "Explainer",
@@ -23,14 +26,19 @@ __all__ = [
     "SpecError",
     "Status",
     "UsageError",
+    "Verdict",
     "WhyNot",
     "load_model",
     "plot_frontier",
+    "verify",
 ]
 
 # Imported on first use, so that `import cfsolve` and `cfsolve --help` stay instant.
 _HOMES = {
     "Explainer": "cfsolve.explainer",
+    "Certificate": "cfsolve.proof",
+    "Verdict": "cfsolve.proof",
+    "verify": "cfsolve.audit",
     "load_model": "cfsolve.models",
     "plot_frontier": "cfsolve.display.plots",
     **dict.fromkeys(("Loosening", "Plan", "Result", "Status", "WhyNot"), "cfsolve.result"),

@@ -3,26 +3,27 @@
 import math
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pandas as pd
 
 from cfsolve.clock import Clock
 from cfsolve.errors import CfsolveError, DataError, ModelError
-from cfsolve.models import Model, as_frame, load_model
 from cfsolve.problem.setting import Setting
 from cfsolve.recourse.answer import Case, answer
 from cfsolve.recourse.judge import Task, run_tasks
 from cfsolve.recourse.request import Request, require_count
 from cfsolve.result import Result, Status, WhyNot
-from cfsolve.spec import Spec, load_spec
+from cfsolve.spec import Spec
 from cfsolve.tables.rows import as_rows, dressed, one_row
 
 if TYPE_CHECKING:
     import pyomo.environ as pyo
+
+    from cfsolve.proof import Certificate
 
 T = TypeVar("T")
 
@@ -47,11 +48,8 @@ class Explainer:
     def __init__(
         self, model: Any, data: Any, spec: str | os.PathLike[str] | Mapping[str, Any] | Spec
     ) -> None:
-        self.spec = load_spec(spec)
-        estimator = load_model(model) if isinstance(model, str | os.PathLike) else model
-        self.data = as_frame(estimator, data).copy()
-        self.model = Model(estimator, self.data, inputs=self.spec.inputs)
-        self.setting = Setting(self.model, self.data, self.spec)
+        self.setting = Setting.of(model, data, spec)
+        self.model, self.data, self.spec = self.setting.model, self.setting.table, self.setting.spec
         self._dtypes = self.data.dtypes
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -96,22 +94,7 @@ class Explainer:
 
         A bad row gives an `error` result, and the others are answered. `jobs` counts threads.
         """
-        request = Request.of(options)
-        require_count("jobs", jobs)
-        table = as_rows(rows, self.data.columns, self.setting.schema)
-        size = BATCH_ROWS if self.setting_for(request.method).is_read else 1
-        if jobs > 1:
-            size = min(size, math.ceil(len(table) / (4 * jobs)) or 1)
-        batches = (table.iloc[begin : begin + size] for begin in range(0, len(table), size))
-        cancelled = threading.Event()
-        explain = partial(self._explain_batch, request, cancelled)
-        if jobs == 1:
-            return [result for batch in batches for result in explain(batch)]
-        with ThreadPoolExecutor(jobs) as pool:
-            try:
-                return [result for batch in pool.map(explain, batches) for result in batch]
-            finally:
-                cancelled.set()
+        return self._run_many(rows, Request.of(options), jobs, answer, lambda _, result: result)
 
     def frontier(
         self, row: Any, *, points: int = 50, method: str = "auto", time_limit: float = 60
@@ -134,6 +117,52 @@ class Explainer:
         case = self._case(row, Request(method, time_limit))
         return _run(case, why_not(case))
 
+    def why_not_many(
+        self, rows: Any, *, method: str = "auto", time_limit: float = 60
+    ) -> list[WhyNot]:
+        """`why_not` for each row, in order."""
+        from cfsolve.recourse.why_not import why_not
+
+        request = Request(method, time_limit)
+        return self._run_many(
+            rows, request, 1, why_not, lambda _, result: WhyNot(result, complete=False)
+        )
+
+    def certify(self, row: Any, **options: Any) -> "Certificate":
+        """The answer of `explain`, with a proof that `cfsolve.verify` can check.
+
+        Writing the proof may take up to `time_limit` again.
+        """
+        from cfsolve.recourse.certify import certify
+
+        case = self._case(row, Request.of(options))
+        return _run(case, certify(case, self._heading))
+
+    def certify_many(self, rows: Any, *, jobs: int = 1, **options: Any) -> list["Certificate"]:
+        """One certificate for each row, in order. A bad row's says so."""
+        from cfsolve.recourse.certify import certify, document
+
+        task, heading = partial(certify, heading=self._heading), self._heading
+        return self._run_many(
+            rows,
+            Request.of(options),
+            jobs,
+            task,
+            lambda case, result: document(case, heading, result),
+        )
+
+    def audit(
+        self, rows: Any = None, *, out: str | os.PathLike[str], by: Any = None, **options: Any
+    ) -> Any:
+        """Answer and certify every row (by default, of the data) into a folder, with a report.
+
+        `by` names a column to compare groups by. `options` are `jobs`, `scheduler`, `progress`
+        and those of `explain`. Running it again resumes an audit that was cut short.
+        """
+        from cfsolve.audit import run_audit
+
+        return run_audit(self, rows, by=by, out=out, **options)
+
     def to_pyomo(self, row: Any, *, budget: float | None = None) -> "pyo.ConcreteModel":
         """The row's mixed-integer program, to read, extend or give to another solver."""
         from cfsolve.recourse.export import to_pyomo
@@ -145,9 +174,11 @@ class Explainer:
         """Each feature's scale, step and bounds: in general, or as they apply to one row."""
         from cfsolve.problem.overview import limits_in_force
 
-        return limits_in_force(self.setting, None if row is None else self._case(row, Request()).row)
+        return limits_in_force(
+            self.setting, None if row is None else self._case(row, Request()).row
+        )
 
-    def setting_for(self, method: str) -> Setting:
+    def _setting_for(self, method: str) -> Setting:
         """The model, data and spec as a method sees them."""
         if method in ("search", "milp") and not self.setting.is_read:
             raise ModelError(
@@ -160,34 +191,68 @@ class Explainer:
     def _blind(self) -> Setting:
         return self.setting.blind()
 
-    def cases(
+    @cached_property
+    def _heading(self) -> dict[str, Any]:
+        from cfsolve.proof import fingerprints
+
+        return {"spec": self.spec.to_dict(), "fingerprints": fingerprints(self.setting)}
+
+    def _cases(
         self, table: pd.DataFrame, request: Request, cancelled: threading.Event | None = None
     ) -> tuple[list[Case], dict[int, str]]:
         """A Case for each row, and by position what is wrong with each bad one."""
-        setting = self.setting_for(request.method)
+        setting = self._setting_for(request.method)
         rows, faults = setting.schema.encode(table)
         dress = partial(dressed, setting.schema, self._dtypes, table.copy(deep=False))
         clock = partial(Clock, request.time_limit, cancelled)
         labels = enumerate(table.index.tolist())
-        return [Case(setting, request, rows[i], label, partial(dress, i), clock()) for i, label in labels], faults
+        return [
+            Case(setting, request, rows[i], label, partial(dress, i), clock())
+            for i, label in labels
+        ], faults
 
     def _case(self, row: Any, request: Request) -> Case:
-        (case,), faults = self.cases(one_row(row, self.data.columns, self.setting.schema), request)
+        (case,), faults = self._cases(one_row(row, self.data.columns, self.setting.schema), request)
         if faults:
             raise DataError(faults[0])
         return case
 
-    def _explain_batch(
-        self, request: Request, cancelled: threading.Event, table: pd.DataFrame
-    ) -> list[Result]:
-        cases, faults = self.cases(table, request, cancelled)
-        sound = {i: (answer(case), case.clock) for i, case in enumerate(cases) if i not in faults}
-        answers = run_tasks(cases[0].setting, list(sound.values()))
-        outcomes = {**faults, **dict(zip(sound, answers, strict=True))}
-        return [
-            each if isinstance(each := outcomes[i], Result) else case.result(Status.ERROR, message=str(each))
-            for i, case in enumerate(cases)
-        ]
+    def _run_many(
+        self,
+        rows: Any,
+        request: Request,
+        jobs: int,
+        task: Callable[[Case], Task[T]],
+        failed: Callable[[Case, Result], T],
+    ) -> list[T]:
+        """Run a task for each row, in batches. `failed` wraps a bad row's `error` result."""
+        require_count("jobs", jobs)
+        table = as_rows(rows, self.data.columns, self.setting.schema)
+        size = BATCH_ROWS if self._setting_for(request.method).is_read else 1
+        if jobs > 1:
+            size = min(size, math.ceil(len(table) / (4 * jobs)) or 1)
+        cancelled = threading.Event()
+
+        def run_batch(begin: int) -> list[T]:
+            cases, faults = self._cases(table.iloc[begin : begin + size], request, cancelled)
+            sound = {i: (task(case), case.clock) for i, case in enumerate(cases) if i not in faults}
+            done = dict(zip(sound, run_tasks(cases[0].setting, list(sound.values())), strict=True))
+            faults |= {i: str(each) for i, each in done.items() if isinstance(each, CfsolveError)}
+            return [
+                failed(case, case.result(Status.ERROR, message=faults[i]))
+                if i in faults
+                else cast(T, done[i])
+                for i, case in enumerate(cases)
+            ]
+
+        begins = range(0, len(table), size)
+        if jobs == 1:
+            return [each for begin in begins for each in run_batch(begin)]
+        with ThreadPoolExecutor(jobs) as pool:
+            try:
+                return [each for batch in pool.map(run_batch, begins) for each in batch]
+            finally:
+                cancelled.set()  # on Ctrl-C, this stops the rows that are under way
 
 
 def _run(case: Case, task: Task[T]) -> T:

@@ -112,7 +112,7 @@ class Result(_Displayed):
             "plans": plans,
             "lower_bound": json_value(self.lower_bound),
             "method": self.method,
-            "budget": self.budget,
+            "budget": json_value(self.budget),
             "penalty": self.penalty,
             "model_rows": self.model_rows,
             "message": self.message,

@@ -37,7 +37,9 @@ class Oracle:
             for name, entry in self.entries.items()
             if not entry.get("fixed") and "follows" not in entry
         ]
-        rows = [self._follow(values) for values in itertools.product(*map(self._options, self.drivers))]
+        rows = [
+            self._follow(values) for values in itertools.product(*map(self._options, self.drivers))
+        ]
         self.rows = [row for row in rows if row is not None and self._obeys(row, rules)]
         self.table = self._judge()
 
@@ -48,7 +50,9 @@ class Oracle:
         return "order" in entry and value not in entry["order"]
 
     def _numbers(self, name):
-        return np.array([float(str(v)) for v in self.data[name].dropna().to_numpy() if not self._blank(name, v)])
+        return np.array(
+            [float(str(v)) for v in self.data[name].dropna().to_numpy() if not self._blank(name, v)]
+        )
 
     def _scale(self, name):
         if "scale" in self.entries.get(name, {}):
@@ -69,7 +73,9 @@ class Oracle:
         if self._blank(name, old):
             return [old]
         if name in self.categories:
-            labels = [x for x in self.data[name].dropna().unique() if x not in self.unknown.get(name, ())]
+            labels = [
+                x for x in self.data[name].dropna().unique() if x not in self.unknown.get(name, ())
+            ]
             return [old, *(x for x in labels if x != old and self._may_become(name, x))]
         old, step, values = exact(old), self._step(name), self._numbers(name)
         low = exact(entry["min"]) if "min" in entry else min(old, exact(values.min()))
@@ -95,7 +101,12 @@ class Oracle:
         most = abs(old) * exact(most[:-1]) / 100 if isinstance(most, str) else exact(most)
         wrong_way = entry.get("direction") == ("down" if new > old else "up")
         within = exact(entry.get("min", -math.inf)) <= new <= exact(entry.get("max", math.inf))
-        return within and not wrong_way and abs(new - old) <= most and not self._blank(name, float(new))
+        return (
+            within
+            and not wrong_way
+            and abs(new - old) <= most
+            and not self._blank(name, float(new))
+        )
 
     def _follow(self, values):
         row = {**self.old, **dict(zip(self.drivers, values, strict=True))}
@@ -114,14 +125,18 @@ class Oracle:
         return row
 
     def _changed(self, row):
-        return frozenset(name for name in self.drivers if self._apart(name, self.old[name], row[name]))
+        return frozenset(
+            name for name in self.drivers if self._apart(name, self.old[name], row[name])
+        )
 
     def _obeys(self, row, rules):
         if len(self._changed(row)) > self.spec.get("max_changes", math.inf):
             return False
         return all(
             any(self._blank(name, self.old[name]) for name in names)
-            or holds(*(row[name] if name in self.categories else exact(row[name]) for name in names))
+            or holds(
+                *(row[name] if name in self.categories else exact(row[name]) for name in names)
+            )
             for names, holds in rules
         )
 
@@ -129,11 +144,16 @@ class Oracle:
         if name not in self.categories:
             one, other = (np.nan if x is pd.NA else float(str(x)) for x in (one, other))
         if self._blank(name, one) or self._blank(name, other):
-            return float(not (pd.isna(one) and pd.isna(other)) and (pd.isna(one) or pd.isna(other) or one != other))
+            return float(
+                not (pd.isna(one) and pd.isna(other))
+                and (pd.isna(one) or pd.isna(other) or one != other)
+            )
         order = self.entries.get(name, {}).get("order")
         if order:
             return abs(order.index(one) - order.index(other))
-        return float(one != other) if name in self.categories else abs(one - other) / self.scales[name]
+        return (
+            float(one != other) if name in self.categories else abs(one - other) / self.scales[name]
+        )
 
     def frame(self, rows):
         columns = {}
@@ -166,10 +186,15 @@ class Oracle:
     def _judge(self):
         table = pd.DataFrame({"changed": [self._changed(row) for row in self.rows]})
         table["distance"] = [
-            sum(self.entries[n].get("weight", 1) * self._apart(n, self.old[n], row[n]) for n in changed)
+            sum(
+                self.entries[n].get("weight", 1) * self._apart(n, self.old[n], row[n])
+                for n in changed
+            )
             for row, changed in zip(self.rows, table.changed, strict=True)
         ]
-        table["cost"] = table.distance + self.spec.get("sparsity", 0) * np.array([len(c) for c in table.changed])
+        table["cost"] = table.distance + self.spec.get("sparsity", 0) * np.array(
+            [len(c) for c in table.changed]
+        )
         if not self.rows:
             return table.assign(prediction=0.0, miss=0.0, met=False)
         if self.spec.get("plausibility"):
@@ -180,19 +205,29 @@ class Oracle:
     def line(self, plan):
         """The allowed row that a plan's printed changes lead to. Fails if there is none."""
         new = {**self.old, **{name: new for name, (_, new) in plan.changes.items()}}
-        places = [i for i, row in enumerate(self.rows) if not any(self._apart(n, row[n], new[n]) for n in self.entries)]
+        places = [
+            i
+            for i, row in enumerate(self.rows)
+            if not any(self._apart(n, row[n], new[n]) for n in self.entries)
+        ]
         assert len(places) == 1, f"the spec does not allow {plan.changes}"
         return self.table.iloc[places[0]]
 
     def choices(self, *, budget=None, penalty=None, earlier=()):
         """The rows that the question allows, with what it minimizes, best first."""
-        table = self.table[np.array([not any(e <= c for e in earlier) for c in self.table.changed], bool)]
+        table = self.table[
+            np.array([not any(e <= c for e in earlier) for c in self.table.changed], bool)
+        ]
         if penalty is not None:
-            return table.assign(objective=table.miss**2 + penalty * table.cost).sort_values("objective")
+            return table.assign(objective=table.miss**2 + penalty * table.cost).sort_values(
+                "objective"
+            )
         if budget is None:
             return table[table.met].assign(objective=table.cost).sort_values("objective").dropna()
         table = table[table.distance <= budget + 1e-9]
-        return table.assign(objective=table.miss, unmet=~table.met).sort_values(["unmet", "miss", "cost"])
+        return table.assign(objective=table.miss, unmet=~table.met).sort_values(
+            ["unmet", "miss", "cost"]
+        )
 
 
 def as_function(estimator):
@@ -248,7 +283,9 @@ def verdicts(estimator, target, frame):
         column = classes.index(target["class"])
     prediction = values[:, column] if "class" in target else values
     if len(target) > 1 or "class" not in target:
-        miss = np.maximum(target.get("at_least", -np.inf) - prediction, prediction - target.get("at_most", np.inf))
+        miss = np.maximum(
+            target.get("at_least", -np.inf) - prediction, prediction - target.get("at_most", np.inf)
+        )
         return {"prediction": prediction, "miss": np.maximum(miss, 0), "met": miss <= 0}
     decided = values.argmax(axis=1) if callable(estimator) else np.ravel(estimator.predict(frame))
     met = decided == target["class"]

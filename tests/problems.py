@@ -44,7 +44,9 @@ def small_problem(estimator, data, seed, *, rules=False, plausibility=False):
         spec["rules"], checks = _rules(rng, data, features, categories)
     rejected = np.flatnonzero(~verdicts(estimator, spec["target"], data)["met"])
     row = data.iloc[[rng.choice(rejected) if len(rejected) and rng.random() < 0.97 else 0]]
-    oracle = Oracle(estimator, data, spec, row, categories=categories, rules=checks, unknown=unknown)
+    oracle = Oracle(
+        estimator, data, spec, row, categories=categories, rules=checks, unknown=unknown
+    )
     return Small(estimator, data, spec, row, oracle)
 
 
@@ -63,14 +65,21 @@ def _target(rng, estimator, data):
     low, high = (float(edge) for edge in np.sort(rng.choice(values, 2)))
     if _is_smooth(estimator) or rng.random() < 0.5:
         low, high = round(low, 2), round(high, 2)
-    edges = [{"at_least": high}, {"at_least": low}, {"at_most": low}, {"at_least": low, "at_most": high}]
+    edges = [
+        {"at_least": high},
+        {"at_least": low},
+        {"at_most": low},
+        {"at_least": low, "at_most": high},
+    ]
     return target | edges[rng.integers(4)]
 
 
 def _is_smooth(estimator):
     """The last bits of such a model's output depend on the batch, so a tie has no one answer."""
     final = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-    return not type(final).__name__.startswith(("Decision", "Random", "Extra", "XGB", "LGBM", "Gradient"))
+    return not type(final).__name__.startswith(
+        ("Decision", "Random", "Extra", "XGB", "LGBM", "Gradient")
+    )
 
 
 def _features(rng, data, categories):
@@ -78,15 +87,24 @@ def _features(rng, data, categories):
     features = {}
     for name in names[: rng.integers(2, 5)]:
         values = data[name].dropna()
-        as_category = name in categories or (values.dtype.kind == "i" and values.nunique() < 6 and rng.random() < 0.15)
+        as_category = name in categories or (
+            values.dtype.kind == "i" and values.nunique() < 6 and rng.random() < 0.15
+        )
         entry = _category(rng, values, name in categories) if as_category else _number(rng, values)
         if rng.random() < 0.3:
             entry["weight"] = float(rng.choice([0, 0.5, 2, 3]))
         if rng.random() < 0.05:
             entry["fixed"] = True
         features[name] = entry
-    numbers = [n for n in names if n not in categories and not {"order", "transitions"} & set(features.get(n, {}))]
-    drivers, spare = [n for n in numbers if n in features], [n for n in numbers if n not in features]
+    numbers = [
+        n
+        for n in names
+        if n not in categories and not {"order", "transitions"} & set(features.get(n, {}))
+    ]
+    drivers, spare = (
+        [n for n in numbers if n in features],
+        [n for n in numbers if n not in features],
+    )
     if drivers and spare and rng.random() < 0.5 and (data[spare[0]].dropna() >= 0).all():
         rates = {name: float(rng.choice([1, 0.5, -1, 2])) for name in drivers[: rng.integers(1, 3)]}
         # Some transformers fail below 0, which a follower has no default bound to prevent.
@@ -99,11 +117,15 @@ def _number(rng, values):
     span, entry = distinct[-1] - distinct[0], {}
     if any(value % 1 for value in distinct) or span > 9 or rng.random() < 0.1:
         rough = max(span, 0.1) / rng.integers(3, 9)
-        entry["step"] = float(f"{rough:.0e}") if values.dtype.kind == "f" or rough < 1 else math.ceil(rough)
+        entry["step"] = (
+            float(f"{rough:.0e}") if values.dtype.kind == "f" or rough < 1 else math.ceil(rough)
+        )
     if rng.random() < 0.3:
         entry["direction"] = str(rng.choice(["up", "down"]))
     if rng.random() < 0.3:
-        entry["max_change"] = f"{rng.choice([25, 50, 150])}%" if rng.random() < 0.5 else round(span / 2, 1)
+        entry["max_change"] = (
+            f"{rng.choice([25, 50, 150])}%" if rng.random() < 0.5 else round(span / 2, 1)
+        )
     if rng.random() < 0.2:
         entry[str(rng.choice(["min", "max"]))] = float(rng.choice(distinct))
     if rng.random() < 0.2 and len(distinct) > 3:
@@ -124,7 +146,9 @@ def _category(rng, values, may_be_plain):
         if rng.random() < 0.4:
             entry["max_change"] = 1
     if rng.random() < 0.25:
-        entry["transitions"] = {a: [b for b in labels if b != a and rng.random() < 0.6] for a in labels[1:]}
+        entry["transitions"] = {
+            a: [b for b in labels if b != a and rng.random() < 0.6] for a in labels[1:]
+        }
     return entry
 
 
@@ -135,7 +159,11 @@ def _rules(rng, data, features, categories):
         text, names, holds = _atom(rng, data, features, categories)
         if rng.random() < 0.5:
             other, more, then = _atom(rng, data, features, categories)
-            text, names, holds = f"if {text} then {other}", names + more, _implies(holds, len(names), then)
+            text, names, holds = (
+                f"if {text} then {other}",
+                names + more,
+                _implies(holds, len(names), then),
+            )
         texts.append(text)
         checks.append((names, holds))
     return texts, checks
@@ -157,7 +185,11 @@ def _atom(rng, data, features, categories):
         if rng.random() < 0.5:
             return f'`{name}` == "{label}"', [name], lambda x: x == label
         return f'`{name}` != "{label}"', [name], lambda x: x != label
-    numbers = [n for n in data if n not in categories and not {"order", "transitions"} & set(features.get(n, {}))]
+    numbers = [
+        n
+        for n in data
+        if n not in categories and not {"order", "transitions"} & set(features.get(n, {}))
+    ]
     other = numbers[rng.integers(len(numbers))]
     rate = Decimal(0) if other == name else Decimal(str(rng.choice([-2, -0.5, 0.3, 1.5])))
     x, y = (Decimal(str(rng.choice(data[each].dropna().to_numpy()))) for each in (name, other))

@@ -58,7 +58,9 @@ def solve(model: pyo.ConcreteModel, time_limit: float | Clock) -> Solved:
     sense = int(next(model.component_data_objects(pyo.Objective, active=True)).sense)
     try:
         with _COMPILING:
-            form = LinearStandardFormCompiler().write(model, format=StandardFormFormat.MIXED_STANDARD_FORM)
+            form = LinearStandardFormCompiler().write(
+                model, format=StandardFormFormat.MIXED_STANDARD_FORM
+            )
     except InfeasibleConstraintException:
         return Solved("infeasible", False, sense * np.inf)
     if not form.columns:

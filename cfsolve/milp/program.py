@@ -31,7 +31,9 @@ class Program:
         self.names = [axis.feature.name for axis in problem.axes]
         self.names = [name if isinstance(name, str | int) else str(name) for name in self.names]
         self.terms = [term for clause in problem.clauses for term in clause.terms]
-        self.terms += [each for each in (problem.distance, problem.closeness, problem.objective) if each]
+        self.terms += [
+            each for each in (problem.distance, problem.closeness, problem.objective) if each
+        ]
         self.model = pyo.ConcreteModel("recourse")
         # Pyomo rejects a constraint without a variable, and a fixed row leaves some so.
         self.model.zero = pyo.Var(bounds=(0, 0))
@@ -41,7 +43,9 @@ class Program:
         self._add_trees()
         self._add_clauses()
         objective = problem.objective
-        self.model.objective = pyo.Objective(expr=self.model.cost if objective is None else self._sum(objective))
+        self.model.objective = pyo.Objective(
+            expr=self.model.cost if objective is None else self._sum(objective)
+        )
         if objective is not None and problem.cutoff < math.inf:
             self.model.cutoff = pyo.Constraint(expr=self._holds(-objective + problem.cutoff))
 
@@ -62,16 +66,31 @@ class Program:
         self.first = np.where(cost.slope < 0, cells.last - width, cells.first)
         self.last = np.where(cost.slope > 0, cells.first + width, cells.last)
         is_open = self.extra <= self.spare
-        self.cells = [np.flatnonzero(is_open & (cells.axis == a)).tolist() for a in range(len(self.names))]
+        self.cells = [
+            np.flatnonzero(is_open & (cells.axis == a)).tolist() for a in range(len(self.names))
+        ]
         slopes = np.array([term.slope for term in self.terms]).T
-        self.runs = [[list(run) for _, run in itertools.groupby(each, lambda c: slopes[c].tobytes())] for each in self.cells]
+        self.runs = [
+            [list(run) for _, run in itertools.groupby(each, lambda c: slopes[c].tobytes())]
+            for each in self.cells
+        ]
 
     def _add_moves(self) -> None:
         m, names = self.model, self.names
         m.features = pyo.Set(initialize=names)
         m.steps = pyo.Var(m.features, domain=pyo.Integers)
-        m.past = pyo.Var([(j, i) for j, cells in zip(names, self.cells, strict=True) for i in range(1, len(cells))], domain=pyo.Binary)
-        m.run = pyo.Var([(j, r) for j, runs in zip(names, self.runs, strict=True) for r in range(len(runs))], domain=pyo.Integers)
+        m.past = pyo.Var(
+            [
+                (j, i)
+                for j, cells in zip(names, self.cells, strict=True)
+                for i in range(1, len(cells))
+            ],
+            domain=pyo.Binary,
+        )
+        m.run = pyo.Var(
+            [(j, r) for j, runs in zip(names, self.runs, strict=True) for r in range(len(runs))],
+            domain=pyo.Integers,
+        )
         m.cell_order, m.run_in_cell, m.steps_of_runs = (pyo.ConstraintList() for _ in range(3))
         self.past: list[list[Any]] = []
         for a, j in enumerate(names):
@@ -83,20 +102,35 @@ class Program:
             # Σ first[c] · inside[c] ≤ run ≤ Σ last[c] · inside[c], over the run's cells
             for r, run in enumerate(self.runs[a]):
                 within = np.isin(np.arange(len(self.first)), run)
-                m.run[j, r].bounds = min(0, int(self.first[run[0]])), max(0, int(self.last[run[-1]]))
+                m.run[j, r].bounds = (
+                    min(0, int(self.first[run[0]])),
+                    max(0, int(self.last[run[-1]])),
+                )
                 m.run_in_cell.add(m.run[j, r] >= self._by_cell(a, (self.first * within)[cells]))
                 m.run_in_cell.add(m.run[j, r] <= self._by_cell(a, (self.last * within)[cells]))
             m.steps_of_runs.add(m.steps[j] == sum(m.run[j, r] for r in range(len(self.runs[a]))))
-        numbers = {j: axis for j, axis in zip(names, self.problem.axes, strict=True) if not isinstance(axis.feature, Category)}
-        m.value = pyo.Expression(list(numbers), rule=lambda m, j: numbers[j].old + float(numbers[j].feature.step) * m.steps[j])
+        numbers = {
+            j: axis
+            for j, axis in zip(names, self.problem.axes, strict=True)
+            if not isinstance(axis.feature, Category)
+        }
+        m.value = pyo.Expression(
+            list(numbers),
+            rule=lambda m, j: numbers[j].old + float(numbers[j].feature.step) * m.steps[j],
+        )
 
     def _add_cost(self) -> None:
         m, problem = self.model, self.problem
-        counted = {j: a for a, j in enumerate(self.names) if problem.counted[problem.cells.of(a)].any()}
+        counted = {
+            j: a for a, j in enumerate(self.names) if problem.counted[problem.cells.of(a)].any()
+        }
         m.changed = pyo.Var(list(counted), domain=pyo.Binary)
         # changed[j] = 1 - inside[j, the cell of "stay"]
         m.change_indicator = pyo.Constraint(
-            list(counted), rule=lambda m, j: m.changed[j] == self._by_cell(counted[j], problem.counted[self.cells[counted[j]]])
+            list(counted),
+            rule=lambda m, j: (
+                m.changed[j] == self._by_cell(counted[j], problem.counted[self.cells[counted[j]]])
+            ),
         )
         m.changes = pyo.Expression(expr=sum(m.changed.values()))
         # Σ weight · |new - old| / MAD over numbers + Σ weight · levels moved over categories
@@ -119,16 +153,30 @@ class Program:
         pruner = Pruner(self.problem, self.cells, self.extra, self.spare)
         needed = any(term.trees is not None for term in self.terms)
         trees = [list(pruner.leaves(root)) for root in forest.trees.roots.tolist() if needed]
-        self.settled = forest.values[[leaves[0].node for leaves in trees if len(leaves) == 1]].sum(axis=0)
+        self.settled = forest.values[[leaves[0].node for leaves in trees if len(leaves) == 1]].sum(
+            axis=0
+        )
         self.choices = {t: leaves for t, leaves in enumerate(trees) if len(leaves) > 1}
-        m.leaf = pyo.Var([(t, i) for t, leaves in self.choices.items() for i in range(len(leaves))], bounds=(0, 1))
-        m.one_leaf = pyo.Constraint(list(self.choices), rule=lambda m, t: sum(m.leaf[t, i] for i in range(len(self.choices[t]))) == 1)
+        m.leaf = pyo.Var(
+            [(t, i) for t, leaves in self.choices.items() for i in range(len(leaves))],
+            bounds=(0, 1),
+        )
+        m.one_leaf = pyo.Constraint(
+            list(self.choices),
+            rule=lambda m, t: sum(m.leaf[t, i] for i in range(len(self.choices[t]))) == 1,
+        )
         m.leaf_in_cells = pyo.ConstraintList()
         for t, leaves in self.choices.items():
             for a in sorted({a for leaf in leaves for a in leaf.cells}):
-                needs = [(m.leaf[t, i], leaf.cells[a]) for i, leaf in enumerate(leaves) if a in leaf.cells]
+                needs = [
+                    (m.leaf[t, i], leaf.cells[a])
+                    for i, leaf in enumerate(leaves)
+                    if a in leaf.cells
+                ]
                 everything = pruner.everything[a]
-                for cells in sorted(_sets({cells for _, cells in needs}, everything, forest.unordered[a])):
+                for cells in sorted(
+                    _sets({cells for _, cells in needs}, everything, forest.unordered[a])
+                ):
                     inside = [cells >> i & 1 for i in range(len(self.cells[a]))]
                     within = sum(leaf for leaf, needed in needs if not needed & ~cells)
                     m.leaf_in_cells.add(within <= self._by_cell(a, inside))
@@ -136,7 +184,11 @@ class Program:
     def _add_clauses(self) -> None:
         """The target, rules and cuts. Of several inequalities, `case` picks one that must hold."""
         m, clauses = self.model, self.problem.clauses
-        keys = [(f"{clause.name} [{q}]", i) for q, clause in enumerate(clauses) for i in range(len(clause.terms))]
+        keys = [
+            (f"{clause.name} [{q}]", i)
+            for q, clause in enumerate(clauses)
+            for i in range(len(clause.terms))
+        ]
         m.case = pyo.Var([key for key in keys if (key[0], 1) in keys], domain=pyo.Binary)
         m.requirement, m.some_case = pyo.Constraint(keys), pyo.ConstraintList()
         for q, clause in enumerate(clauses):
@@ -152,7 +204,9 @@ class Program:
         """term ≥ -M · unless, scaled so that HiGHS's absolute tolerances suit it."""
         least = greatest = term.constant
         for cells in self.cells:
-            ends = term.table[cells] + term.slope[cells] * np.array([self.first[cells], self.last[cells]])
+            ends = term.table[cells] + term.slope[cells] * np.array(
+                [self.first[cells], self.last[cells]]
+            )
             least, greatest = least + ends.min(), greatest + ends.max()
         if term.trees is not None:
             least += float(term.trees @ self.settled)
@@ -178,14 +232,18 @@ class Program:
         if term.trees is not None:
             parts.append(float(term.trees @ self.settled))
             for t, leaves in self.choices.items():
-                values = (self.problem.forest.values[[leaf.node for leaf in leaves]] @ term.trees).tolist()
+                values = (
+                    self.problem.forest.values[[leaf.node for leaf in leaves]] @ term.trees
+                ).tolist()
                 parts += [value * m.leaf[t, i] for i, value in enumerate(values) if value]
         return pyo.quicksum(parts)
 
     def _by_cell(self, a: int, values: Any) -> Any:
         """Σ_c values[c] · inside[c], as Σ_c (values[c] - values[c - 1]) · past[c]."""
         rises = np.diff(np.asarray(values, dtype=float), prepend=0.0)
-        return pyo.quicksum(float(rises[i]) * self.past[a][i] for i in np.flatnonzero(rises).tolist())
+        return pyo.quicksum(
+            float(rises[i]) * self.past[a][i] for i in np.flatnonzero(rises).tolist()
+        )
 
 
 def _sets(needs: set[int], everything: int, unordered: bool) -> Iterable[int]:

@@ -38,7 +38,9 @@ class Cells:
         return np.flatnonzero((self.first <= at) & (at <= self.last))
 
 
-def cut_cells(axes: Sequence[Axis], cuts: Sequence[Floats], marks: Iterable[tuple[int, int]]) -> Cells:
+def cut_cells(
+    axes: Sequence[Axis], cuts: Sequence[Floats], marks: Iterable[tuple[int, int]]
+) -> Cells:
     """Cut at the model's `cuts` (one array an axis), and after each (axis, position) in `marks`."""
     low = np.array([axis.low for axis in axes], dtype=np.int64)
     high = np.array([axis.high for axis in axes], dtype=np.int64)

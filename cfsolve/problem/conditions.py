@@ -145,7 +145,9 @@ def _separate_softmax(weights: Floats, scores: Floats) -> list[HalfSpace] | None
     if deficit <= 0:
         return None
     if len(plus) == 1:  # the logarithm of the right side is convex, so it lies above its tangent
-        tangent = unit[plus[0]] - np.exp(logs[minus] - np.logaddexp.reduce(logs[minus])) @ unit[minus]
+        tangent = (
+            unit[plus[0]] - np.exp(logs[minus] - np.logaddexp.reduce(logs[minus])) @ unit[minus]
+        )
         return [HalfSpace(tangent, float(tangent @ scores) + deficit)]
     rival = minus[0]  # some term on the left must make up at least its part of the deficit
     needed = np.exp(logs[plus] - logs[rival]) - math.expm1(-deficit) / len(plus)

@@ -53,7 +53,11 @@ class Goal:
         low, high = (f"{edge:.15g}" for edge in (self.low, self.high))
         if self.high == math.inf:
             return f"{self.quantity} ≥ {low}"
-        return f"{self.quantity} ≤ {high}" if self.low == -math.inf else f"{low} ≤ {self.quantity} ≤ {high}"
+        return (
+            f"{self.quantity} ≤ {high}"
+            if self.low == -math.inf
+            else f"{low} ≤ {self.quantity} ≤ {high}"
+        )
 
     def complete(self, outputs: Floats) -> Floats:
         """A function's outputs with one column for each class, or just one without a class."""

@@ -46,11 +46,25 @@ def limits(space: Space) -> Iterator[Limit]:
             yield from _FeatureLimits(space, setting.features[j])
     if setting.max_changes is not None and setting.max_changes < space.counts.sum():
         lifted = _with(setting, max_changes=None)
-        yield Limit(None, "max_changes", setting.max_changes, lifted, _fewest_changes, partial(_enough_changes, setting))
+        yield Limit(
+            None,
+            "max_changes",
+            setting.max_changes,
+            lifted,
+            _fewest_changes,
+            partial(_enough_changes, setting),
+        )
     for rule in setting.rules:
         if not any(setting.features[j].is_blank(space.row[j]) for j in rule.reads):
             lifted = _with(setting, rules=tuple(each for each in setting.rules if each is not rule))
-            yield Limit(None, "rules", rule.text, lifted, partial(_least_breach, rule), partial(_enough_give, rule))
+            yield Limit(
+                None,
+                "rules",
+                rule.text,
+                lifted,
+                partial(_least_breach, rule),
+                partial(_enough_give, rule),
+            )
 
 
 def _with(setting: Setting, **changes: Any) -> Setting:
@@ -59,7 +73,11 @@ def _with(setting: Setting, **changes: Any) -> Setting:
     return other
 
 
-def _measured_by(measure: Callable[[Problem], Term], marks: tuple = (), forced: Callable[[Cells], Term] | None = None) -> Question:
+def _measured_by(
+    measure: Callable[[Problem], Term],
+    marks: tuple = (),
+    forced: Callable[[Cells], Term] | None = None,
+) -> Question:
     def amend(problem: Problem, _: object) -> Problem:
         clauses = problem.clauses
         if forced is not None:
@@ -82,7 +100,9 @@ def _enough_changes(setting: Setting, space: Space, point: Ints) -> Verdict:
 def _single_comparison(rule: BoundRule, space: Space) -> GridTest | None:
     """A rule that is one comparison of numbers can give a little. Any other stays or goes."""
     features = space.setting.features
-    if [*map(len, rule.clauses)] != [1] or any(isinstance(features[j], Category) for j in rule.reads):
+    if [*map(len, rule.clauses)] != [1] or any(
+        isinstance(features[j], Category) for j in rule.reads
+    ):
         return None
     return grid_rules([rule], features, space.row, space.axes)[0].clauses[0][0]
 
@@ -99,7 +119,11 @@ def _enough_give(rule: BoundRule, space: Space, point: Ints) -> Verdict:
     if _single_comparison(rule, space) is None:
         return None, f"a plan exists without the rule {rule.text}", setting
     test, row = rule.clauses[0][0], space.decode(point).tolist()
-    total = sum(part * Fraction(repr(row[j])) for j, part in test.parts.items() if isinstance(part, Fraction))
+    total = sum(
+        part * Fraction(repr(row[j]))
+        for j, part in test.parts.items()
+        if isinstance(part, Fraction)
+    )
     give = test.bound - total
     loosened = replace(rule, clauses=((replace(test, bound=Fraction(total), strict=False),),))
     text = f"the rule {rule.text} would have to give by {float(give):,.15g}"
@@ -122,7 +146,14 @@ class _FeatureLimits:
             wider = lifted.axis(self.old, self.drivers)
             if wider is not None and (self.axis is None or wider[3:] != self.axis[3:]):
                 setting = self.space.setting.with_feature(lifted)
-                yield Limit(self.feature.name, key, allowed, setting, partial(self._question, key), partial(self._enough, key, allowed))
+                yield Limit(
+                    self.feature.name,
+                    key,
+                    allowed,
+                    setting,
+                    partial(self._question, key),
+                    partial(self._enough, key, allowed),
+                )
 
     def _liftings(self) -> Iterator[tuple[str, Any, dict[str, Any]]]:
         f = self.feature
@@ -133,7 +164,11 @@ class _FeatureLimits:
                 yield "max_change", f.max_change, {"max_change": None}
             if f.transitions is not None:
                 hops = f.transitions.get(f.level(self.old) or 0, ())
-                yield "transitions", [f.labels[level] for level in sorted(hops)], {"transitions": None}
+                yield (
+                    "transitions",
+                    [f.labels[level] for level in sorted(hops)],
+                    {"transitions": None},
+                )
             return
         if f.max_change is not None:
             yield "max_change", _amount(f.max_change), {"max_change": None}
@@ -145,12 +180,18 @@ class _FeatureLimits:
             low = low if f.min is not None else min(low, old)
             lowest = min(low, old, old if f.data_min is None else f.data_min)
             # A column that is never negative is a count or an amount, and cannot become so.
-            yield "min", _number(low), {"min": Decimal(0) if lowest >= 0 else EXACT.subtract(lowest, far)}
+            yield (
+                "min",
+                _number(low),
+                {"min": Decimal(0) if lowest >= 0 else EXACT.subtract(lowest, far)},
+            )
 
     def _question(self, key: str, space: Space) -> Question:
         a = int(space.forest.axis_of[self.feature.index])
         axis = space.axes[a]
-        ranges = [(0, 0)] if self.axis is None else [(self.axis.low, self.axis.high), *self.axis.banned]
+        ranges = (
+            [(0, 0)] if self.axis is None else [(self.axis.low, self.axis.high), *self.axis.banned]
+        )
 
         def beyond(cells: Cells) -> Term:
             within = [(low <= cells.first) & (cells.first <= high) for low, high in ranges]
@@ -184,7 +225,11 @@ class _FeatureLimits:
         elif key == "transitions":
             limit = f"the spec allows {', '.join(map(str, allowed)) or 'no change'}"
         elif key in ("min", "max"):
-            source = "the data's range ends at" if getattr(self.feature, key) is None else f"the spec's {key} is"
+            source = (
+                "the data's range ends at"
+                if getattr(self.feature, key) is None
+                else f"the spec's {key} is"
+            )
             limit = f"{source} {allowed:,}"
         setting = self.space.setting.with_feature(replace(self.feature, **{key: value}))
         return needed, f"{self.feature.name} would have to {happen}; {limit}", setting

@@ -72,7 +72,9 @@ class Neighbors:
                 level = feature.level(self.columns[j, neighbor])
                 if level is not None:
                     apart, own_level = feature.levels_from(level), int(axis.origin)
-                    table[cells.of(a)] = apart[own_level + cells.first[cells.of(a)]] - apart[own_level]
+                    table[cells.of(a)] = (
+                        apart[own_level + cells.first[cells.of(a)]] - apart[own_level]
+                    )
         return Term(table, slope, distance)
 
     def least_total(

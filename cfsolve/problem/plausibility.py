@@ -22,15 +22,21 @@ def neighbor_bounds(space: Space, base: float, limit: float) -> list[tuple[int, 
     bounds = np.zeros(len(rows))
     # At 1 - θ = ρ / weight, moving toward a neighbor only just stops paying.
     weights = [axis.feature.weight for axis in space.axes if axis.feature.weight > 0]
-    shares = [min(1.0, rate / weight) for weight in (min(weights, default=1), max(weights, default=1))]
+    shares = [
+        min(1.0, rate / weight) for weight in (min(weights, default=1), max(weights, default=1))
+    ]
     for share in dict.fromkeys([*shares, 0.0]):
         bound = (1 - share) * base + fixed[rows]
         for a in moving:
             axis, counted = space.axes[a], bool(space.counts[a])
-            bound += neighbors.least_total(axis, share * axis.feature.weight, share * fee * counted, rate, rows)
+            bound += neighbors.least_total(
+                axis, share * axis.feature.weight, share * fee * counted, rate, rows
+            )
         bounds = np.maximum(bounds, bound * (1 - 1e-12))
         rows, bounds = rows[bounds <= limit], bounds[bounds <= limit]
     # Rows that are equal pose the same problem.
-    _, first = np.unique(np.nan_to_num(neighbors.columns[:, rows], nan=np.inf), axis=1, return_index=True)
+    _, first = np.unique(
+        np.nan_to_num(neighbors.columns[:, rows], nan=np.inf), axis=1, return_index=True
+    )
     first = first[np.lexsort((first, bounds[first]))]
     return list(zip(rows[first].tolist(), bounds[first].tolist(), strict=True))

@@ -137,7 +137,9 @@ class Problem:
     def matrix(self) -> Matrix:
         clauses = [(-self.cost + self.cost_range[1],)]
         if self.objective is not None:
-            greatest = self.objective.extremes(self.cells)[1] + self.forest.size(self.objective.trees)
+            greatest = self.objective.extremes(self.cells)[1] + self.forest.size(
+                self.objective.trees
+            )
             clauses.append((-self.objective + min(self.cutoff, greatest + 1.0),))
         if self.max_changes is not None and self.max_changes < len(self.axes):
             clauses.append((-Term.of(self.counted) + self.max_changes,))

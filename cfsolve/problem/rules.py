@@ -134,7 +134,9 @@ def _compared(
     }[op]
 
 
-def _part(spec: Spec, path: Path, feature: Feature, rate: Fraction) -> Fraction | tuple[Fraction, ...]:
+def _part(
+    spec: Spec, path: Path, feature: Feature, rate: Fraction
+) -> Fraction | tuple[Fraction, ...]:
     if isinstance(feature, Number):
         return rate
     if any(isinstance(label, str) for label in feature.labels):
@@ -168,7 +170,9 @@ def _listed_numbers(
     spec: Spec, path: Path, atom: CategoryTest, feature: Number
 ) -> list[tuple[Test, ...]]:
     try:
-        numbers = sorted({Fraction({"true": 1, "false": 0}.get(str(x).lower(), x)) for x in atom.labels})  # type: ignore[arg-type]
+        numbers = sorted(
+            {Fraction({"true": 1, "false": 0}.get(str(x).lower(), x)) for x in atom.labels}
+        )  # type: ignore[arg-type]
     except (ValueError, ZeroDivisionError):
         message = f"{feature.name!r} is a number. Compare it with a number, not with text."
         raise spec.error(path, message) from None

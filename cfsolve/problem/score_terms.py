@@ -31,7 +31,8 @@ class ScoreTerms:
         tables = weights @ score.tables
         features = space.indexes[cells.axis]
         term = Term(
-            table=tables[score.first_cell[features] + cells.score_cell] - tables[own_cells[features]],
+            table=tables[score.first_cell[features] + cells.score_cell]
+            - tables[own_cells[features]],
             slope=np.zeros(len(cells)),
             constant=float(weights @ score.constant + tables[own_cells].sum())
             + score.rounding * float(np.abs(weights).sum()),
@@ -56,7 +57,9 @@ class ScoreTerms:
         # new - old = jump + stride · position
         strides = np.array([float(axis.feature.step) for axis in space.axes]) * ~space.is_category
         jumps = np.zeros(len(cells))
-        for a in np.flatnonzero(space.is_category & (rounding + np.abs(slopes))[space.indexes].astype(bool)):
+        for a in np.flatnonzero(
+            space.is_category & (rounding + np.abs(slopes))[space.indexes].astype(bool)
+        ):
             jumps[cells.of(a)] = space.axes[a].values(cells.first[cells.of(a)]) - space.axes[a].old
         features = space.indexes[cells.axis]
         return Term(
@@ -72,7 +75,9 @@ class ScoreTerms:
         if positions.size:
             a = int(self.space.forest.axis_of[self.score.curves[number].feature])
             mine = self.cells.of(a)
-            table[mine], slope[mine] = chord_above(positions, parts * weights, np.diff(positions) > 1)
+            table[mine], slope[mine] = chord_above(
+                positions, parts * weights, np.diff(positions) > 1
+            )
             table[mine] -= now
         return Term(table, slope, now)
 
@@ -145,7 +150,9 @@ def chord_above(x: Ints | Floats, parts: Floats, has_between: Bools) -> tuple[Fl
     line = slope[:, None] * run
     between = np.maximum(parts[:, :-1], parts[:, 1:]).sum(axis=2)
     between -= np.minimum(line[:, :-1], line[:, 1:])
-    excess = np.maximum((total - line).max(axis=1), np.where(has_between, between, -np.inf).max(axis=1))
+    excess = np.maximum(
+        (total - line).max(axis=1), np.where(has_between, between, -np.inf).max(axis=1)
+    )
     return excess - slope * x[:, 0], slope
 
 

@@ -2,17 +2,19 @@
 
 import copy
 import math
+import os
 from collections.abc import Hashable
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property, lru_cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.errors import DataError, UnreadableModelError
-from cfsolve.models import Model, read
+from cfsolve.models import Model, as_frame, load_model, read
 from cfsolve.models.score import Link, Score, Trees
 from cfsolve.problem.binding import bind_features, driver_order, find_column, mentioned
 from cfsolve.problem.conditions import conditions
@@ -21,7 +23,7 @@ from cfsolve.problem.forest import Leaves
 from cfsolve.problem.goal import Goal
 from cfsolve.problem.neighbors import Neighbors
 from cfsolve.problem.rules import bind_rules
-from cfsolve.spec import Spec, find_label
+from cfsolve.spec import Spec, find_label, load_spec
 from cfsolve.tables.schema import Column, Schema
 
 
@@ -35,7 +37,7 @@ class Setting:
         self.inputs = len(model.schema.columns)
         self.schema = _schema(model, data, spec)
         self.data, _ = self.schema.encode(data)
-        self.index = data.index
+        self.table = data
         self.features = bind_features(spec, self.schema.columns, self.data, model.known)
         self.rules = bind_rules(spec, self.features)
         self.max_changes = spec.max_changes
@@ -46,6 +48,14 @@ class Setting:
             self.unread = str(reason)
             self._adopt(_blank_score(self.schema))
 
+    @classmethod
+    def of(cls, model: Any, data: Any, spec: Any) -> "Setting":
+        """From a model or its file, a DataFrame or an array, and a spec's path or dict."""
+        spec = load_spec(spec)
+        estimator = load_model(model) if isinstance(model, str | os.PathLike) else model
+        table = as_frame(estimator, data).copy()
+        return cls(Model(estimator, table, inputs=spec.inputs), table, spec)
+
     def _adopt(self, score: Score) -> None:
         self.score = score = _padded(score, self.schema)
         self.features = tuple(_within(feature, score) for feature in self.features)
@@ -53,7 +63,9 @@ class Setting:
         self.leaves = Leaves.of(score)
         self.cuts = [_axis_cuts(feature, score) for feature in self.features]
         cells = score.first_cell
-        self.has_table = [score.tables[:, a:b].any() for a, b in zip(cells, cells[1:], strict=False)]
+        self.has_table = [
+            score.tables[:, a:b].any() for a, b in zip(cells, cells[1:], strict=False)
+        ]
         self.conditions = lru_cache(maxsize=64)(
             partial(conditions, self.goal, score.link, len(score.constant))
         )
@@ -81,7 +93,7 @@ class Setting:
 
     def label(self, neighbor: int) -> Hashable:
         """The data's own index for one of its rows."""
-        return self.index[neighbor : neighbor + 1].tolist()[0]
+        return self.table.index[neighbor : neighbor + 1].tolist()[0]
 
 
 def _schema(model: Model, data: pd.DataFrame, spec: Spec) -> Schema:

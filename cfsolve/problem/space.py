@@ -108,7 +108,9 @@ class Space:
         axis_of = np.full(len(self.row), -1)
         axis_of[self.indexes] = np.arange(len(self.axes))
         gaps = np.isnan(self.row)
-        cells = [cuts.searchsorted(x) for cuts, x in zip(score.cuts, self.row.tolist(), strict=True)]
+        cells = [
+            cuts.searchsorted(x) for cuts, x in zip(score.cuts, self.row.tolist(), strict=True)
+        ]
         return Forest(
             trees=score.trees,
             values=leaves.values,

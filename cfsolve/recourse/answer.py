@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -39,6 +39,7 @@ class Case:
     clock: Clock
     original: Verdicts | None = None
     model_rows: int = 0
+    chosen: list[Candidate] = field(default_factory=list)  # the result's plans
 
     @property
     def method(self) -> str:
@@ -46,16 +47,20 @@ class Case:
             return "lime"
         return "search" if self.request.method == "auto" else self.request.method
 
-    def job(self, setting: Setting | None = None) -> Job:
+    @cached_property
+    def own_job(self) -> Job:
+        return self.job(self.setting)
+
+    def job(self, setting: Setting) -> Job:
         engine = ENGINES.get(self.method, ENGINES["search"])
-        return Job(Space(setting or self.setting, self.row), engine, self.clock)
+        return Job(Space(setting, self.row), engine, self.clock)
 
     def solver(self) -> "Exact | BlackBox":
         if self.setting.is_read:
-            return Exact(self.job(), self.request, self.method)
+            return Exact(self.own_job, self.request, self.method)
         from cfsolve.recourse.blackbox import BlackBox
 
-        return BlackBox(self.job(), self.request)
+        return BlackBox(self.own_job, self.request)
 
     def result(self, status: Status, **details: object) -> Result:
         goal, request = self.setting.goal, self.request
@@ -84,7 +89,9 @@ class Case:
                 f.name: (f.column.decode(self.row[f.index]), f.column.decode(new[f.index]))
                 for f in features
             },
-            knock_on=tuple(f.name for a, f in zip(moved, features, strict=True) if not space.counts[a]),
+            knock_on=tuple(
+                f.name for a, f in zip(moved, features, strict=True) if not space.counts[a]
+            ),
             cost=candidate.cost,
             distance=space.distance(candidate.point),
             prediction=candidate.prediction,
@@ -116,7 +123,9 @@ def answer(case: Case, *, alone: bool = False) -> Task[Result]:
     return wanted()
 
 
-def _advance(work: Task[Callable[[], Result]], reply: Verdicts | None) -> Floats | Callable[[], Result]:
+def _advance(
+    work: Task[Callable[[], Result]], reply: Verdicts | None
+) -> Floats | Callable[[], Result]:
     try:
         return work.send(reply)  # type: ignore[arg-type]
     except StopIteration as stop:
@@ -152,23 +161,24 @@ def _plans(case: Case) -> Task[Callable[[], Result]]:
     job = solver.job
     budget = None if request.budget == math.inf else request.budget
     founds: list[Found] = []
-    chosen: list[Candidate] = []
+    chosen = case.chosen
     while len(chosen) == len(founds) < request.plans:
         avoid = tuple(job.space.changed(each.point) for each in chosen)
         founds.append((yield from solver.best(Question(budget=budget, avoid=avoid))))
         if founds[-1].best is not None:
             chosen.append(founds[-1].best)
 
-    if chosen:
-        proved = all(found.complete for found in founds[: len(chosen)])
-        status = Status.OPTIMAL if proved else Status.FEASIBLE
+    if all(found.complete for found in founds):
+        status = Status.OPTIMAL if chosen else Status.INFEASIBLE
     else:
-        status = Status.INFEASIBLE if founds[0].complete else Status.UNKNOWN
+        status = Status.FEASIBLE if chosen else Status.UNKNOWN
     plans = tuple(case.plan(job.space, each) for each in chosen)
     bound = max(0.0, min([founds[0].bound, *(plan.objective for plan in plans)]))
     remarks = [solver.remark(founds)]
     if 0 < len(plans) < request.plans:
         verb = "could be found" if not founds[-1].complete else "exist" + "s" * (len(plans) == 1)
-        remarks.append(f"Only {len(plans)} of the {request.plans} different plans asked for {verb}.")
+        remarks.append(
+            f"Only {len(plans)} of the {request.plans} different plans asked for {verb}."
+        )
     details = {"plans": plans, "lower_bound": bound, "message": " ".join(filter(None, remarks))}
     return partial(case.result, status, method=solver.method, **details)

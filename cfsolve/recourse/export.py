@@ -20,7 +20,7 @@ def to_pyomo(case: Case) -> Task[pyo.ConcreteModel]:
     It comes with the cuts that the real model calls for, with the optimal plan's neighbor under
     plausibility, and with the least miss under a budget. Its optimum is then `explain`'s.
     """
-    job = replace(case.job(), engine=by_search)
+    job = replace(case.own_job, engine=by_search)
     question = Question(budget=case.request.budget)
     best = (yield from Exact(job, case.request, "search").best(question)).best
     if best is not None:

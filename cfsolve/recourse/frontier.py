@@ -65,7 +65,14 @@ def _walk(job: Job, points: int) -> Task[list[Found]]:
             count += 1
             heapq.heappush(gaps, (low - found.best.miss, next(order), found.best, dear, low, True))
         if level < high:
-            entry = level - high, next(order), cheap, found.best or dear, level, found.best is not None
+            entry = (
+                level - high,
+                next(order),
+                cheap,
+                found.best or dear,
+                level,
+                found.best is not None,
+            )
             heapq.heappush(gaps, entry)
     return founds
 
@@ -74,7 +81,9 @@ def _undominated(founds: list[Found]) -> list[tuple[Candidate, bool]]:
     """By rising cost, the plans that no other beats at the same cost or less."""
     plans = [(found.best, found.complete) for found in founds if found.best is not None]
     kept: list[tuple[Candidate, bool]] = []
-    for plan, proved in sorted(plans, key=lambda each: (each[0].miss, not each[0].met, each[0].cost)):
+    for plan, proved in sorted(
+        plans, key=lambda each: (each[0].miss, not each[0].met, each[0].cost)
+    ):
         if not kept or plan.cost < just_below(kept[-1][0].cost):
             kept.append((plan, proved))
     return kept[::-1]

@@ -37,7 +37,9 @@ def judge(setting: Setting, rows: Floats) -> Verdicts:
         decided = outputs[:, 1] > 0.5 if outputs.shape[1] == 2 else outputs.argmax(axis=1)
         return Verdicts(prediction, shortfall, decided == goal.column)
     if not setting.is_read:
-        return Verdicts(prediction, shortfall, model.decide(frame) == goal.column if goal.is_bare else met)
+        return Verdicts(
+            prediction, shortfall, model.decide(frame) == goal.column if goal.is_bare else met
+        )
 
     # The reading was checked against `predict`, so only a close call needs that second opinion.
     doubt = 1e3 * max(score.link.precision, score.term_rounding) * np.maximum(1, np.abs(prediction))
@@ -61,7 +63,9 @@ def run_tasks(setting: Setting, tasks: Sequence[tuple[Task[T], Clock]]) -> list[
             task, clock = tasks[i]
             try:
                 with clock.running():
-                    asked[i] = task.throw(reply) if isinstance(reply, ModelError) else task.send(reply)  # type: ignore[arg-type]
+                    asked[i] = (
+                        task.throw(reply) if isinstance(reply, ModelError) else task.send(reply)
+                    )  # type: ignore[arg-type]
             except StopIteration as stop:
                 results[i] = stop.value
             except CfsolveError as error:
@@ -103,5 +107,8 @@ def together(tasks: Sequence[Task[T]]) -> Task[list[T]]:
         if asked:
             verdicts, begin = (yield np.concatenate(list(asked.values()))), 0
             for i, rows in asked.items():
-                replies[i], begin = verdicts.part(slice(begin, begin + len(rows))), begin + len(rows)
+                replies[i], begin = (
+                    verdicts.part(slice(begin, begin + len(rows))),
+                    begin + len(rows),
+                )
     return [results[i] for i in range(len(tasks))]

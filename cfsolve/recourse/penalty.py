@@ -70,7 +70,9 @@ def _along_frontier(
         if found.best is not None and found.best.miss > low:
             below = found.best.miss - 1e-12 * max(1.0, found.best.miss)
             improved = found.best is best
-            heapq.heappush(spans, (low**2 + rate * found.bound, low, below, found.bound, improved or not halve))
+            heapq.heappush(
+                spans, (low**2 + rate * found.bound, low, below, found.bound, improved or not halve)
+            )
     return Found(best, max(0.0, just_below(penalized(best, rate))), True)
 
 
@@ -127,7 +129,9 @@ def _squared_miss(job: Job, scores: Floats) -> Floats:
     return np.clip(shortfall, 0.0, 1e100) ** 2
 
 
-def _on_interval(question: Question, rate: float, goal: float, scores: Floats, squares: Floats) -> Question:
+def _on_interval(
+    question: Question, rate: float, goal: float, scores: Floats, squares: Floats
+) -> Question:
     """Minimize λ · cost + (a line below miss²), with the score inside an interval."""
     between = np.ones((1, len(scores) - 1), dtype=bool)
     (intercept,), (slope,) = chord_above(scores[None], -squares[None, :, None], between)
@@ -139,6 +143,12 @@ def _on_interval(question: Question, rate: float, goal: float, scores: Floats, s
         )
         line = -(terms.upper(np.array([slope])) + intercept)
         objective = problem.cost * rate + line
-        return replace(problem, clauses=problem.clauses + inside, objective=objective, cutoff=goal, unit=max(1.0, goal))
+        return replace(
+            problem,
+            clauses=problem.clauses + inside,
+            objective=objective,
+            cutoff=goal,
+            unit=max(1.0, goal),
+        )
 
     return replace(question, level=math.inf, cost_limit=(goal - squares.min()) / rate, amend=amend)

@@ -48,8 +48,14 @@ def _loosen(case: Case, limit: Limit) -> Task[tuple[Loosening | None, bool]]:
     # That plan spends freely on the other features. Show the cheapest that the new limit allows.
     shown = _sharing_time(case, loosened)
     found = yield from cheapest(shown, Question(cost_limit=least.best.cost))
-    plan = case.plan(job.space, least.best) if found.best is None else case.plan(shown.space, found.best)
-    return Loosening(limit.feature, limit.key, limit.allowed, needed, text, plan, least.complete), least.complete
+    plan = (
+        case.plan(job.space, least.best)
+        if found.best is None
+        else case.plan(shown.space, found.best)
+    )
+    return Loosening(
+        limit.feature, limit.key, limit.allowed, needed, text, plan, least.complete
+    ), least.complete
 
 
 def _sharing_time(case: Case, setting: Setting) -> Job:

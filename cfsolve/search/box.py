@@ -165,7 +165,9 @@ def margin(matrix: Matrix, box: Box, row: int, leaf_sizes: Floats) -> float:
         for c in range(box.low_cell[a], box.high_cell[a] + 1):
             if box.extra[c] < np.inf:
                 farthest = max(-box.first[c], box.last[c])
-                largest = max(largest, abs(matrix.table[row, c]) + abs(matrix.slope[row, c]) * farthest)
+                largest = max(
+                    largest, abs(matrix.table[row, c]) + abs(matrix.slope[row, c]) * farthest
+                )
         size += largest
     return MARGIN * size
 

@@ -44,7 +44,9 @@ class Dual(NamedTuple):
 @allocating
 def new_dual(rows: int, axes: int, cells: int) -> tuple[Moves, Dual]:
     options, floats = np.empty((2, 2 * cells + 1), np.int64), np.zeros((6, rows))
-    moves = Moves(np.zeros(axes + 1, np.int64), options[0], options[1], np.empty((2 * cells + 1, rows)))
+    moves = Moves(
+        np.zeros(axes + 1, np.int64), options[0], options[1], np.empty((2 * cells + 1, rows))
+    )
     return moves, Dual(
         np.zeros(rows, np.int64), floats[0], floats[1], np.zeros(axes), floats[2],
         np.zeros((rows, rows)), floats[3], np.zeros((rows + 1, axes)), floats[4], floats[5],
@@ -68,7 +70,9 @@ def list_moves(matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Moves)
                 near, far = (box.first[c], box.last[c]) if way > 0 else (box.last[c], box.first[c])
                 if c != own and _improves(matrix, box, gain, rows, moves, a, c, near, count, last):
                     last, count = count, count + 1
-                if far != near and _improves(matrix, box, gain, rows, moves, a, c, far, count, last):
+                if far != near and _improves(
+                    matrix, box, gain, rows, moves, a, c, far, count, last
+                ):
                     last, count = count, count + 1
         moves.start[a + 1] = count
 

@@ -65,7 +65,9 @@ def fold(nodes: Nodes, grid: Grid, box: Box, reach: Floats, spare: float) -> Lea
     used = np.zeros(4, np.int64)  # leaves, literals, sets, members
     tree = 0 if spare >= 0 else len(nodes.roots)
     while tree < len(nodes.roots):
-        tree = _walk(nodes, grid, box, reach, spare, tree, path, pending, pending_cost, seen, leaves, used)
+        tree = _walk(
+            nodes, grid, box, reach, spare, tree, path, pending, pending_cost, seen, leaves, used
+        )
         if tree < len(nodes.roots):
             leaves = _grown(leaves, used)
     return Leaves(
@@ -111,7 +113,9 @@ def _walk(
             if cost <= spare:
                 node = _next_choice(nodes, grid, path, node)
                 if nodes.feature[node] < 0:
-                    fits = _list_leaf(nodes, grid, box, path, length, seen, leaves, used, tree, node)
+                    fits = _list_leaf(
+                        nodes, grid, box, path, length, seen, leaves, used, tree, node
+                    )
                 else:
                     for goes_left in range(2):
                         pending[waiting, 0], pending[waiting, 1] = node, goes_left
@@ -125,7 +129,9 @@ def _walk(
             if done:
                 break
             split, goes_left = pending[waiting, 0], pending[waiting, 1]
-            cost = pending_cost[waiting] + _take(nodes, grid, box, reach, path, length, split, goes_left)
+            cost = pending_cost[waiting] + _take(
+                nodes, grid, box, reach, path, length, split, goes_left
+            )
             node, length = nodes.left[split] if goes_left else nodes.right[split], length + 1
         if not fits:
             used[0], used[1], used[2], used[3] = before

@@ -46,7 +46,9 @@ def new_stairs(grid: Grid) -> Stairs:
         ints[0, 2 * cells - 1 - c] = 2 * a + 1
     head = np.zeros(2 * axes + cells, np.int64)
     head[:] = -1
-    return Stairs(ints[0], head, ints[1], floats[0], floats[1], ints[2], ints[3], floats[2], floats[3])
+    return Stairs(
+        ints[0], head, ints[1], floats[0], floats[1], ints[2], ints[3], floats[2], floats[3]
+    )
 
 
 @helper

@@ -11,6 +11,7 @@ from cfsolve.search.state import Work, prepare
 from cfsolve.search.visit import CASES, CLOSED, SOLVED, SPLIT, STUCK, visit
 
 EXHAUSTED, CUT_SHORT, FAILED = range(3)
+MOST_STEPS = 250_000  # a longer proof would not fit a certificate
 
 
 @entry_point
@@ -32,7 +33,7 @@ def run_round(
     steps = np.zeros((16 * proving, 4 + count + 2 * axes))
     top, written, done, found = _push(work, frames, settled, 0), 0, 8.0 * work.span[1], np.nan
     while top > 0:
-        if done > most_work or halt[0]:
+        if done > most_work or halt[0] or written > MOST_STEPS:
             return CUT_SHORT, found, done, steps
         top = _pop(work, frames, settled, top)
         if top + count + 2 > len(frames):
@@ -49,7 +50,9 @@ def run_round(
                 best[a] = box.point[a]
             if proving:
                 return CUT_SHORT, found, done, steps
-            rows.rhs[goal] = found + max(GAP * max(unit, 0.0 if goal else -found), 3 * rows.margin[goal])
+            rows.rhs[goal] = found + max(
+                GAP * max(unit, 0.0 if goal else -found), 3 * rows.margin[goal]
+            )
         if proving:
             steps = _doubled(steps) if written == len(steps) else steps
             _record(work, verdict, steps[written])

@@ -31,7 +31,11 @@ def first_pool(leaves: Leaves, value: Floats, settled: Floats) -> tuple[Pool, in
 
     Such a leaf is never a gain, and it is where the point is if it is in no other.
     """
-    pool, out, begin = np.empty(4 * (leaves.begin[len(leaves.tree)] + HEAD * len(leaves.tree)) + 1, np.uint32), 0, 0
+    pool, out, begin = (
+        np.empty(4 * (leaves.begin[len(leaves.tree)] + HEAD * len(leaves.tree)) + 1, np.uint32),
+        0,
+        0,
+    )
     while begin < len(leaves.tree):
         end = begin
         while end < len(leaves.tree) and leaves.tree[end] == leaves.tree[begin]:

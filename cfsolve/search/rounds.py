@@ -48,7 +48,9 @@ class _Search:
             exhausted = self._round(limit, min(most_work, BRIEF_WORK), proving)
             if exhausted or most_work <= BRIEF_WORK or (proving and self.best is not None):
                 return exhausted
-        return self.clock.supervise(lambda: self._round(limit, most_work, proving), lambda: self.halt.fill(1))
+        return self.clock.supervise(
+            lambda: self._round(limit, most_work, proving), lambda: self.halt.fill(1)
+        )
 
     def _round(self, limit: float, most_work: float, proving: bool) -> bool:
         problem = self.problem
@@ -59,7 +61,8 @@ class _Search:
             with self.clock.paused():
                 ensure_compiled(run_round, arguments)
         end, found, self.work, self.steps = run_round(*arguments)
-        STATS[0] += self.work; STATS[1] += 1
+        STATS[0] += self.work
+        STATS[1] += 1
         if end == FAILED:
             raise SolverError("The search met a number that it cannot work with.")
         if math.isnan(found):
@@ -110,25 +113,31 @@ def _dive(search: _Search, least: float, radius: float) -> None:
     search.work = work
 
 
-def refute(problem: Problem, clock: Clock) -> tuple[Outcome, list[list[Any]] | None]:
-    """Show that a Problem has no solution, in steps that a checker can follow, or else find one."""
+def refute(problem: Problem, clock: Clock) -> tuple[Ints | None, list[list[Any]] | None]:
+    """A solution, or steps which show a checker that there is none, or after a time-out neither."""
     search = _Search(problem, clock)
     if clock.left > 0 and search.run(search.limit, proving=True) and search.steps is not None:
-        return Outcome(None, math.inf, True), list(_steps(search.steps, len(search.matrix.rhs)))
-    return Outcome(search.best, -math.inf, False), None
+        return None, list(_steps(search.steps, len(search.matrix.rhs)))
+    return search.best, None
 
 
 def _steps(records: Floats, rows: int) -> Iterator[list[Any]]:
     """The kernel's records in the form that docs/certificates.md gives."""
     is_trimmed = ~np.isnan(records[:, 4 + rows :])
-    for record, trimmed, any_trimmed in zip(records, is_trimmed, is_trimmed.any(axis=1).tolist(), strict=True):
+    for record, trimmed, any_trimmed in zip(
+        records, is_trimmed, is_trimmed.any(axis=1).tolist(), strict=True
+    ):
         verdict, choice, position, upper_first, *values = record[: 4 + rows].tolist()
-        weights = [[row, weight] for row, weight in enumerate(values) if weight]
+        weights = [[row, weight] for row, weight in enumerate(values) if weight > 1e-100]
         if verdict == CLOSED:
             yield ["close", weights]
         if any_trimmed:
             ends = np.flatnonzero(trimmed).tolist()
-            yield ["trim", weights, [[end // 2, end % 2, int(record[4 + rows + end])] for end in ends]]
+            yield [
+                "trim",
+                weights,
+                [[end // 2, end % 2, int(record[4 + rows + end])] for end in ends],
+            ]
         if verdict == SPLIT:
             yield ["split", int(choice), int(position - upper_first), int(upper_first)]
         if verdict == CASES:

@@ -1,0 +1,142 @@
+"""Follow a refutation: its boxes must cover the whole grid, and each must be shown empty.
+
+The steps come depth first, and each applies to the box on top of the stack:
+
+    split  cuts the box in two along an axis
+    cases  takes the box once for each row of a clause, with that row in force
+    close  shows that the box holds no solution
+    trim   shows that of the ends which it cuts off
+
+Both proofs add up rows that are in force, with weights μ ≥ 0. Every solution satisfies the sum, so
+there is none where even the sum's upper bound falls short. That bound is rounded outward by the
+most that all the floating-point operations behind it can have lost.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cfsolve.arrays import Floats, Ints
+from cfsolve.problem.problem import Problem
+from cfsolve.proof.boxes import Grid, View
+from cfsolve.proof.trees import Regions, gain_bound, move_costs, reachable_leaves
+from cfsolve.proof.verdict import Flaw
+
+
+@dataclass(frozen=True)
+class Box:
+    low: Ints
+    high: Ints
+    in_force: frozenset[int]
+    leaves: Regions | None = None  # at least those that the box can reach
+
+
+def check_refutation(problem: Problem, steps: Sequence[Sequence[Any]]) -> int:
+    """Returns the number of boxes closed. Raises a Flaw unless the Problem has no solution."""
+    checker = _Checker(problem)
+    grid, clause = checker.grid, checker.grid.matrix.clause
+    stack = [Box(grid.low, grid.high, frozenset(clause[:-1][np.diff(clause) == 1].tolist()))]
+    for number, (kind, *details) in enumerate(steps):
+        if not stack:
+            raise Flaw(f"step {number} comes after the last box")
+        try:
+            stack += getattr(checker, kind)(stack.pop(), *details)
+        except Flaw as flaw:
+            raise Flaw(f"step {number} ({kind}) {flaw}") from None
+    if stack:
+        raise Flaw(f"the boxes do not cover the grid: {len(stack)} are left open")
+    return sum(step[0] == "close" for step in steps)
+
+
+class _Checker:
+    """Each step returns the boxes that take its box's place, the first to be visited last."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.forest, self.grid = problem.forest, Grid(problem)
+        self.unordered = np.flatnonzero(self.forest.unordered)
+        self._leaves: Regions | None = None
+
+    def split(self, box: Box, axis: int, last_of_lower: int, upper_first: int) -> list[Box]:
+        lower = replace(box, high=_moved(box.high, axis, last_of_lower, min))
+        upper = replace(box, low=_moved(box.low, axis, last_of_lower + 1, max))
+        return [lower, upper] if upper_first else [upper, lower]
+
+    def cases(self, box: Box, clause: int) -> list[Box]:
+        starts = self.grid.matrix.clause
+        if clause >= len(starts) - 1:
+            raise Flaw("names a clause that the problem does not have")
+        rows = range(starts[clause], starts[clause + 1])
+        return [replace(box, in_force=box.in_force | {row}) for row in reversed(rows)]
+
+    def close(self, box: Box, weights: list[tuple[int, float]]) -> list[Box]:
+        view = self.grid.view(box.low, box.high)
+        if view is not None:
+            table, slope, need, _ = self._add_rows(box, view, weights)
+            if not view.peaks(table, slope).sum() < need:
+                raise Flaw("does not rule out its box")
+        return []
+
+    def trim(
+        self, box: Box, weights: list[tuple[int, float]], ends: list[tuple[int, int, int]]
+    ) -> list[Box]:
+        low, high = box.low, box.high
+        for axis, is_upper, position in ends:
+            low = low if is_upper else _moved(low, axis, position, max)
+            high = _moved(high, axis, position, min) if is_upper else high
+        view = self.grid.view(box.low, box.high)
+        if view is None:
+            return [box]
+        table, slope, need, leaves = self._add_rows(box, view, weights)
+        peaks = view.peaks(table, slope)
+        cut_off = np.maximum(
+            view.peaks(table, slope, high=low - 1), view.peaks(table, slope, low=high + 1)
+        )
+        if not (peaks.sum() - peaks + cut_off < need).all():
+            raise Flaw("cuts off a part that it does not rule out")
+        return [Box(low, high, box.in_force, leaves)]
+
+    def _add_rows(
+        self, box: Box, view: View, weights: list[tuple[int, float]]
+    ) -> tuple[Floats, Floats, float, Regions | None]:
+        """Every solution in the box has Σ_axes (table + slope · position) ≥ need."""
+        grid, matrix, leaves = self.grid, self.grid.matrix, box.leaves
+        rows, mu = [row for row, _ in weights], np.array([weight for _, weight in weights])
+        if len(set(rows)) < len(rows) or not box.in_force.issuperset(rows):
+            raise Flaw("uses a row that is not in force")
+        by_row = mu[:, None, None]
+        tables, slopes = by_row * grid.table[rows], by_row * grid.slope[rows]
+        table, need = tables.sum(axis=0), float(mu @ matrix.rhs[rows])
+        sizes = np.abs(tables).sum(axis=0) + np.abs(slopes).sum(axis=0) * np.maximum(
+            -view.first, view.last
+        )
+        size = float(
+            mu @ np.abs(matrix.rhs[rows]) + mu @ np.abs(matrix.trees[rows]) @ self.forest.sizes
+        )
+        if matrix.trees[rows].any():
+            leaves = self._all_leaves() if leaves is None else leaves
+            costs, moved = move_costs(leaves, view, self.unordered)
+            live = np.flatnonzero(costs.sum(axis=1) <= view.spare)
+            leaves = leaves[live]
+            value = self.forest.values[leaves.node] @ (mu @ matrix.trees[rows])
+            at_point, gains = gain_bound(leaves, value, costs[live], moved[live], view, self.forest)
+            table, sizes, need = table + gains, sizes + gains, need - at_point
+        size += float(np.where(view.usable, sizes, 0.0).max(axis=1).sum())
+        return table, slopes.sum(axis=0), need - 2 * grid.rounding * size, leaves
+
+    def _all_leaves(self) -> Regions:
+        if self._leaves is None:
+            whole = self.grid.view(self.grid.low, self.grid.high)
+            if whole is None:
+                raise Flaw("bounds trees in a grid that is empty")
+            self._leaves = reachable_leaves(self.forest, self.grid, whole)
+        return self._leaves
+
+
+def _moved(ends: Ints, axis: int, position: int, tighter: Any) -> Ints:
+    if axis >= len(ends):
+        raise Flaw("names an axis that the problem does not have")
+    ends = ends.copy()
+    ends[axis] = tighter(ends[axis], position)
+    return ends

@@ -1,0 +1,52 @@
+"""Fingerprints say which model, data and spec a certificate is about.
+
+They are labels, not evidence: the verifier rebuilds the problem from the real things.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+from cfsolve.errors import ModelError
+from cfsolve.problem.setting import Setting
+
+
+def fingerprints(setting: Setting) -> dict[str, str]:
+    columns = [(column.name, column.levels) for column in setting.schema.columns]
+    return {
+        "model": _digest(setting.model.classes, *_model_parts(setting)),
+        "data": _digest(columns, np.where(np.isnan(setting.data), np.inf, setting.data + 0.0)),
+        "spec": _digest(setting.spec.to_dict()),
+    }
+
+
+def _model_parts(setting: Setting) -> list[Any]:
+    """The model's reading, or else its behavior. Single precision hides platforms' last bits."""
+    score, trees = setting.score, setting.score.trees
+    if setting.is_read:
+        scores = np.outer(np.linspace(-8, 8, 33), np.arange(1, len(score.constant) + 1))
+        numbers = [*score.cuts, score.constant, score.slopes, score.tables, setting.leaves.values]
+        numbers += [curve.weights for curve in score.curves]
+        numbers += [score.link.outputs(scores), np.array([setting.goal.cutoff])]
+        shapes = [trees.roots, trees.feature, trees.cut, trees.gap_left, trees.subsets, trees.left]
+    else:
+        rows, shapes = setting.data[:, : setting.inputs], []
+        rows = rows[np.argsort(np.isnan(rows).any(axis=1), kind="stable")[:256]]
+        try:
+            numbers = [setting.model.outputs(setting.model.schema.frame(rows))]
+        except ModelError:
+            numbers = []
+    with np.errstate(over="ignore"):
+        return [*shapes, *(each.astype("<f4") + np.float32(0) for each in numbers)]
+
+
+def _digest(*parts: Any) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(str(part.shape).encode() + part.tobytes())
+        else:
+            digest.update(json.dumps(part, sort_keys=True, default=str).encode())
+    return f"sha256:{digest.hexdigest()}"

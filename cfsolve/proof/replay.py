@@ -1,0 +1,139 @@
+"""Check a certificate's plans as printed: against the spec, and through the real model."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cfsolve.arrays import Floats, Ints
+from cfsolve.problem.features import Category
+from cfsolve.problem.formulate import Question
+from cfsolve.problem.setting import Setting
+from cfsolve.problem.space import Space
+from cfsolve.proof.certificate import Document, PlanRecord
+from cfsolve.proof.claims import Checked
+from cfsolve.proof.verdict import Flaw
+from cfsolve.recourse.judge import Task, Verdicts
+from cfsolve.result import json_value
+from cfsolve.tables.schema import Column
+
+
+def check_status(document: Document, setting: Setting) -> None:
+    """The status must fit the rest of the result, and be one that its method can give."""
+    result, count = document.result, len(document.result.plans)
+    best = math.inf if result.plan is None else result.plan.objective
+    bound = math.inf if result.lower_bound is None else result.lower_bound
+    has_plans = result.status in ("already_met", "optimal", "feasible")
+    is_shown = result.status in ("optimal", "infeasible")
+    facts = {
+        "its plans": has_plans == (0 < count <= document.plans_asked) == (count > 0),
+        "its first plan": result.plan == next(iter(result.plans), None),
+        "its bound": result.status == "error" or (bound <= best and (is_shown or bound < math.inf)),
+        "its form": (result.penalty is not None) == (document.form == "penalty")
+        and (result.budget is None or document.form == "budget"),
+        "its method": {
+            "lime": not is_shown and (bound == 0 or result.status == "error"),
+            "enumeration": not setting.is_read,
+        }.get(result.method, setting.is_read),
+    }
+    for part, fits in facts.items():
+        if not fits:
+            raise Flaw(f"The status {result.status!r} does not fit {part}.")
+
+
+def decode_row(document: Document, setting: Setting) -> Floats:
+    columns = setting.schema.columns
+    if document.row is None or set(document.row) != {str(column.name) for column in columns}:
+        raise Flaw("The row does not have the model's columns.")
+    return np.array([_encoded(column, document.row[str(column.name)]) for column in columns])
+
+
+def _encoded(column: Column, value: Any) -> float:
+    if value is None:
+        return math.nan
+    if column.levels is None and isinstance(value, int | float) and abs(value) < 1e308:
+        return float(value)
+    labels = [json_value(label) for label in column.levels or ()]
+    if value not in labels:
+        raise Flaw(f"{column.name!r} cannot be {str(value)[:80]!r}.")
+    return labels.index(value)
+
+
+def replay(document: Document, space: Space) -> Task[list[Checked]]:
+    result, question = document.result, Question(budget=document.result.budget)
+    points = [_point(space, plan) for plan in result.plans]
+    verdicts = yield np.array([space.row, *map(space.decode, points)])
+    _same("The row's prediction", result.prediction, verdicts.prediction[0])
+    if verdicts.met[0] != (result.status == "already_met"):
+        raise Flaw(f"The row {'already meets' if verdicts.met[0] else 'does not meet'} the target.")
+    checked: list[Checked] = []
+    for number, (plan, point) in enumerate(zip(result.plans, points, strict=True), start=1):
+        earlier = [space.changed(each.point) for each in checked]
+        if result.status == "already_met":
+            is_allowed = not point.any()
+        else:
+            is_allowed = question.allows(space, point) and not any(
+                axes <= space.changed(point) for axes in earlier
+            )
+        if not is_allowed:
+            raise Flaw(f"Plan {number} does not obey the spec and the question.")
+        checked.append(
+            _figures(document, space, number, plan, point, verdicts.part(slice(number, number + 1)))
+        )
+    return checked
+
+
+def _figures(
+    document: Document, space: Space, number: int, plan: PlanRecord, point: Ints, real: Verdicts
+) -> Checked:
+    met = bool(real.met[0])
+    if met != plan.meets_target or (not met and document.form == "cheapest"):
+        raise Flaw(f"On the real model, plan {number} {'meets' if met else 'misses'} the target.")
+    miss = 0.0 if met else max(0.0, float(real.shortfall[0]))
+    cost, neighbor = (0.0, None) if document.result.status == "already_met" else space.cost(point)
+    objectives = {
+        "cheapest": cost,
+        "budget": miss,
+        "penalty": miss**2 + (document.result.penalty or 0) * cost,
+    }
+    figures = {"cost": cost, "distance": space.distance(point), "miss": miss}
+    figures |= {"prediction": real.prediction[0], "objective": objectives[document.form]}
+    for name, figure in figures.items():
+        scale = abs(plan.prediction) if name == "miss" or (name == "objective" and miss) else 0.0
+        _same(f"Plan {number}'s {name}", getattr(plan, name), figure, scale)
+    followers = [
+        str(space.axes[a].feature.name) for a in np.flatnonzero((point != 0) & ~space.counts)
+    ]
+    label = None if neighbor is None else json_value(space.setting.label(neighbor))
+    if (plan.knock_on, plan.neighbor) != (followers, label):
+        raise Flaw(f"Plan {number} names other knock-on effects, or another neighbor, than it has.")
+    return Checked(point, cost, miss, met)
+
+
+def _same(what: str, stated: float | None, real: float, scale: float = 0.0) -> None:
+    """A model's last bits vary with the batch and the platform."""
+    if stated is None or not abs(stated - real) <= 1e-6 * max(1.0, abs(real), scale):
+        raise Flaw(f"{what} is {real:.9g}, not {stated}.")
+
+
+def _point(space: Space, plan: PlanRecord) -> Ints:
+    point = space.origin.copy()
+    axes = {str(axis.feature.name): (a, axis) for a, axis in enumerate(space.axes)}
+    for name, (old, new) in plan.changes.items():
+        if name not in axes:
+            raise Flaw(
+                f"A plan changes {name[:80]!r}, which the spec does not let this row change."
+            )
+        a, axis = axes[name]
+        value = _encoded(axis.feature.column, new)
+        steps = (value - axis.old) / float(axis.feature.step)
+        if isinstance(axis.feature, Category):
+            steps = int(axis.feature.values.searchsorted(value)) - int(axis.origin)
+        point[a] = round(steps) if axis.low - 0.5 < steps < axis.high + 0.5 else 0
+        if (
+            _encoded(axis.feature.column, old) != axis.old
+            or not point[a]
+            or axis.value(int(point[a])) != value
+        ):
+            raise Flaw(f"A plan's change to {name!r} is not one that the spec allows.")
+    return point

@@ -1,0 +1,164 @@
+"""Confirm a certificate against the real model, data and spec. It searches for nothing."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cfsolve.arrays import Floats, Ints
+from cfsolve.clock import Clock
+from cfsolve.errors import CfsolveError, DataError
+from cfsolve.problem.formulate import Question, formulate
+from cfsolve.problem.setting import Setting
+from cfsolve.problem.space import Space
+from cfsolve.proof.certificate import MAX_BYTES, Document, Proof, Refutation, parse
+from cfsolve.proof.checker import check_refutation
+from cfsolve.proof.claims import Claim, claims, parts, readable_axes
+from cfsolve.proof.fingerprints import fingerprints
+from cfsolve.proof.replay import check_status, decode_row, replay
+from cfsolve.proof.verdict import Flaw, Verdict
+from cfsolve.recourse.judge import Task, run_tasks
+
+
+class Verifier:
+    """Checks certificates about one model, table and spec, given as to an Explainer."""
+
+    def __init__(self, model: Any, data: Any, spec: Any) -> None:
+        self.setting = Setting.of(model, data, spec)
+        self.fingerprints = fingerprints(self.setting)
+        self._spec = self.setting.spec.to_dict()
+
+    def check_file(self, path: str | os.PathLike[str]) -> Verdict:
+        try:
+            with Path(path).open("rb") as file:
+                text = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise DataError(f"Cannot read the certificate {path}: {error.strerror}.") from None
+        return self.check_many([text])[0]
+
+    def check_many(self, texts: Sequence[bytes]) -> list[Verdict]:
+        verdicts = run_tasks(self.setting, [(self._check(text), Clock(math.inf)) for text in texts])
+        return [
+            Verdict(False, failure=str(each)) if isinstance(each, CfsolveError) else each
+            for each in verdicts
+        ]
+
+    def _check(self, text: bytes) -> Task[Verdict]:
+        confirmed: list[str] = []
+        try:
+            document = parse(text)
+            yield from self._confirm(document, confirmed)
+        except Flaw as flaw:
+            return Verdict(False, confirmed=tuple(confirmed), failure=str(flaw))
+        unproved = _unproved(document)
+        result = document.result.model_dump(mode="json")
+        is_decided = document.result.status in ("already_met", "optimal", "infeasible")
+        return Verdict(
+            True, is_decided and not unproved, tuple(confirmed), unproved, "", result, document.row
+        )
+
+    def _confirm(self, document: Document, confirmed: list[str]) -> Task[None]:
+        setting, result = self.setting, document.result
+        for name, fingerprint in self.fingerprints.items():
+            if getattr(document.fingerprints, name) != fingerprint:
+                raise Flaw(f"The certificate was made with another {name}.")
+        if document.spec != self._spec or (result.target, result.quantity) != (
+            str(setting.goal),
+            setting.goal.quantity,
+        ):
+            raise Flaw("The certificate states another spec or target.")
+        check_status(document, setting)
+        if result.status == "error":
+            return
+        space = Space(setting, decode_row(document, setting))
+        if document.axes != readable_axes(space):
+            raise Flaw("The limits that it states are not those that this data and spec give.")
+        confirmed.append("the problem is the one that this model, data and spec give")
+
+        plans = yield from replay(document, space)
+        if result.status == "already_met":
+            confirmed.append("the row already meets the target")
+            return
+        if plans:
+            confirmed.append(
+                "each plan obeys the spec, at the cost and the model's prediction stated"
+            )
+        if result.method in ("search", "milp"):
+            bound = math.inf if result.lower_bound is None else result.lower_bound
+            made = [
+                *claims(
+                    space,
+                    result.status,
+                    document.form,
+                    result.budget,
+                    plans,
+                    document.plans_asked,
+                    bound,
+                )
+            ]
+            if len(made) != len(document.proofs):
+                raise Flaw(
+                    f"The result makes {len(made)} claims, and there are {len(document.proofs)} proofs."
+                )
+            for claim, proof in zip(made, document.proofs, strict=True):
+                boxes = yield from _check_proof(space, claim, proof)
+                confirmed.append(
+                    f"{claim.text} ({boxes:,} {'box' if boxes == 1 else 'boxes'} ruled out)"
+                )
+
+
+def _check_proof(space: Space, claim: Claim, proof: Proof) -> Task[int]:
+    try:
+        if proof.base is not None and not space.has_neighbors:
+            raise Flaw("it counts plausibility, which does not apply")
+        given = {refutation.neighbor: refutation for refutation in proof.refutations}
+        boxes = 0
+        for question in parts(space, claim.question, proof.base):
+            if question.neighbor not in given:
+                raise Flaw("a case is missing")
+            rejected = yield from _rejected(space, question, given[question.neighbor])
+            boxes += check_refutation(
+                formulate(space, question, rejected), given[question.neighbor].steps
+            )
+    except Flaw as flaw:
+        raise Flaw(f"It is not shown that {claim.text}: {flaw}.") from None
+    return boxes
+
+
+def _rejected(space: Space, question: Question, refutation: Refutation) -> Task[list[Ints]]:
+    """The points that the proof leaves out. The spec or the real model must indeed reject each."""
+    for positions in refutation.rejected:
+        if len(positions) != len(space.axes) or any(
+            not axis.low <= k <= axis.high for axis, k in zip(space.axes, positions, strict=True)
+        ):
+            raise Flaw("a rejected point is not on the grid")
+    points = [np.array(positions, dtype=np.int64) for positions in refutation.rejected]
+    rows: list[Floats] = [space.decode(point) for point in points if question.allows(space, point)]
+    if rows:
+        verdicts = yield np.array(rows)
+        passes = verdicts.met | (
+            question.level is not None and verdicts.shortfall <= question.level
+        )
+        if passes.any():
+            raise Flaw("the real model accepts a point that the proof calls rejected")
+    return points
+
+
+def _unproved(document: Document) -> tuple[str, ...]:
+    result = document.result
+    if result.status == "error":
+        return (f"that the row is bad: {result.message}",)
+    if result.method == "enumeration":
+        return (
+            f"the status {result.status!r}, which rests on trying every candidate on the model",
+        )
+    if (
+        document.form == "penalty"
+        and result.status in ("optimal", "feasible", "unknown")
+        and result.method != "lime"
+    ):
+        return ("the status and bound under a penalty, which rest on the solver",)
+    return ()

@@ -1,0 +1,174 @@
+"""Write down the evidence for a result, in the form that `proof` checks.
+
+Whichever engine found the answer, the search then refutes each of its claims in one recorded round.
+"""
+
+import json
+import math
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from cfsolve.arrays import Ints
+from cfsolve.clock import Clock
+from cfsolve.errors import SolverError
+from cfsolve.problem.formulate import Question
+from cfsolve.problem.problem import Outcome, Problem
+from cfsolve.problem.space import Space
+from cfsolve.proof.certificate import MAX_BYTES, MAX_REJECTED, Certificate
+from cfsolve.proof.claims import Checked, Claim, below, claims, parts, readable_axes, readable_row
+from cfsolve.recourse.answer import Case, answer
+from cfsolve.recourse.cheapest import known_rejections, settle
+from cfsolve.recourse.engines import by_search
+from cfsolve.recourse.job import Job
+from cfsolve.recourse.judge import Task
+from cfsolve.result import Result, Status
+
+Proofs = list[dict[str, Any]]
+
+
+def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
+    """`heading` holds the spec and the fingerprints, which are the same for every row."""
+    result = yield from answer(case)
+    job = replace(case.own_job, engine=by_search)
+    if result.status == Status.ALREADY_MET or not case.setting.is_read:
+        return document(case, heading, result, job.space)
+    case.clock.charge(case.clock.left - case.request.time_limit)  # the proof gets as long again
+    # What cannot be proved in that time is not claimed: the status falls back to a bound.
+    with case.clock.holding_back(0.3):
+        proofs = yield from _prove(case, job, result)
+    while proofs is None:
+        bound = result.lower_bound or 0.0
+        result = replace(
+            result,
+            status=Status.FEASIBLE if result.plans else Status.UNKNOWN,
+            lower_bound=0.7 * bound if 0.01 < bound < math.inf and case.clock.left > 0 else 0.0,
+            message="The proof would not fit the time limit or the file, so only a bound is claimed.",
+        )
+        with case.clock.holding_back(0.5):
+            proofs = yield from _prove(case, job, result)
+    return document(case, heading, result, job.space, proofs)
+
+
+def _form(case: Case) -> str:
+    request = case.request
+    return (
+        "penalty"
+        if request.penalty is not None
+        else "cheapest"
+        if request.budget is None
+        else "budget"
+    )
+
+
+def _prove(case: Case, job: Job, result: Result) -> Task[Proofs | None]:
+    plans = [Checked(each.point, each.cost, each.miss, each.met) for each in case.chosen]
+    budget = None if result.budget == math.inf else result.budget
+    proofs: Proofs = []
+    for claim in claims(
+        job.space,
+        result.status,
+        _form(case),
+        budget,
+        plans,
+        case.request.plans,
+        result.lower_bound or 0.0,
+    ):
+        proof = yield from _proof(job, claim)
+        if proof is None:
+            return None
+        proofs.append(proof)
+    # Only a long proof is worth measuring.
+    steps = sum(len(each["steps"]) for proof in proofs for each in proof["refutations"])
+    return proofs if steps < 10_000 or len(_json(proofs)) < 0.9 * MAX_BYTES else None
+
+
+def _proof(job: Job, claim: Claim) -> Task[dict[str, Any] | None]:
+    base = None
+    if job.space.has_neighbors and claim.question.cost_limit < math.inf:
+        found = yield from settle(job, claim.question)
+        base = below(found.bound) if found.bound < math.inf else None
+    refutations = []
+    for question in parts(job.space, claim.question, base):
+        refutation = yield from _refutation(job, question)
+        if refutation is None:
+            return None
+        refutations.append(refutation)
+    return {"base": base, "refutations": refutations}
+
+
+def _refutation(job: Job, question: Question) -> Task[dict[str, Any] | None]:
+    from cfsolve.search import refute
+
+    steps = None
+
+    def engine(problem: Problem, clock: Clock, _: float) -> Outcome:
+        nonlocal steps
+        point, steps = refute(problem, clock)
+        return Outcome(point, -math.inf, point is not None or steps is not None)
+
+    rejected: list[Ints] = known_rejections(job, question.level)
+    found = yield from settle(replace(job, engine=engine), question, rejected)
+    if found.best is not None:
+        raise SolverError("The proof turned up a better plan than the answer. Please report this.")
+    if steps is None or len(rejected) > MAX_REJECTED:
+        return None
+    return {
+        "neighbor": question.neighbor,
+        "rejected": [each.tolist() for each in rejected],
+        "steps": steps,
+    }
+
+
+def document(
+    case: Case,
+    heading: dict[str, Any],
+    result: Result,
+    space: Space | None = None,
+    proofs: Proofs | None = None,
+) -> Certificate:
+    is_proved, basis = _basis(case, result)
+    content = {
+        "format": "cfsolve-certificate",
+        "version": 1,
+        "made_with": _made_with(),
+        "basis": basis,
+        "result": result.to_dict(),
+        "form": _form(case),
+        "plans_asked": int(case.request.plans),
+        "row": space and readable_row(space),
+        "axes": readable_axes(space) if space else [],
+        **heading,
+        "proofs": proofs or [],
+    }
+    return Certificate(result, is_proved, _json(content))
+
+
+def _basis(case: Case, result: Result) -> tuple[bool, str]:
+    if result.status == Status.ERROR:
+        return False, "The row is bad, and nothing is claimed."
+    if result.status == Status.ALREADY_MET:
+        return True, "The real model gives the target for the row as it is."
+    if not case.setting.is_read:
+        return False, "No checkable proof: the model is a black box. Its plans can be replayed."
+    if case.request.penalty is not None and result.plans:
+        return (
+            False,
+            "No checkable proof under a penalty: the status rests on the solver. The plans can be replayed.",
+        )
+    if result.status in (Status.OPTIMAL, Status.INFEASIBLE):
+        return True, "A branch-and-bound proof, which `cfsolve verify` checks."
+    return (
+        False,
+        "The question is undecided. The lower bound has a proof, which `cfsolve verify` checks.",
+    )
+
+
+@cache
+def _made_with() -> str:
+    return f"cfsolve {version('cfsolve')}"
+
+
+def _json(content: Any) -> str:
+    return json.dumps(content, separators=(",", ":"), allow_nan=False)
