@@ -106,7 +106,7 @@ def text_races(reviews):
             model,
             lambda _, text=text: LimeTextExplainer().explain_instance(text, model),
             lambda seed, text=text: TextExplainer(model).explain(text, samples=5000, seed=seed),
-            repeats=3,
+            repeats=7,
         )
 
 
