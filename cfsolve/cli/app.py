@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from cfsolve.cli.audit import audit, verify
 from cfsolve.cli.demo import demo
 from cfsolve.cli.explain import explain
 from cfsolve.cli.init import init
@@ -37,6 +38,8 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(init)
 app.command()(explain)
+app.command()(audit)
+app.command()(verify)
 app.command()(lime)
 app.command()(pick)
 

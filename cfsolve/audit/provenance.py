@@ -1,0 +1,103 @@
+"""Whether an audit's rows and groups are those of a table. No certificate can show that."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import zip_longest
+from typing import Any
+
+from cfsolve.audit.register import Entry, chunks, entries
+from cfsolve.labels import find_label
+from cfsolve.problem.setting import Setting
+from cfsolve.proof.verdict import Flaw
+
+# pandas reads these as gaps and cfsolve as labels, and either may have read the table.
+_GAP_WORDS = {"", "na", "n/a", "nan", "null", "none"}
+
+
+class Provenance:
+    def __init__(
+        self, setting: Setting, by: str | None, audited: Callable[[], Iterator[Entry]]
+    ) -> None:
+        self._setting, self._by, self._audited = setting, by, audited
+        self._has_groups = by is not None
+        self.confirmed: list[str] = []
+        self.unproved: list[str] = []
+
+    def check(self, rows: Any) -> None:
+        """Against `rows`, any difference is a flaw. The data need not be the audited table."""
+        cure = "Give the audited table as `rows` (--rows)"
+        if rows is not None:
+            self._compare(zip_longest(self._audited(), self._entries(rows)), "the rows given", "")
+            self.confirmed.append("the audited rows are the rows given: all of them, in order")
+        elif pairs := self._in_data():
+            self._compare(pairs, "the data", f" {cure}, if that is another.")
+            count, total = len(pairs), len(self._setting.table)
+            if count == total:
+                self.confirmed.append(
+                    "the audited rows are the data's rows: all of them, once each"
+                )
+            else:
+                self.confirmed.append("each audited row is a row of the data, and none comes twice")
+                self.unproved.append(
+                    f"that no row is left out: these are {count:,} of the data's {total:,}. {cure}"
+                )
+        else:
+            self._has_groups = False
+            self.unproved.append(
+                f"that the audited rows are the right ones, and all of them. {cure}"
+            )
+        if self._has_groups:
+            self.confirmed.append(f"each row's group is its {self._by!r} in that table")
+        elif self._by is not None:
+            self.unproved.append(f"each row's group. {cure}, with its column {self._by!r}")
+
+    def _entries(self, rows: Any) -> Iterator[Entry]:
+        for table in chunks(rows, self._setting, self._by):
+            self._has_groups = self._has_groups and find_label(self._by, table.columns) is not None
+            yield from entries(table, self._setting.schema, self._by if self._has_groups else None)
+
+    def _in_data(self) -> list[tuple[Entry, Entry]]:
+        """Each audited row beside the data's, by place or else by index; [] if some is not there."""
+        audited, data = list(self._audited()), list(self._entries(None))
+        if [entry.digest for entry in audited] == [entry.digest for entry in data]:
+            return list(zip(audited, data, strict=True))
+        if Counter(map(_identity, audited)) - Counter(map(_identity, data)):
+            return []
+        # Rows can share an index and inputs, and still differ in their group.
+        twins: dict[str, list[Entry]] = {}
+        for entry in data:
+            twins.setdefault(_identity(entry), []).append(entry)
+        pairs = []
+        for entry in audited:
+            left = twins[_identity(entry)]
+            place = next((i for i, twin in enumerate(left) if _same_group(entry, twin)), 0)
+            pairs.append((entry, left.pop(place)))
+        return pairs
+
+    def _compare(
+        self, pairs: Iterable[tuple[Entry | None, Entry | None]], table: str, cure: str
+    ) -> None:
+        same_labels = True
+        for position, (entry, real) in enumerate(pairs):
+            if entry is None or real is None:
+                raise Flaw(f"The audit has {'fewer' if real else 'more'} rows than {table}.")
+            if entry.digest != real.digest:
+                raise Flaw(f"The audited row at position {position} is not that of {table}.")
+            if self._has_groups and not _same_group(entry, real):
+                raise Flaw(
+                    f"The row at position {position} is counted in the group {entry.group!r:.80}, "
+                    f"but has {real.group!r:.80} in {table}.{cure}"
+                )
+            same_labels &= entry.label == real.label
+        if not same_labels:
+            self.unproved.append(f"the rows' index labels, which are not those of {table}")
+
+
+def _identity(entry: Entry) -> str:
+    return json.dumps([entry.label, entry.digest])
+
+
+def _same_group(first: Entry, second: Entry) -> bool:
+    keys = {first.group_key, second.group_key}
+    return len(keys) == 1 or ("" in keys and {key.casefold() for key in keys} <= _GAP_WORDS)

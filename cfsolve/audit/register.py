@@ -1,0 +1,118 @@
+"""The audited rows, from any source, and the line that each one has in the register."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.arrays import Floats
+from cfsolve.display.wording import exact
+from cfsolve.errors import DataError, UsageError, suggest
+from cfsolve.labels import find_label
+from cfsolve.problem.setting import Setting
+from cfsolve.result import json_value
+from cfsolve.tables.files import CHUNK, blamed_on, read_rows
+from cfsolve.tables.rows import as_rows
+from cfsolve.tables.schema import Schema
+
+_NUMERAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d{1,15})?")
+
+
+class Entry(NamedTuple):
+    label: Any  # the row's index
+    group: Any
+    digest: str | None  # of the model's inputs; None if a cell is bad
+
+    @property
+    def group_key(self) -> str:
+        return "" if self.group is None else exact(self.group)
+
+    def line(self) -> bytes:
+        return json.dumps(self).encode() + b"\n"
+
+
+def chunks(rows: Any, setting: Setting, by: Hashable | None) -> Iterator[pd.DataFrame]:
+    """A table file, an iterable of DataFrames, or what `explain_many` takes; None is the data."""
+    data = setting.table
+    if isinstance(rows, str | os.PathLike):
+        like = data.copy(deep=False)
+        if by is not None and find_label(by, data.columns) is None:
+            like[by] = np.resize(["NA", "None"], len(data))  # so 01, NA and None stay labels
+        for chunk in read_rows(rows, like, setting.model.schema.columns):
+            with blamed_on(rows):
+                setting.schema.encode(chunk.iloc[:0])
+            yield chunk
+        return
+    rows = data if rows is None else rows
+    tables: Any = [rows]
+    if np.iterable(rows) and not isinstance(rows, pd.DataFrame | pd.Series | np.ndarray | Mapping):
+        rest = iter(rows)
+        first = next(rest, None)
+        tables = [] if first is None else chain([first], rest)
+        tables = tables if isinstance(first, pd.DataFrame) else [tables]
+    for each in tables:
+        table = as_rows(each, list(data.columns), setting.schema)
+        yield from (table.iloc[begin : begin + CHUNK] for begin in range(0, len(table), CHUNK))
+
+
+def group_column(table: pd.DataFrame, by: Any) -> pd.Series:
+    names: list[Hashable] = list(table.columns)
+    if not isinstance(by, Hashable):
+        raise UsageError("`by` is the name of one column. To cross two, join them in a new column.")
+    if names.count(by) > 1:
+        raise DataError(f"There are {names.count(by)} columns named {by!r}. Keep one.")
+    if (place := find_label(by, names)) is None:
+        raise DataError(f"The rows have no column {by!r} to group by. {suggest(by, names)}")
+    return table.iloc[:, place]
+
+
+def entries(table: pd.DataFrame, schema: Schema, by: Any) -> list[Entry]:
+    rows, faults = schema.encode(table)
+    groups = [None] * len(table) if by is None else map(_group, group_column(table, by).tolist())
+    lines = zip(table.index.tolist(), groups, _canonical(rows), strict=True)
+    return [
+        Entry(json_value(label), group, None if i in faults else _digest(row))
+        for i, (label, group, row) in enumerate(lines)
+    ]
+
+
+def digest_of(row: Mapping[str, Any], schema: Schema) -> str:
+    """The digest of a row as a verified certificate states it."""
+    encoded = []
+    for column in schema.columns:
+        value = row[str(column.name)]
+        if value is not None and column.levels is not None:
+            value = json_value(column.levels).index(value)
+        encoded.append(value)
+    return _digest(_canonical(np.array(encoded, dtype=float)))
+
+
+def _canonical(rows: Floats) -> Floats:
+    """One pattern of bits for a gap, and one for 0, on every platform."""
+    return np.where(np.isnan(rows), np.inf, rows + 0.0).astype("<f8")
+
+
+def _digest(row: Floats) -> str:
+    return hashlib.sha256(row.tobytes()).hexdigest()[:32]
+
+
+def _group(value: Any) -> Any:
+    """A label that does not depend on how its table was read: 1, 1.0 and "1" are one group."""
+    if isinstance(value, str):
+        value = value.strip()
+        is_number = _NUMERAL.fullmatch(value) and value.removesuffix(".0") == exact(float(value))
+        if not is_number:
+            return value or None
+        value = float(value)
+    if value is None or pd.isna(value) is True:
+        return None
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    plain = json_value(value)
+    return str(value) if plain is None or isinstance(plain, list) else plain

@@ -1,0 +1,252 @@
+"""Run an audit. The certificates on the disk are all its state, so resuming is running it again."""
+
+import csv
+import json
+import math
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from cfsolve.audit import folder as files
+from cfsolve.audit.answers import (
+    Answer,
+    Blocked,
+    read_blocked,
+    stored_answer,
+    table_header,
+    table_line,
+)
+from cfsolve.audit.folder import Folder, Manifest, Run, certificate_name, stored_option
+from cfsolve.audit.register import Entry, chunks
+from cfsolve.audit.spool import Spool
+from cfsolve.audit.summary import Tally
+from cfsolve.audit.workers import RESUME, Work, Workers, local_workers
+from cfsolve.errors import CfsolveError, UsageError
+from cfsolve.files import replacing, write_file
+from cfsolve.proof import fingerprints
+from cfsolve.proof.verdict import Flaw
+from cfsolve.recourse.request import Request, require_count
+from cfsolve.report import report_html, summary_text
+
+if TYPE_CHECKING:
+    from cfsolve.explainer import Explainer
+
+MOST_BATCH = 256
+WHY_NOT_BATCH = 4
+WHY_NOT_SECONDS = 5  # for each sampled row, unless the audit's own limit is shorter
+
+
+@dataclass(frozen=True)
+class Audit:
+    """A finished audit."""
+
+    folder: Path
+    summary: dict[str, Any] = field(repr=False)  # as in summary.json
+
+    @property
+    def report(self) -> Path:
+        return self.folder / files.REPORT
+
+    def certificate(self, position: int) -> Path:
+        """The certificate of a row, counted from 0 among those audited."""
+        return self.folder / certificate_name(position)
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """results.csv by position, with the indexes and groups as they were given."""
+        table = pd.read_csv(
+            self.folder / files.RESULTS,
+            index_col="position",
+            keep_default_na=False,
+            na_values=[""],
+            float_precision="round_trip",
+            low_memory=False,
+        )
+        with (self.folder / files.REGISTER).open("rb") as register:
+            labels, groups, _ = zip(*map(json.loads, register), strict=True)
+        table["index"] = pd.Series(labels)
+        if self.summary["by"] is not None:
+            table[table.columns[1]] = pd.Series(groups)
+        return table
+
+    def __str__(self) -> str:
+        return summary_text(self.summary)
+
+
+def run_audit(
+    explainer: "Explainer",
+    rows: Any = None,
+    *,
+    by: Any = None,
+    out: str | os.PathLike[str],
+    jobs: int = 1,
+    scheduler: Any = None,
+    progress: Callable[[int, int], object] | None = None,
+    **options: Any,
+) -> Audit:
+    """Answer and certify every row into the folder `out`, or resume the same audit there.
+
+    Parameters
+    ----------
+    rows
+        What `explain_many` takes, an iterable of DataFrames, or a table file. None is the data.
+    by
+        The column whose groups are compared. It need not be a model input.
+    jobs, scheduler
+        How many processes work, this one included; or a Dask scheduler's address or client.
+    progress
+        Called with the rows done and the rows in all.
+    options
+        Those of `explain`.
+    """
+    options = asdict(Request.of(options))
+    _check_usage(out, jobs, scheduler, progress)
+    explainer.certify_many([], **options)  # refuses a method that this model does not allow
+    setting, folder = explainer.setting, Folder(out)
+    try:
+        with _workers(explainer, jobs, scheduler) as workers, tempfile.TemporaryFile() as file:
+            spool = Spool(file, chunks(rows, setting, by), setting.schema, by)
+            tally = Tally(folder.claim(_manifest(explainer, spool, options)))
+            _write_rows(folder, spool, _answers(folder, spool, workers, options, progress), tally)
+            why_not = _why_not(folder, spool, workers, options, tally.sampled())
+        summary = tally.summary(setting, why_not, lambda p: stored_answer(folder, p).result)
+    except (OSError, Flaw) as error:
+        raise CfsolveError(f"The audit in {out} cannot go on: {error}. {RESUME}") from error
+    write_file(folder.path / files.REPORT, report_html(summary))
+    folder.write_json(files.SUMMARY, summary)
+    return Audit(folder.path, summary)
+
+
+def _check_usage(out: Any, jobs: int, scheduler: Any, progress: Any) -> None:
+    require_count("jobs", jobs)
+    if not isinstance(out, str | os.PathLike) or out == "":
+        raise UsageError(f"`out` must name a folder, not {out!r}.")
+    if scheduler is not None and jobs > 1:
+        raise UsageError(
+            "A scheduler uses all of its workers. Give `jobs` or `scheduler`, not both."
+        )
+    if progress is not None and not callable(progress):
+        raise UsageError("`progress` must be a function of the rows done and the rows in all.")
+
+
+def _workers(explainer: "Explainer", jobs: int, scheduler: Any) -> AbstractContextManager[Workers]:
+    if scheduler is None:
+        return local_workers(explainer, jobs)
+    from cfsolve.audit.cluster import cluster_workers
+
+    return cluster_workers(explainer, scheduler)
+
+
+def _manifest(explainer: "Explainer", spool: Spool, options: dict[str, Any]) -> Manifest:
+    return Manifest(
+        format="cfsolve-audit",
+        version=1,
+        fingerprints=fingerprints(explainer.setting),
+        audited=spool.rows,
+        register_sha256=spool.sha256,
+        by=spool.by,
+        options={name: stored_option(value) for name, value in options.items()},
+        runs=[Run.now()],
+    )
+
+
+def _write_rows(
+    folder: Folder, spool: Spool, answers: Iterator[tuple[Entry, Answer]], tally: Tally
+) -> None:
+    with replacing(folder.path / files.REGISTER) as draft, draft.open("wb") as register:
+        register.writelines(entry.line() for _, _, lines in spool for entry in lines)
+    # Excel reads UTF-8 only after a byte-order mark.
+    with (
+        replacing(folder.path / files.RESULTS) as draft,
+        draft.open("w", encoding="utf-8-sig", newline="") as file,
+    ):
+        table = csv.writer(file)
+        table.writerow(table_header(spool.by))
+        for position, (entry, answer) in enumerate(answers):
+            table.writerow(table_line(position, entry, answer, spool.by))
+            tally.add(position, entry, answer)
+
+
+def _answers(
+    folder: Folder,
+    spool: Spool,
+    workers: Workers,
+    options: dict[str, Any],
+    progress: Callable[[int, int], object] | None,
+) -> Iterator[tuple[Entry, Answer]]:
+    """Every row's answer, in order. A certificate is written as soon as it comes, in any order."""
+    waiting: dict[int, list[tuple[Entry, Answer]]] = {}
+    done = passed_on = 0
+    tell = progress or (lambda done, total: None)
+    tell(0, spool.rows)
+    is_black_box = options["method"] == "lime" or not workers.explainer.setting.is_read
+    # A model's last bits depend on the batch, so its size must not depend on speed or on `jobs`.
+    size = 1 if is_black_box else min(math.isqrt(spool.rows), MOST_BATCH)
+    for (start, lines, answers), made in workers.run(_batches(folder, spool, size, options)):
+        for i, (text, answer) in enumerate(made or ()):
+            if answers[i] is None:
+                folder.write_certificate(start + i, text)
+                answers[i] = answer
+        waiting[start] = list(zip(lines, answers, strict=True))
+        done += len(lines)
+        tell(done, spool.rows)
+        while batch := waiting.pop(passed_on, None):
+            passed_on += len(batch)
+            yield from batch
+
+
+def _batches(
+    folder: Folder, spool: Spool, size: int, options: dict[str, Any]
+) -> Iterator[tuple[tuple[int, list[Entry], list[Any]], Work | None]]:
+    """Each batch, with the answers that an earlier run left, and the work if some are lacking."""
+    is_resumed = (folder.path / files.CERTIFICATES).exists()
+    for first, table, lines in spool:
+        for begin in range(0, len(table), size):
+            start, batch = first + begin, lines[begin : begin + size]
+            kept: list[Answer | None] = [None] * len(batch)
+            for i in range(len(batch) if is_resumed else 0):
+                with suppress(Flaw):
+                    kept[i] = stored_answer(folder, start + i)
+            work = partial(_certify, table.iloc[begin : begin + size], options)
+            yield (start, batch, kept), work if None in kept else None
+
+
+def _certify(
+    table: pd.DataFrame, options: dict[str, Any], explainer: "Explainer"
+) -> list[tuple[bytes, Answer]]:
+    return [
+        (each.to_json().encode() + b"\n", Answer(each.result.to_dict(), each.is_proved))
+        for each in explainer.certify_many(table, **options)
+    ]
+
+
+def _why_not(
+    folder: Folder, spool: Spool, workers: Workers, options: dict[str, Any], positions: list[int]
+) -> list[Blocked]:
+    with suppress(Flaw):
+        return read_blocked(folder, positions)
+    table = spool.take(positions) if positions else pd.DataFrame()
+    seconds = min(options["time_limit"], WHY_NOT_SECONDS)
+    parts = (slice(i, i + WHY_NOT_BATCH) for i in range(0, len(positions), WHY_NOT_BATCH))
+    tasks = ((None, partial(_examine, table.iloc[p], positions[p], seconds)) for p in parts)
+    found = [each for _, batch in workers.run(tasks) for each in batch]
+    found.sort(key=lambda each: each.position)
+    folder.write_json(files.WHY_NOT, [each.model_dump() for each in found])
+    return found
+
+
+def _examine(
+    table: pd.DataFrame, positions: list[int], seconds: float, explainer: "Explainer"
+) -> list[Blocked]:
+    answers = explainer.why_not_many(table, time_limit=seconds)
+    return [
+        Blocked.model_validate({"position": position, **answer.to_dict()["why_not"]})
+        for position, answer in zip(positions, answers, strict=True)
+    ]

@@ -1,0 +1,111 @@
+"""`cfsolve audit` and `cfsolve verify`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from cfsolve.cli import options
+from cfsolve.cli.explain import Budget, Penalty, Plans
+from cfsolve.cli.inputs import open_all, open_explainer
+from cfsolve.cli.output import NOT_VERIFIED, UNANSWERED, progress, show, show_json
+from cfsolve.display import printable
+
+Out = Annotated[
+    Path, Option(metavar="FOLDER", help="A new or empty folder, or this audit's own to resume it.")
+]
+Rows = Annotated[
+    Path | None, Option(metavar="TABLE", help="The rows to audit.  [default: the data]")
+]
+By = Annotated[str | None, Option(metavar="COLUMN", help="Compare the groups in this column.")]
+Jobs = Annotated[int, Option(metavar="N", help="How many processes work at once.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
+]
+SummaryAsJson = Annotated[bool, Option("--json", help="Print the summary as one JSON object.")]
+Checked = Annotated[Path, Argument(metavar="PATH", help="A certificate, or an audit's folder.")]
+Audited = Annotated[
+    Path | None,
+    Option(
+        metavar="TABLE", help="The audited rows, to check the folder's rows and groups against."
+    ),
+]
+VerdictAsJson = Annotated[bool, Option("--json", help="Print the verdict as one JSON object.")]
+
+
+def audit(
+    model: options.ModelName,
+    data: options.DataPath,
+    spec: options.SpecPath,
+    out: Out,
+    rows: Rows = None,
+    by: By = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
+    as_json: SummaryAsJson = False,
+    plans: Plans = 1,
+    budget: Budget = None,
+    penalty: Penalty = None,
+    method: options.Method = options.Engine.AUTO,
+    time_limit: options.TimeLimit = 60,
+    seed: options.Seed = 0,
+    max_calls: options.MaxCalls = 20_000,
+    trust_pickle: options.TrustPickle = False,
+) -> None:
+    """Answer and certify every row, and write a report."""
+    explainer, _ = open_explainer(model, data, spec, trust_pickle)
+    asked = {"plans": plans, "budget": budget, "penalty": penalty, "method": method.value}
+    asked |= {"time_limit": time_limit, "seed": seed, "max_calls": max_calls}
+    with _stages("Reading the rows", "Certifying", "Finishing the report") as advance:
+        done = explainer.audit(
+            rows, by=by, out=out, jobs=jobs, scheduler=scheduler, progress=advance, **asked
+        )
+    if as_json:
+        show_json(done.summary)
+    else:
+        show(f"{done}\n\nThe report is {printable(done.report)}")
+    if done.summary["statuses"]["unknown"] or done.summary["statuses"]["error"]:
+        raise Exit(UNANSWERED)
+
+
+def verify(
+    path: Checked,
+    model: options.ModelName,
+    data: options.DataPath,
+    spec: options.SpecPath,
+    rows: Audited = None,
+    as_json: VerdictAsJson = False,
+    trust_pickle: options.TrustPickle = False,
+) -> None:
+    """Check a certificate or an audit, without searching again."""
+    from cfsolve.audit import verify as check
+
+    opened = open_all(model, data, spec, trust_pickle)
+    with _stages("Reading", "Verifying", "Checking the summary") as advance:
+        verdict = check(path, *opened, rows=rows, progress=advance)
+    if as_json:
+        parts = ("ok", "proved", "confirmed", "unproved", "failure")
+        show_json({name: getattr(verdict, name) for name in parts})
+    else:
+        show(str(verdict))
+    if not verdict.ok:
+        raise Exit(NOT_VERIFIED)
+
+
+@contextmanager
+def _stages(before: str, during: str, after: str) -> Iterator[Callable[[int, int], None]]:
+    """One bar at a time: until the rows are counted, while they are done, and for what is left."""
+    with ExitStack() as stack:
+        advance, stage, shown = stack.enter_context(progress(before)), before, 0
+
+        def update(done: int, total: int) -> None:
+            nonlocal advance, stage, shown
+            if (now := during if done < total else after) != stage:
+                stack.close()
+                advance = stack.enter_context(progress(now, total if done < total else None))
+            advance(done - shown)
+            stage, shown = now, done
+
+        yield update
