@@ -58,7 +58,7 @@ class Provenance:
             yield from entries(table, self._setting.schema, self._by if self._has_groups else None)
 
     def _in_data(self) -> list[tuple[Entry, Entry]]:
-        """Each audited row beside the data's, by place or else by index; [] if some is not there."""
+        """Each audited row beside the data's, by place or else by index; [] if one is lacking."""
         audited, data = list(self._audited()), list(self._entries(None))
         if [entry.digest for entry in audited] == [entry.digest for entry in data]:
             return list(zip(audited, data, strict=True))

@@ -66,7 +66,6 @@ class Audit:
             index_col="position",
             keep_default_na=False,
             na_values=[""],
-            float_precision="round_trip",
             low_memory=False,
         )
         with (self.folder / files.REGISTER).open("rb") as register:

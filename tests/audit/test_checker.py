@@ -1,0 +1,122 @@
+import json
+import shutil
+
+import pytest
+
+import cfsolve
+from tests.audit.portfolio import SPEC, edit_json, fitted, reseal
+
+
+def certificate(folder, position):
+    return folder / "certificates" / "0000" / f"{position:07d}.json"
+
+
+def first(folder, status):
+    paths = (certificate(folder, position) for position in range(120))
+    return next(
+        path for path in paths if json.loads(path.read_text())["result"]["status"] == status
+    )
+
+
+def edit_lines(path, change):
+    path.write_bytes(b"".join(change(path.read_bytes().splitlines(keepends=True))))
+
+
+def replace(path, old, new):
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new, 1))
+
+
+def swap(folder):
+    """Two certificates change places, and each takes the other's index."""
+    texts = [certificate(folder, position).read_text() for position in (1, 0)]
+    for position, text in enumerate(texts):
+        certificate(folder, position).write_text(text)
+        edit_json(certificate(folder, position), lambda c, p=position: c["result"].update(index=p))
+
+
+def deny(folder):
+    denial = {"status": "infeasible", "plan": None, "plans": [], "lower_bound": None}
+    edit_json(first(folder, "optimal"), lambda each: each["result"].update(denial))
+
+
+def regroup(folder):
+    replace(folder / "rows.jsonl", b'"f"', b'"m"')
+    reseal(folder)
+
+
+FORGERIES = {
+    "0000007.json is missing": lambda f: certificate(f, 7).unlink(),
+    "0000120.json belongs to no row": lambda f: shutil.copy(certificate(f, 7), certificate(f, 120)),
+    "0000008.json is about another": lambda f: shutil.copy(certificate(f, 7), certificate(f, 8)),
+    "0000000.json is about another": swap,
+    "It is not shown": deny,
+    "0000003.json: This is not": lambda f: certificate(f, 3).write_text("{"),
+    "results.csv ends": lambda f: edit_lines(f / "results.csv", lambda lines: lines[:-1]),
+    "results.csv has more": lambda f: edit_lines(f / "results.csv", lambda x: [*x, x[-1]]),
+    "as 'outcome'": lambda f: replace(f / "results.csv", b",no_recourse,", b",recourse,"),
+    "as 'sex'": lambda f: replace(f / "results.csv", b",f,", b",m,"),
+    "results.csv cannot be read": lambda f: replace(f / "results.csv", b",f,", b",\xff,"),
+    "rows.jsonl is not the list": lambda f: replace(f / "rows.jsonl", b'"f"', b'"m"'),
+    "Line 1 of rows.jsonl": lambda f: replace(f / "rows.jsonl", b"[", b""),
+    "is counted in the group 'm'": regroup,
+    "at groups[1].in_need": lambda f: edit_json(
+        f / "summary.json", lambda s: s["groups"][1].update(in_need=1)
+    ),
+    "at limits": lambda f: edit_json(
+        f / "why_not.json", lambda rows: [r.update(loosenings=[]) for r in rows]
+    ),
+    "not about the sampled rows": lambda f: edit_json(f / "why_not.json", list.pop),
+    "summary.json is not whole": lambda f: (f / "summary.json").write_text("[" * 100_000),
+    "report.html is not": lambda f: replace(f / "report.html", b"Provably without", b"Fine"),
+    "unfinished": lambda f: (f / "summary.json").unlink(),
+    "its budget differs": lambda f: edit_json(
+        f / "audit.json", lambda m: m["options"].update(budget=1)
+    ),
+    "newer cfsolve": lambda f: edit_json(f / "audit.json", lambda m: m.update(version=2)),
+    "audit.json is missing": lambda f: (f / "audit.json").unlink(),
+}
+
+
+@pytest.mark.parametrize("failure", FORGERIES)
+def test_a_changed_folder_fails(copy, verify, failure):
+    FORGERIES[failure](copy)
+    verdict = verify(copy)
+    assert not verdict.ok and failure in verdict.failure
+
+
+def test_a_whole_folder_and_each_certificate_alone_pass(audit, copy, verify, table):
+    (copy / "certificates" / ".DS_Store").touch()
+    verdict = verify(copy)
+    assert verdict.ok and verdict.proved and "all of them" in str(verdict)
+    assert [line.split()[:2] for line in verdict.unproved] == [["which", "limits"]]
+    assert verify(audit.certificate(5)).result["index"] == 5
+    assert "another model" in cfsolve.verify(copy, fitted(table, 5), table, SPEC).failure
+
+
+def test_what_the_data_cannot_confirm_is_said(explainer, table, verify, tmp_path):
+    some = table.iloc[::4]
+    folder = explainer.audit(some, by="sex", out=tmp_path / "some").folder
+    assert "30 of the data's 120" in str(verify(folder).unproved)
+    assert "left out" not in str(verify(folder, rows=some))
+    assert "fewer rows" in verify(folder, rows=table.iloc[[*some.index, 1]]).failure
+    assert "position 1 " in verify(folder, rows=table).failure
+    regroup(folder)
+    assert "is counted in the group" in verify(folder).failure
+
+    others = some.assign(income=1, team=["a", "b"] * 15)
+    folder = explainer.audit(others, by="team", out=tmp_path / "others").folder
+    verdict = verify(folder)
+    assert (
+        verdict.ok
+        and "the right ones" in str(verdict.unproved)
+        and "group" in str(verdict.unproved)
+    )
+    assert "is counted in the group" in verify(folder, rows=others.assign(team="a")).failure
+
+
+def test_another_releases_report_is_not_vouched_for(copy, verify):
+    for name in ("audit.json", "summary.json"):
+        edit_json(copy / name, lambda each: each["runs"][0]["versions"].update(cfsolve="0.0.1"))
+    verdict = verify(copy)
+    assert verdict.ok and "report.html" in verdict.unproved[-1]
