@@ -9,7 +9,7 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 
 def exact(value):
@@ -269,7 +269,11 @@ def cutoff(estimator):
     """Where a binary model's decision flips, in its output for the second class."""
     if not callable(estimator) and not hasattr(estimator, "predict_proba"):
         return 0.0
+    if hasattr(estimator, "get_probability_threshold"):
+        return estimator.get_probability_threshold()
     threshold = getattr(estimator, "best_threshold_", getattr(estimator, "threshold", "auto"))
+    if getattr(estimator, "response_method", None) == "decision_function":
+        threshold = expit(threshold)
     if threshold == "auto":
         return 0.5
     is_first = getattr(estimator, "pos_label", None) == estimator.classes_[0]

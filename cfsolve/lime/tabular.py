@@ -59,10 +59,6 @@ class TabularExplainer(LimeExplainer[Explanation]):
         self.schema, self._header = self._box.model.schema, data.columns.tolist()
         columns = self.schema.columns
         rows = self.encode(data)
-        dtypes = [column.dtype if column.levels is None else None for column in columns]
-        is_plain = len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype)
-        self._dtype = dtypes[0] if is_plain else None
-        self._names = pd.Index(self.schema.names, tupleize_cols=False)
         self._bins = [Bins(column, rows[:, j]) for j, column in enumerate(columns)]
 
         # Evenly spaced quantiles stand for each column, one for each level of a Sobol coordinate.
@@ -92,15 +88,6 @@ class TabularExplainer(LimeExplainer[Explanation]):
             raise DataError(f"Row {table.index.tolist()[first]!r}: {faults[first]}")
         return rows
 
-    def _frame(self, rows: Floats) -> pd.DataFrame:
-        """Numbers of one dtype go as one block; column by column takes as long as the fit."""
-        if self._dtype is not None:
-            with np.errstate(invalid="ignore"):
-                block = rows.astype(self._dtype)
-            if self._dtype.kind == "f" or (block == rows).all():
-                return pd.DataFrame(block, columns=self._names, copy=False)
-        return self.schema.frame(rows)
-
     def _explain_all(self, instances: list[Instance], question: Question) -> list[Explanation]:
         rows = np.array([row for _, row in instances])
         alike: dict[Boosts, list[int]] = defaultdict(list)
@@ -110,7 +97,7 @@ class TabularExplainer(LimeExplainer[Explanation]):
         explanations = {}
         for boosts, places in alike.items():
             samples = self._draw(rows[places[0]], boosts, question)
-            outputs = self._box.ask(samples.T, self._frame, self.batch_size)
+            outputs = self._box.ask(samples.T, self.schema.frame, self.batch_size)
             own_outputs, chosen = self._ask_about(rows[places], outputs[0], question.label)
             samples, outputs = samples[:, 1:], outputs[1:]
             for i, own, output in zip(places, own_outputs, chosen, strict=True):
@@ -144,7 +131,7 @@ class TabularExplainer(LimeExplainer[Explanation]):
 
     def _ask_about(self, rows: Floats, first: Floats, label: Any) -> tuple[Floats, list[Output]]:
         """The rows' own outputs, of which the first row's are known, and which to explain."""
-        outputs, chosen, frame = first[None], [], self._frame
+        outputs, chosen, frame = first[None], [], self.schema.frame
         if len(rows) > 1:
             outputs = np.vstack([first, self._box.ask(rows[1:], frame, self.batch_size)])
         for start in range(0, len(rows), self.batch_size):

@@ -90,7 +90,7 @@ class Column:
             present = values[~np.isnan(values)] if nullable else values
             with np.errstate(invalid="ignore"):
                 if not (present.astype(self.dtype.type) == present).all():
-                    return values
+                    return values.copy()
         if isinstance(self.dtype, np.dtype):
             return values.astype(self.dtype)
         return pd.array(values, dtype=self.dtype)
@@ -117,15 +117,23 @@ class Schema:
         self.columns = tuple(columns)
         self.names = tuple(column.name for column in columns)
         self._header = pd.Index(self.names, tupleize_cols=False)
+        dtypes = {column.dtype if column.levels is None else None for column in columns}
+        only = dtypes.pop() if len(dtypes) == 1 else None
+        self._block = only if isinstance(only, np.dtype) else None
 
     def frame(self, rows: Floats) -> pd.DataFrame:
         """Encoded rows as a DataFrame that is ready for the model."""
+        if self._block is not None:  # numbers of one dtype: ten times faster as one block
+            with np.errstate(invalid="ignore"):
+                block = rows.astype(self._block)
+            if self._block.kind == "f" or (block == rows).all():
+                return pd.DataFrame(block, columns=self._header, copy=False)
         arrays = {}
         for j, column in enumerate(self.columns):
             array = column.array(rows[:, j])
             # Without a stated dtype, pandas would turn an object column into its string type.
             arrays[j] = pd.Series(array, dtype=object) if array.dtype == object else array
-        frame = pd.DataFrame(arrays)
+        frame = pd.DataFrame(arrays, copy=False)
         frame.columns = self._header
         return frame
 
@@ -135,12 +143,12 @@ class Schema:
         faults: dict[int, str] = {}
         places = self._locate(table)
         # Taking a column out of a DataFrame costs more than a loop over a few rows.
-        cells = table.to_numpy(dtype=object) if len(table) <= 8 else None
+        cells = table.to_numpy(dtype=object).T.tolist() if len(table) <= 8 else None
         for j, (column, place) in enumerate(zip(self.columns, places, strict=True)):
             if cells is None:
                 rows[:, j] = _encode_series(column, table.iloc[:, place], faults)
                 continue
-            for i, value in enumerate(cells[:, place]):
+            for i, value in enumerate(cells[place]):
                 try:
                     rows[i, j] = column.encode(value)
                 except DataError as fault:
@@ -148,6 +156,8 @@ class Schema:
         return rows, faults
 
     def _locate(self, table: pd.DataFrame) -> list[int]:
+        if table.columns.equals(self._header):
+            return list(range(len(self.names)))
         header = table.columns.tolist()
         places = {name: place for place, name in enumerate(header)}
         counts = Counter(header)
