@@ -1,0 +1,1 @@
+"""A section has `PARTS`, which yield lines of raw results, and `report`, which makes Markdown."""
