@@ -4,7 +4,8 @@ solver        what is asked: several plans, the frontier, and what may be claime
 descent       the loop: probe, fit, propose, check, move; and the last shrinking
 neighborhood  the points around a center that the model is asked about
 surrogate     the LIME surrogate, fitted on those
-proposals     its optimum in the row's integer program, and variations of that
+scores        the scale that it models
+proposals     a surrogate's optimum in the row's integer program, and variations of that
 enumeration   every allowed point up to a cost, where they are few
 aim           the forms, as orders on points
 ledger        the model's verdicts so far, and the calls and time that are left

@@ -1,4 +1,4 @@
-"""The forms of the question, as orders on the judged points; and the scale that is modeled."""
+"""The forms of the question, as orders on the judged points."""
 
 import math
 from dataclasses import dataclass
@@ -93,39 +93,3 @@ class Aim:
     @property
     def budget(self) -> float:
         return math.inf if self.question.budget is None else self.question.budget + BUDGET_TOLERANCE
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """Each judged point's output, on a scale where the target runs from 0 up to `ceiling`.
-
-    Probabilities become log-odds, in which most classifiers are closest to additive.
-    """
-
-    values: Floats
-    ceiling: float
-
-    @classmethod
-    def of(cls, ledger: Ledger) -> "Scores":
-        goal, outputs = ledger.space.setting.goal, ledger.prediction
-        near, far = goal.low, goal.high  # the edge on the unchanged row's side, and the other
-        if rising := outputs[ledger.origin] <= goal.high and goal.low > -math.inf or goal.is_bare:
-            edges = outputs + ledger.shortfall if goal.is_bare else np.array([near])
-        else:
-            edges, far = np.array([far]), near
-        if 0 <= outputs.min() <= outputs.max() <= 1 and 0 < edges.min() <= edges.max() < 1:
-            far = float(_log_odds(np.array([far]))[0]) if 0 < far < 1 else math.inf
-            outputs, edges = _log_odds(outputs), _log_odds(edges)
-        # In single precision, the search is blind to the last bits, which depend on the batch.
-        values = np.clip(outputs - edges, -1e30, 1e30).astype(np.float32).astype(float)
-        return cls(values if rising else -values, abs(far - float(edges[0])))
-
-    def deficit(self, values: Floats) -> Floats:
-        return np.maximum(-values, values - self.ceiling)
-
-
-def _log_odds(shares: Floats) -> Floats:
-    """0 and 1 count as just beyond the most extreme of the other shares."""
-    rests = 1 - shares
-    least, least_rest = (each[each > 0].min(initial=0.1) / 2 for each in (shares, rests))
-    return np.log(np.maximum(shares, least)) - np.log(np.maximum(rests, least_rest))

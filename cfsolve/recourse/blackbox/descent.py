@@ -8,15 +8,24 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.recourse.blackbox import neighborhood
-from cfsolve.recourse.blackbox.aim import Aim, Scores
-from cfsolve.recourse.blackbox.neighborhood import Moves, between, joined
+from cfsolve.recourse.blackbox.aim import Aim
+from cfsolve.recourse.blackbox.neighborhood import Moves, joined
 from cfsolve.recourse.blackbox.proposals import Program
+from cfsolve.recourse.blackbox.scores import Scores
 from cfsolve.recourse.blackbox.surrogate import Surrogate, fit
-from cfsolve.recourse.blackbox.tune import P
 from cfsolve.recourse.job import Job, just_below
 from cfsolve.recourse.judge import Task
 
-STRETCHES = np.array([0.8, 0.9, 0.96, 0.99, 1.002, 1.01, 1.03, 1.06, 1.12, 1.25, 1.5, 2, 4])
+# Set by benchmarks/blackbox.py on HELOC and Taiwan. The counts of points are for each center.
+ROUNDS, PATIENCE = 8, 2  # the most rounds, and the most in a row that gain under PROGRESS
+PROGRESS = 0.005
+CENTERS = 3  # for a model with steps; a smooth one starts with one
+RUNGS, SAMPLES, VARIATIONS = 5, 40, 120
+COARSE_OUTPUTS = 16  # a model with no more distinct outputs gives little to go by
+COARSE_SAMPLES = 150
+REPEAT_FEE = 0.05  # on a center's merit, for each earlier one that changed the same features
+ERROR = 0.1  # how far a surrogate is taken to be off, as a share of the score that is lacking
+FINE_ENOUGH = 1e-4  # the share of the cost below which further cuts are not worth a call
 
 
 class Descent:
@@ -26,9 +35,9 @@ class Descent:
         self.job, self.aim, self.rng, self.spare = job, aim, rng, spare
         self.ledger, self.grid = aim.ledger, aim.ledger.grid
         self.visited: list[int] = []
-        self.promising = Moves(np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64))
-        self.is_smooth = False
-        self.radius = math.inf
+        self.thresholds: list[Moves] = []
+        self.is_smooth = self.is_coarse = False
+        self.radius = math.inf  # of the trust region
         self.rounds = self.stalls = 0
 
     @property
@@ -36,33 +45,18 @@ class Descent:
         return self.ledger.calls > self.spare and self.job.clock.left > 0
 
     def goes_on(self, effort: float) -> bool:
-        patience = P["patience"] * (1 if self.aim.is_plan(self.aim.leader()) else 3)
-        has_hope = self.stalls < patience * effort and self.rounds < P["rounds"] * effort
-        return has_hope and self.can_ask and len(self.grid.drivers) > 0
-
-    def _ask(self, first: list[Ints], others: list[Ints]) -> Task[None]:
-        """If calls or time are short, a random part of `others` is left out."""
-        points = np.concatenate([*first, self.rng.permutation(np.concatenate(others))])
-        points = self.ledger.unseen(self.grid.well_formed(points))
-        left = max(0, self.ledger.calls - self.spare)
-        yield from self.ledger.ask(points[: min(left, max(8, left // 3))], share=0.3)
+        leader = self.aim.leader()
+        effort *= 2 if self.is_coarse else 1
+        patience = PATIENCE * (1 if self.aim.is_plan(leader) else 3)
+        has_hope = self.stalls < patience * effort and self.rounds < ROUNDS * effort
+        return has_hope and self.can_ask and self.aim.limit(leader) > 0
 
     def step(self) -> Task[None]:
-        aim, grid, rng = self.aim, self.grid, self.rng
-        leader = aim.leader()
-        limit = min(aim.limit(leader), aim.budget)
+        """One round, in two calls: the neighborhoods, and then the proposals."""
+        leader = self.aim.leader()
         centers = self._centers(leader)
-        ladders, samples = [], []
-        rungs = 3 if self.is_smooth else P["rungs"] * (2 if limit == math.inf else 1)
-        for center in centers:
-            knots = neighborhood.ladders(grid, center, limit, rungs, rng)
-            ladders.append(joined(grid, knots, self.promising))
-            count = P["scatter"] * (1 if limit < math.inf else 2 + 4 * self.stalls)
-            samples.append(ladders[-1].of(center))
-            samples.append(neighborhood.scattered(grid, center, knots, count, rng))
-        if aim.limit(leader) == math.inf:
-            samples.append(neighborhood.like_the_data(grid, 64 * (1 + 4 * self.stalls), rng))
-        yield from self._ask([centers], samples)
+        ladders, samples = zip(*(self._around(each, leader) for each in centers), strict=True)
+        yield from self._ask(centers, np.concatenate([*samples, *self._elsewhere(leader)]))
 
         places = self.ledger.places(centers).tolist()
         self.visited += places
@@ -70,112 +64,117 @@ class Descent:
             scores = Scores.of(self.ledger)
             surrogates = [fit(self.ledger, scores, *at) for at in zip(places, ladders, strict=True)]
             self.is_smooth = surrogates[0].is_smooth
-            self._remember(surrogates)
+            self.is_coarse = len(np.unique(self.ledger.prediction)) <= COARSE_OUTPUTS
+            self.thresholds = [] if self.is_smooth else [each.thresholds() for each in surrogates]
             optima, others = zip(*(self._propose(each, scores) for each in surrogates), strict=True)
-            yield from self._ask([*optima], [*others])
-            self._adjust(centers[0], optima[0], aim.gain(leader, aim.leader()))
+            yield from self._ask(np.concatenate(optima), np.concatenate(others))
+
+            # After a round that brought next to nothing, trust the surrogate half as far.
+            has_gained = self.aim.gain(leader, self.aim.leader()) > PROGRESS
+            self.stalls = 0 if has_gained else self.stalls + 1
+            length = float((np.abs(optima[0] - centers[0]) @ self.grid.unit).max(initial=0.0))
+            self.radius = length / 2 if self.stalls and length else math.inf
         self.rounds += 1
-
-    def _adjust(self, center: Ints, optima: Ints, gain: float) -> None:
-        """Trust the surrogate less far after a round that brought next to nothing."""
-        self.stalls = 0 if gain > P["gain"] else self.stalls + 1
-        length = float((np.abs(optima - center) @ self.grid.unit).max(initial=0.0))
-        self.radius = length / 2 if self.stalls and length else math.inf
-
-    def _centers(self, leader: int | None) -> Ints:
-        """The leader, and points that are nearly as good but change other features."""
-        ledger, aim, origin = self.ledger, self.aim, self.job.space.origin
-        if leader is None or ledger.origin < 0:
-            return origin[None]
-        scores = Scores.of(ledger)
-        deficit = scores.deficit(scores.values)
-        if aim.penalty:
-            rate, plus = aim.penalty, ledger.miss**2
-        elif ledger.met[leader]:
-            # A score is worth what the leader paid for it: more if lacking, less if to spare.
-            price = ledger.distance[leader] / max(deficit[ledger.origin], 1e-9)
-            rate, plus = 1.0, price * np.maximum(1.5 * deficit, 0.5 * deficit).clip(-deficit[ledger.origin] / 4)
-        else:
-            rate, plus = 1e-9, deficit
-        supports = (ledger.points != 0) @ self.rng.integers(2**40, size=self.grid.width)
-        open_ = ledger.allowed(aim.question)
-        open_[self.visited] = False
-        tried = Counter(supports[self.visited].tolist())
-        size = abs(rate * ledger.cost[leader] + plus[leader])
-        for support, times in tried.items():
-            plus = plus + (supports == support) * (P["repeat"] * times * size)
-        chosen = [] if leader in self.visited and not self.is_smooth else [leader]
-        while len(chosen) < (P["smooth_centers"] + self.stalls if self.is_smooth else P["centers"]):
-            open_ &= ~np.isin(supports, supports[chosen])
-            if (other := ledger.cheapest(open_, rate, plus)) is None:
-                break
-            chosen.append(other)
-        return ledger.points[chosen or [leader]]
-
-    def _remember(self, surrogates: list[Surrogate]) -> None:
-        """A tree's thresholds are the same from every center. Close in on those that pay best."""
-        if self.is_smooth:
-            return
-        grid, parts = self.grid, []
-        for each in surrogates:
-            axis, position = each.knots
-            rise = each.gain - each.gain[each.knot(axis, 0 * position)]
-            worth = rise / (grid.lengths(axis, position) + 1e-9)
-            best = np.flatnonzero(each.records & grid.is_number[axis])
-            best = best[np.argsort(-worth[best], kind="stable")[: P["memory"] // 3]]
-            shares = np.array([0.5, 1.0])
-            parts.append(between(grid, axis[best], position[each.inner[best]], position[best], shares))
-        self.promising = joined(grid, *parts)
-
-    def _propose(self, surrogate: Surrogate, scores: Scores) -> tuple[Ints, Ints]:
-        """The surrogate's optima, and other points that it thinks well of."""
-        aim, grid, rng, space = self.aim, self.grid, self.rng, self.job.space
-        leader = aim.leader()
-        limit = just_below(aim.limit(leader))
-        neighbor = space.cost(surrogate.center)[1]
-        question = replace(aim.question, cost_limit=max(0.0, limit), neighbor=neighbor)
-        program = Program(self.job, question, surrogate, scores.ceiling)
-        levels, spread = self._levels(scores, leader)
-        optima = [program.solve(level, self.radius) for level in levels.tolist()]
-        starts = np.array([surrogate.center, *(each for each in optima if each is not None)])
-
-        count = P["vary"] // (3 if self.is_smooth else 1)
-        levels = rng.choice(levels, count) + spread * rng.normal(size=count)
-        others = [program.variations(starts, levels, rng)]
-        others += [neighborhood.scaled(grid, each, STRETCHES) for each in starts]
-        others += [grid.snap(np.arange(grid.width), np.where(grid.is_number, (starts + starts[0]) / 2, starts))]
-        points = grid.well_formed(np.concatenate(others))
-        distance = grid.distance(points)
-        fits = grid.obeys(points) & grid.fits(question, points, distance)
-        return starts[1:], points[fits & (distance <= limit)]
-
-    def _levels(self, scores: Scores, leader: int | None) -> tuple[Floats, float]:
-        """The scores to aim for, and how far the surrogate may be off."""
-        needed = max(-float(scores.values[self.ledger.origin]), 1e-9)
-        spread = min(P["spread"] * needed, scores.ceiling / 4)
-        edge = min(1e-5 * needed, scores.ceiling / 2)
-        if self.aim.penalty and leader is not None:
-            around = needed * 0.5**self.rounds * np.array([-0.5, -0.15, 0.15, 0.5])
-            levels = min(scores.values[leader], 0.0) + (around if self.rounds else around + needed / 2)
-            return np.unique(levels.clip(max=edge)), spread
-        return np.array([edge]), spread
 
     def shrink(self) -> Task[None]:
         """Drop each change that the leader can spare, and cut the others as far as they go."""
         aim, grid, ledger = self.aim, self.grid, self.ledger
-        leader = aim.leader()
+        leader, is_cutting = aim.leader(), True
         while leader is not None and self.can_ask:
-            point = ledger.points[leader]
-            changed = grid.drivers[point[grid.drivers] != 0]
-            numbers = changed[grid.is_number[changed]]
-            shares = np.append(np.geomspace(1e-4, 0.05, 16), np.linspace(0.05, 1, 20))
-            cuts = between(grid, numbers, point[numbers], 0 * numbers, shares)
-            steps = point[numbers] - np.sign(point[numbers]) * grid.stride[numbers]
-            sure = joined(grid, (changed, 0 * changed), (numbers, steps))
-            yield from self._ask([sure.of(point)], [cuts.of(point)])
+            drops, cuts = neighborhood.cuts(grid, ledger.points[leader])
+            yield from self._ask(drops, cuts if is_cutting else cuts[:0])
             old, leader = leader, aim.leader()
             if leader is None or leader == old:
                 break
-            changes = grid.changes(ledger.points[[old, leader]])
-            if changes[0] == changes[1] > 1 and aim.gain(old, leader) < P["polish"]:
+            before, after = grid.changes(ledger.points[[old, leader]])
+            is_cutting = after == 1 or after < before or aim.gain(old, leader) > FINE_ENOUGH
+
+    def _ask(self, first: Ints, others: Ints) -> Task[None]:
+        """If calls or time are short, a random part of `others` is left out."""
+        points = np.concatenate([first, self.rng.permutation(others)])
+        points = self.ledger.unseen(self.grid.well_formed(points))
+        left = max(0, self.ledger.calls - self.spare)
+        yield from self.ledger.ask(points[: min(left, max(8, left // 3))], share=0.3)
+
+    def _centers(self, leader: int | None) -> Ints:
+        """The leader, and points that are nearly as good but change other features."""
+        ledger = self.ledger
+        if leader is None or ledger.origin < 0:
+            return self.job.space.origin[None]
+        rate, plus = self._merit(leader)
+        # Points that change the same features get the same number.
+        kinds = (ledger.points != 0) @ self.rng.integers(2**40, size=self.grid.width)
+        fee = REPEAT_FEE * abs(rate * ledger.cost[leader] + plus[leader])
+        for kind, times in Counter(kinds[self.visited].tolist()).items():
+            plus = plus + (kinds == kind) * (fee * times)
+        among = ledger.allowed(self.aim.question)
+        among[self.visited] = False
+        chosen = [leader] if self.is_smooth or leader not in self.visited else []
+        while len(chosen) < (1 + self.stalls if self.is_smooth else CENTERS):
+            among &= ~np.isin(kinds, kinds[chosen])
+            if (other := ledger.cheapest(among, rate, plus)) is None:
                 break
+            chosen.append(other)
+        return ledger.points[chosen or [leader]]
+
+    def _merit(self, leader: int) -> tuple[float, Floats]:
+        """(rate, plus): the smaller a point's `rate · cost + plus`, the more it promises."""
+        ledger, scores = self.ledger, Scores.of(self.ledger)
+        if self.aim.penalty:
+            return self.aim.penalty, ledger.miss**2
+        deficit = np.maximum(-scores.values, scores.values - scores.ceiling)
+        if not ledger.met[leader]:
+            return 1e-9, deficit
+        # Score is worth what the leader paid for it: more where lacking, less where to spare.
+        share = deficit / scores.lacking
+        return 1.0, ledger.distance[leader] * np.maximum(1.5 * share, 0.5 * share).clip(min=-0.25)
+
+    def _around(self, center: Ints, leader: int | None) -> tuple[Moves, Ints]:
+        """The single moves from a center, and all the points to ask about there."""
+        grid, rng = self.grid, self.rng
+        limit = min(self.aim.limit(leader), self.aim.budget)
+        is_open = limit == math.inf
+        rungs = 3 if self.is_smooth else RUNGS * (1 + is_open)
+        ladders = neighborhood.ladders(grid, center, limit, rungs, rng)
+        count = SAMPLES * (2 + 4 * self.stalls if is_open else 1)
+        points = [neighborhood.scattered(grid, center, ladders, count, rng)]
+        if self.is_coarse and not is_open:
+            for start in (center, self.job.space.origin):
+                around = neighborhood.scattered(grid, start, ladders, COARSE_SAMPLES, rng)
+                points.append(neighborhood.just_within(grid, around, limit, rng))
+        ladders = joined(grid, ladders, *self.thresholds)
+        return ladders, np.concatenate([ladders.of(center), *points])
+
+    def _elsewhere(self, leader: int | None) -> tuple[Ints, ...]:
+        """Smaller versions of the plan in hand; without one, places where one might be."""
+        if leader is not None and self.aim.limit(leader) < math.inf:
+            return neighborhood.cuts(self.grid, self.ledger.points[leader])
+        return (neighborhood.like_the_data(self.grid, 64 * (1 + 4 * self.stalls), self.rng),)
+
+    def _propose(self, surrogate: Surrogate, scores: Scores) -> tuple[Ints, Ints]:
+        """The surrogate's optima, and other points that it thinks well of."""
+        aim, grid, rng = self.aim, self.grid, self.rng
+        leader = aim.leader()
+        limit = max(0.0, just_below(aim.limit(leader)))
+        neighbor = self.job.space.cost(surrogate.center)[1]
+        question = replace(aim.question, cost_limit=limit, neighbor=neighbor)
+        program = Program(self.job, question, surrogate, scores.ceiling)
+        levels = self._levels(scores, leader)
+        optima = [program.solve(level, self.radius) for level in levels.tolist()]
+        starts = np.array([surrogate.center, *(each for each in optima if each is not None)])
+
+        count = VARIATIONS // (3 if self.is_smooth else 1)
+        error = min(ERROR * scores.lacking, scores.ceiling / 4)
+        varied = program.variations(starts, rng.normal(rng.choice(levels, count), error), rng)
+        points = grid.well_formed(np.concatenate([varied, neighborhood.in_line(grid, starts)]))
+        distance = grid.distance(points)
+        fits = grid.obeys(points) & grid.fits(question, points, distance)
+        return starts[1:], points[fits & (distance <= limit)]
+
+    def _levels(self, scores: Scores, leader: int | None) -> Floats:
+        """The scores to aim for: the target's edge or, under a penalty, some near the leader's."""
+        edge = min(1e-5 * scores.lacking, scores.ceiling / 2)
+        if not self.aim.penalty or leader is None:
+            return np.array([edge])
+        shares = np.array([-0.5, -0.15, 0.15, 0.5]) / 2**self.rounds + (0 if self.rounds else 0.5)
+        return np.unique(np.minimum(edge, min(scores.values[leader], 0) + scores.lacking * shares))

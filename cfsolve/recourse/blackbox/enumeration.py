@@ -67,7 +67,10 @@ def allowed_points(grid: Grid, question: Question, limit: float, most: int) -> I
     for is_ruled in (True, False):
         axes = [a for a in grid.drivers.tolist() if (a in ruled) == is_ruled]
         room = max(most, MOST_ENTRIES // max(1, grid.width)) if is_ruled else most
-        if points is None or (points := _extended(grid, question, points, axes, limit, room)) is None:
+        if (
+            points is None
+            or (points := _extended(grid, question, points, axes, limit, room)) is None
+        ):
             return None
         points = grid.well_formed(points)
         points = points[grid.obeys(points) & grid.fits(question, points, grid.distance(points))]
@@ -82,7 +85,9 @@ def _extended(
     """Each point with every affordable choice of positions on some more axes."""
     setting = grid.space.setting
     fee, limit = setting.spec.sparsity, _with_slack(limit)
-    budget = math.inf if question.budget is None else _with_slack(question.budget + BUDGET_TOLERANCE)
+    budget = (
+        math.inf if question.budget is None else _with_slack(question.budget + BUDGET_TOLERANCE)
+    )
     most_changes = grid.width if setting.max_changes is None else setting.max_changes
     distance, changes = grid.distance(points), grid.changes(points)
     trail = []  # for each axis, each point's parent and position; rows are built only if all fit

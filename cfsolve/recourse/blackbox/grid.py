@@ -135,8 +135,13 @@ class Grid:
         positions = points[rows, axes]
         held = self.cell(self.cells, axes, positions)
         parts = term.table[held] + term.slope[held] * positions
-        total, size = (np.bincount(rows, each, len(points)) for each in (parts, np.abs(parts)))
-        return total + term.constant, size.astype(float)
+        total, size = (row_sums(rows, each, len(points)) for each in (parts, np.abs(parts)))
+        return total + term.constant, size
+
+
+def row_sums(rows: Ints, parts: Floats, count: int) -> Floats:
+    """The total of each of `count` points, from parts that each belong to one of them."""
+    return np.bincount(rows, parts, count).astype(float)
 
 
 def _followers(space: Space) -> list[tuple[int | None, dict[int, Fraction]]]:

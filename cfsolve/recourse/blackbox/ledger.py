@@ -13,8 +13,8 @@ from cfsolve.recourse.request import Request
 
 # A verdict this near the target's edge, relative to the prediction, may depend on the batch.
 EDGE = 1e-5
-REPEATS = 8
-PRICED_AT_ONCE = 128
+REPEATS = 8  # the calls that are kept for judging such points alone
+PRICED_AT_ONCE = 64
 
 
 class Ledger:
@@ -67,7 +67,7 @@ class Ledger:
             self._record(batch, (yield self.grid.decode(batch)))
             if math.isfinite(seconds := before - self.clock.left):
                 self._call_seconds = min(self._call_seconds, seconds)
-                each = (seconds - self._call_seconds) / max(1, count - 1)
+                each = (seconds - self._call_seconds) / (count - 1) if count > 1 else seconds
                 self._row_seconds = max(each, seconds / count / 8)
 
     def _record(self, points: Ints, verdicts: Verdicts) -> None:
@@ -94,7 +94,8 @@ class Ledger:
 
         Unless `strictly`, a few repeats are taken to show how far the model's last bits wander.
         """
-        edge = EDGE * np.maximum(1.0, np.abs(self.prediction))
+        size = min(1.0, np.abs(self.shortfall).max(initial=0.0))
+        edge = EDGE * np.maximum(size, np.abs(self.prediction))
         doubt = np.abs(self.shortfall) <= edge
         if len(self._wobbles) >= REPEATS and not strictly:
             doubt &= np.abs(self.shortfall) < 16 * max(self._wobbles)

@@ -7,8 +7,10 @@ import numpy as np
 from cfsolve.arrays import Floats, Ints
 from cfsolve.recourse.blackbox.grid import Grid
 
-# Shares by which a change that the center makes is cut and stretched.
+# Shares of a change: by which a center's is moved either way, and by which a plan's is cut.
 NUDGES = np.array([0.004, 0.015, 0.04, 0.09, 0.17, 0.3, 0.5, 0.75])
+CUTS = np.append(np.geomspace(1e-4, 0.05, 16), np.linspace(0.1, 0.95, 12))
+STRETCHES = np.array([0.8, 0.9, 0.96, 0.99, 1.002, 1.01, 1.03, 1.06, 1.12, 1.25, 1.5, 2, 4])
 SHORTEST = 0.03  # the first rung of a ladder with no cost to go by, in the feature's scale
 
 
@@ -33,7 +35,7 @@ def joined(grid: Grid, *parts: Moves | tuple[Ints, Ints]) -> Moves:
     return moves.only(np.unique(grid.key(*moves), return_index=True)[1])
 
 
-def _snapped(grid: Grid, axes: Ints, positions: Floats) -> Moves:
+def _snapped(grid: Grid, axes: Ints, positions: np.ndarray) -> Moves:
     """`positions` has one row for each of the axes."""
     axes = np.repeat(axes, positions.shape[1])
     return Moves(axes, grid.snap(axes, positions.ravel()))
@@ -66,16 +68,25 @@ def between(grid: Grid, axes: Ints, start: Ints, end: Ints, shares: Floats) -> M
     return _snapped(grid, axes, start[:, None] + (end - start)[:, None] * shares)
 
 
-def scattered(
-    grid: Grid, center: Ints, moves: Moves, count: int, rng: np.random.Generator
-) -> Ints:
-    """LIME's samples: the center with several of the moves made at once, from two to nearly all."""
+def cuts(grid: Grid, point: Ints) -> tuple[Ints, Ints]:
+    """The point with one change dropped; and with one cut short."""
+    changed = grid.drivers[point[grid.drivers] != 0]
+    numbers = changed[grid.is_number[changed]]
+    shorter = point[numbers] - np.sign(point[numbers]) * grid.stride[numbers]
+    cut = joined(
+        grid, (numbers, shorter), between(grid, numbers, point[numbers], 0 * numbers, CUTS)
+    )
+    return Moves(changed, 0 * changed).of(point), cut.of(point)
+
+
+def scattered(grid: Grid, center: Ints, moves: Moves, count: int, rng: np.random.Generator) -> Ints:
+    """LIME's samples: the center with several of the moves made at once, from one to nearly all."""
     width = len(grid.drivers)
     first = moves.axis.searchsorted(grid.drivers)
     options = moves.axis.searchsorted(grid.drivers, side="right") - first
     drawn = moves.position[first + (rng.random((count, width)) * options).astype(np.int64)]
     most = grid.space.setting.max_changes or width
-    sizes = np.rint(2 * max(1.0, min(most, width) / 2) ** rng.random((count, 1)) ** 2)
+    sizes = np.rint(1.3 * max(2, min(most, width)) ** rng.random((count, 1)) ** 2)
     made = rng.random((count, width)).argsort(axis=1) < sizes
     points = np.tile(center, (count, 1))
     points[:, grid.drivers] = np.where(made, drawn, center[grid.drivers])
@@ -103,8 +114,22 @@ def like_the_data(grid: Grid, count: int, rng: np.random.Generator) -> Ints:
     return points
 
 
-def scaled(grid: Grid, point: Ints, factors: Floats) -> Ints:
-    """A point with all its numeric changes times each factor."""
-    points = np.tile(point, (len(factors), 1))
-    points[:, grid.numbers] = grid.snap(grid.numbers, np.outer(factors, point[grid.numbers]))
+def _scaled(grid: Grid, points: Ints, factors: Floats) -> Ints:
+    """Each point, or the one point, with all its numeric changes times a factor."""
+    points, numbers = np.broadcast_to(points, (len(factors), grid.width)).copy(), grid.numbers
+    points[:, numbers] = grid.snap(numbers, factors[:, None] * points[:, numbers])
     return points
+
+
+def in_line(grid: Grid, points: Ints) -> Ints:
+    """Each point shrunk and stretched, and halfway back to the first."""
+    halfway = points.copy()
+    halfway[:, grid.numbers] = grid.snap(grid.numbers, (points + points[0])[:, grid.numbers] / 2)
+    return np.concatenate([halfway, *(_scaled(grid, point, STRETCHES) for point in points)])
+
+
+def just_within(grid: Grid, points: Ints, limit: float, rng: np.random.Generator) -> Ints:
+    """The points, scaled to cost a little less than `limit`: any that is accepted is progress."""
+    numeric = np.abs(points) @ grid.space.step_cost
+    wanted = limit * (1 - 0.3 * rng.random(len(points)) ** 2) - (grid.cost(points) - numeric)
+    return _scaled(grid, points, np.maximum(wanted, 0.0) / np.maximum(numeric, 1e-12))

@@ -1,18 +1,22 @@
 """The points that a surrogate recommends: its optimum in the row's program, and variations."""
 
+import importlib
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from cfsolve.arrays import Floats, Ints
+from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.clock import Clock
 from cfsolve.problem.formulate import Question, formulate
 from cfsolve.problem.problem import GAP, Clause, Problem, Term
+from cfsolve.recourse.blackbox.grid import row_sums
 from cfsolve.recourse.blackbox.neighborhood import Moves
 from cfsolve.recourse.blackbox.surrogate import Surrogate
 from cfsolve.recourse.job import Job
 
 LOOSE_GAP = 1e-3  # no surrogate is good enough to be worth solving more closely
+MOST_SECONDS = 0.5  # for one solve, which as a rule takes a millisecond
 
 
 class Program:
@@ -42,13 +46,21 @@ class Program:
             point = self._run(replace(problem, clauses=reaching), size)
             if point is not None:
                 return point
-        size = min(greatest - least, abs(level - self.surrogate.score)) or 1.0
+        size = min(greatest - least, abs(level - self.surrogate.score))
         return self._run(replace(problem, clauses=clauses, objective=-score), size)
 
     def _run(self, problem: Problem, size: float) -> Ints | None:
-        with self.job.clock.holding_back(0.9):
-            loose = replace(problem, unit=size * LOOSE_GAP / GAP)
-            return self.job.engine(loose, self.job.clock, 0.0).point
+        clock, loose = self.job.clock, replace(problem, unit=(size or 1.0) * LOOSE_GAP / GAP)
+        seconds = min(MOST_SECONDS, clock.left / 4)
+        brief = Clock(seconds)
+        with (
+            clock.paused()
+        ):  # loading the engine is not charged to the row that happens to be first
+            importlib.import_module("cfsolve.search")
+            with brief.running():
+                point = self.job.engine(loose, brief, 0.0).point
+        clock.charge(seconds - brief.left)
+        return point
 
     def _away(self) -> Term:
         """Σ |position - center| · step / scale. The center's position always starts a cell."""
@@ -64,7 +76,7 @@ class Program:
     def _cost(self, points: Ints) -> Floats:
         rows, axes = np.nonzero(points)
         start = self.problem.cost.at(self.problem.cells, self.job.space.origin)
-        return start + np.bincount(rows, self._prices(axes, points[rows, axes]), len(points))
+        return start + row_sums(rows, self._prices(axes, points[rows, axes]), len(points))
 
     def variations(self, starts: Ints, levels: Floats, rng: np.random.Generator) -> Ints:
         """One point for each level: a start with random moves made, and then mended.
@@ -95,7 +107,7 @@ class Program:
         points: Ints,
         options: Moves,
         levels: Floats,
-        may_finish: np.ndarray,
+        may_finish: Bools,
         rng: np.random.Generator,
     ) -> None:
         """Make one more move in each point: the cheapest that reaches its level, or a good buy."""
@@ -106,7 +118,7 @@ class Program:
         prices = self._prices(*options) - self._prices(axes, now)[:, column]
         scores = surrogate.predict(points)[:, None]
 
-        room = min(problem.cost_limit, math.inf) - self._cost(points)
+        room = problem.cost_limit - self._cost(points)
         if problem.budget is not None:
             room = np.minimum(room, problem.budget - grid.distance(points))
         open_ = (prices <= room[:, None]) & (rng.random(now.shape) < 0.8)[:, column]

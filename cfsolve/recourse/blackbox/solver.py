@@ -13,6 +13,7 @@ from cfsolve.recourse.blackbox.enumeration import FEW, check_all, unjudged_rival
 from cfsolve.recourse.blackbox.ledger import REPEATS, Ledger
 from cfsolve.recourse.job import Found, Job
 from cfsolve.recourse.judge import Task
+from cfsolve.recourse.penalty import penalized
 from cfsolve.recourse.request import Request
 
 FRONTIER_BUDGETS = (0.7, 0.45, 0.2)  # shares of the dearest plan's distance
@@ -65,7 +66,7 @@ class BlackBox:
                 covered[question.avoid] = yield from self._search(aim, 1 / (wanted - len(founds)))
                 founds, question = [], first
                 continue
-            founds.append((yield from _found(aim, covered[question.avoid])))
+            founds.append((yield from _found(aim, covered[question.avoid], self.request.penalty)))
             if (best := founds[-1].best) is None:
                 break
             question = replace(first, avoid=(*question.avoid, self.job.space.changed(best.point)))
@@ -101,6 +102,9 @@ class BlackBox:
         spare = int(ledger.calls * (1 - share)) + min(REPEATS, math.ceil(ledger.calls / 10))
         descent = Descent(self.job, aim, self._rng, spare)
         effort = max(1.0, self.request.max_calls / Request.max_calls)
+        if not ledger.grid.drivers.size:  # the row as it is is all that there is
+            yield from ledger.ask(ledger.unseen(self.job.space.origin[None]), share)
+            return math.inf if len(ledger) and self.request.method == "auto" else -math.inf
         with clock.holding_back(1 - share):
             leader = aim.leader()
             rivals = self._rivals(aim, leader)
@@ -131,7 +135,7 @@ class BlackBox:
         return outcome.complete and outcome.point is None
 
 
-def _found(aim: Aim, covered: float) -> Task[Found]:
+def _found(aim: Aim, covered: float, penalty: float | None = None) -> Task[Found]:
     """The best plan in the ledger. It is the best of all if every rival was judged beyond doubt."""
     ledger = aim.ledger
     leader = yield from aim.confirmed()
@@ -145,7 +149,9 @@ def _found(aim: Aim, covered: float) -> Task[Found]:
     if leader is None or not aim.is_plan(leader):
         return Found(None, math.inf if complete else 0.0, complete)
     best = ledger.candidate(leader)
-    objective = best.cost if aim.must_meet else aim.value(leader) if aim.penalty else best.miss
+    objective = best.cost if aim.must_meet else best.miss
+    if penalty is not None:
+        objective = penalized(best, penalty)
     return Found(best, objective if complete else 0.0, complete)
 
 

@@ -6,6 +6,7 @@ Each gain has two parts. One is the model's measured response to that move alone
 LIME fit, with a slope for each direction and a weight for each category, of what those responses
 leave unexplained in the points nearby. That is where moves help or hinder each other, where a
 model is flat along every single axis, and where there were no calls to spare for a move.
+The fit counts in proportion to its fidelity on held-out points.
 """
 
 from dataclasses import dataclass, replace
@@ -17,14 +18,14 @@ from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.lime.fit import fit_surrogate, kernel
 from cfsolve.problem.cells import Cells
 from cfsolve.problem.problem import Term
-from cfsolve.recourse.blackbox.aim import Scores
-from cfsolve.recourse.blackbox.grid import Grid
+from cfsolve.recourse.blackbox.grid import Grid, row_sums
 from cfsolve.recourse.blackbox.ledger import Ledger
-from cfsolve.recourse.blackbox.neighborhood import Moves
-from cfsolve.recourse.blackbox.tune import P
+from cfsolve.recourse.blackbox.neighborhood import Moves, between
+from cfsolve.recourse.blackbox.scores import Scores
 
 SAMPLES = 300  # the nearest points, on which LIME is fitted
 WEIGHTS = 8  # the most slopes and weights that it selects
+THRESHOLDS = 20
 MOST_TIES = 0.05  # a model that is flat between more of the neighboring positions has steps
 
 
@@ -72,7 +73,7 @@ class Surrogate:
 
     def predict(self, points: Ints) -> Floats:
         rows, axes = np.nonzero((points != self.center) & self.grid.space.counts)
-        return self.score + np.bincount(rows, self.gains(axes, points[rows, axes]), len(points))
+        return self.score + row_sums(rows, self.gains(axes, points[rows, axes]), len(points))
 
     def marks(self) -> list[tuple[int, int]]:
         """A cell starts at each knot, and runs outward."""
@@ -100,13 +101,23 @@ class Surrogate:
         better = self.gain > self.gain[self.knot(axis, 0 * position)]
         return np.where(self.grid.is_number[axis], records, True) & better
 
+    def thresholds(self) -> Moves:
+        """The steps that pay best, and halfway to each. A tree has them from any center."""
+        grid, (axis, position) = self.grid, self.knots
+        rise = self.gain - self.gain[self.knot(axis, 0 * position)]
+        worth = rise / (grid.lengths(axis, position) + 1e-9)
+        best = np.flatnonzero(self.records & grid.is_number[axis])
+        best = best[np.argsort(-worth[best], kind="stable")[:THRESHOLDS]]
+        start, end = position[self.inner[best]], position[best]
+        return between(grid, axis[best], start, end, np.array([0.5, 1.0]))
+
 
 def fit(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> Surrogate:
     measured = _measured(ledger, scores, center, knots)
     grid, point = ledger.grid, measured.center
     moves = (ledger.points - point)[:, grid.drivers]
     several = np.flatnonzero(np.count_nonzero(moves, axis=1) > 1)
-    if len(several) < 2 * WEIGHTS or not P["lime"]:
+    if len(several) < 2 * WEIGHTS:
         return measured
     moves = moves[several]
     apart = np.abs(moves) @ grid.unit[grid.drivers]
@@ -120,14 +131,16 @@ def fit(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> Surrogate:
     rows, axes = np.nonzero((points != point) & grid.space.counts)
     columns, sizes = _columns(measured, axes, points[rows, axes])
     used, columns = np.unique(columns, return_inverse=True)
-    design = np.zeros((len(points) + 1, len(used)))  # the last sample is the center itself
-    design[rows, columns] = sizes
+    design = np.zeros((len(points) + 1, len(used)))  # the first sample is the center itself
+    design[rows + 1, columns] = sizes
     weights = kernel(apart**2, float(np.median(apart)))
-    lime = fit_surrogate(design, np.append(rest, 0.0), np.append(weights, weights.sum()), WEIGHTS)
+    lime = fit_surrogate(design, np.append(0.0, rest), np.append(weights.sum(), weights), WEIGHTS)
     coefficients = np.zeros(2 * grid.width + len(knots.axis))
     coefficients[used[lime.columns]] = lime.coefficients
     columns, sizes = _columns(measured, *knots)
-    return replace(measured, gain=measured.gain + P["lime"] * coefficients[columns] * sizes)
+    return replace(
+        measured, gain=measured.gain + max(0.0, lime.fidelity) * coefficients[columns] * sizes
+    )
 
 
 def _columns(surrogate: Surrogate, axes: Ints, positions: Ints) -> tuple[Ints, Floats]:
