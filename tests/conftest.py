@@ -15,3 +15,18 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the public data is not beside this checkout")
     return folder
+
+
+@pytest.fixture
+def read_once(monkeypatch):
+    """For tests that put many specs to one model and table: read each model just once."""
+    from cfsolve.problem import setting
+
+    read, scores = setting.read, {}
+
+    def remembering(model, data):
+        if id(model.estimator) not in scores:
+            scores[id(model.estimator)] = model.estimator, read(model, data)
+        return scores[id(model.estimator)][1]
+
+    monkeypatch.setattr(setting, "read", remembering)

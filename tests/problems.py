@@ -1,14 +1,17 @@
 """Seeded random specs, small enough for brute force, over any model of the battery."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from cfsolve.models import Model
+from tests.models.battery import CASES
 from tests.oracle import Oracle, as_function, outputs, verdicts
 
 
@@ -18,7 +21,16 @@ class Small:
     data: pd.DataFrame
     spec: dict
     row: pd.DataFrame
-    oracle: Oracle
+    oracle_for: Callable  # brute force under some spec
+
+    @cached_property
+    def oracle(self):
+        return self.oracle_for(self.spec)
+
+
+@cache
+def fitted(name):
+    return CASES[name](0)
 
 
 def small_problem(estimator, data, seed, *, rules=False, plausibility=False):
@@ -39,15 +51,19 @@ def small_problem(estimator, data, seed, *, rules=False, plausibility=False):
         spec["sparsity"] = float(rng.choice([0.05, 0.5, 2]))
     if plausibility:
         spec["plausibility"] = float(rng.choice([0.1, 0.6, 1, 2.5]))
-    checks = []
+    checks = _rules(rng, data, features, categories) if rules else {}
     if rules:
-        spec["rules"], checks = _rules(rng, data, features, categories)
+        spec["rules"] = list(checks)
     rejected = np.flatnonzero(~verdicts(estimator, spec["target"], data)["met"])
     row = data.iloc[[rng.choice(rejected) if len(rejected) and rng.random() < 0.97 else 0]]
-    oracle = Oracle(
-        estimator, data, spec, row, categories=categories, rules=checks, unknown=unknown
-    )
-    return Small(estimator, data, spec, row, oracle)
+
+    def oracle_for(spec):
+        rules = [checks[text] for text in spec.get("rules", ())]
+        return Oracle(
+            estimator, data, spec, row, categories=categories, rules=rules, unknown=unknown
+        )
+
+    return Small(estimator, data, spec, row, oracle_for)
 
 
 def _target(rng, estimator, data):
@@ -154,7 +170,7 @@ def _category(rng, values, may_be_plain):
 
 def _rules(rng, data, features, categories):
     """Rules as text, and each again as (the names that it reads, a function of their values)."""
-    texts, checks = [], []
+    checks = {}
     for _ in range(rng.integers(1, 3)):
         text, names, holds = _atom(rng, data, features, categories)
         if rng.random() < 0.5:
@@ -164,9 +180,8 @@ def _rules(rng, data, features, categories):
                 names + more,
                 _implies(holds, len(names), then),
             )
-        texts.append(text)
-        checks.append((names, holds))
-    return texts, checks
+        checks[text] = names, holds
+    return checks
 
 
 def _implies(premise, count, conclusion):

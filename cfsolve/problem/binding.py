@@ -23,7 +23,12 @@ Path = tuple[Hashable, ...]
 def find_column(spec: Spec, path: Path, name: Hashable, names: Sequence[Hashable]) -> int:
     found = names.index(name) if name in names else find_label(name, names)
     if found is None:
-        raise spec.error(path, f"The data has no column {name!r}. {suggest(name, names)}")
+        message = f"The data has no column {name!r}. {suggest(name, names)}"
+        if path[0] == "rules":
+            message += (
+                ' Put a category in "quotes", and a name with spaces or signs in `backticks`.'
+            )
+        raise spec.error(path, message)
     return found
 
 

@@ -51,5 +51,7 @@ def _for_row(feature: Feature, axis: Axis | None, value: float) -> dict[str, Any
         return {"free": False, "min": value, "max": value}
     if isinstance(feature, Category):
         open_to = [k for k in range(axis.low, axis.high + 1) if (k, k) not in axis.banned]
+        if (rank := feature.rank) is not None:
+            open_to.sort(key=lambda k: rank[int(axis.origin) + k])
         return {"categories": [feature.column.decode(axis.value(k)) for k in open_to]}
     return {"min": axis.value(axis.low), "max": axis.value(axis.high)}

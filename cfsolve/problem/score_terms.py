@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -70,7 +69,7 @@ class ScoreTerms:
 
     def _curved(self, number: int, weights: Floats) -> Term:
         table, slope = np.zeros(len(self.cells)), np.zeros(len(self.cells))
-        own, positions, parts = self._samples[number]
+        own, positions, parts = self._samples(number)
         now = float(own @ weights)
         if positions.size:
             a = int(self.space.forest.axis_of[self.score.curves[number].feature])
@@ -81,10 +80,14 @@ class ScoreTerms:
             table[mine] -= now
         return Term(table, slope, now)
 
-    @cached_property
-    def _samples(self) -> list[tuple[Floats, Ints, Floats]]:
-        """For each curve: its parts at the row, and positions in each cell with its parts there."""
-        return [self._sample(curve) for curve in self.score.curves]
+    def _samples(self, number: int) -> tuple[Floats, Ints, Floats]:
+        """A curve's parts at the row, and positions in each cell with its parts there."""
+        curve, known = self.score.curves[number], self.space.curve_samples
+        a = self.space.forest.axis_of[curve.feature]
+        key = number, self.cells.last[self.cells.axis == a].tobytes()
+        if key not in known:
+            known[key] = self._sample(curve)
+        return known[key]
 
     def _sample(self, curve: Curve) -> tuple[Floats, Ints, Floats]:
         old, a = self.space.row[curve.feature], self.space.forest.axis_of[curve.feature]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Space:
             [f.weight * float(f.step) / f.scale if isinstance(f, Number) else 0.0 for f in features]
         )
         self.rules = grid_rules(setting.rules, setting.features, row, self.axes)
+        self.curve_samples: dict[tuple[int, bytes], Any] = {}  # kept from one Problem to the next
         self.origin = np.zeros(len(self.axes), dtype=np.int64)
 
     def decode(self, point: Ints) -> Floats:

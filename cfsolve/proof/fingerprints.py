@@ -18,8 +18,24 @@ def fingerprints(setting: Setting) -> dict[str, str]:
     return {
         "model": _digest(setting.model.classes, *_model_parts(setting)),
         "data": _digest(columns, np.where(np.isnan(setting.data), np.inf, setting.data + 0.0)),
-        "spec": _digest(setting.spec.to_dict()),
+        "spec": spec_fingerprint(setting.spec.to_dict()),
     }
+
+
+def spec_fingerprint(spec: dict[str, Any]) -> str:
+    return _digest(_as_text(spec))
+
+
+def _as_text(value: Any) -> Any:
+    """A label is text in a YAML file and may be a number in a dict, yet the spec is the same."""
+    if isinstance(value, dict):
+        return {_as_text(key): _as_text(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_as_text(each) for each in value]
+    try:
+        return repr(float(str(value)))
+    except ValueError:
+        return str(value).casefold()
 
 
 def _model_parts(setting: Setting) -> list[Any]:

@@ -17,7 +17,7 @@ from cfsolve.problem.space import Space
 from cfsolve.proof.certificate import MAX_BYTES, Document, Proof, Refutation, parse
 from cfsolve.proof.checker import check_refutation
 from cfsolve.proof.claims import Claim, claims, parts, readable_axes
-from cfsolve.proof.fingerprints import fingerprints
+from cfsolve.proof.fingerprints import fingerprints, spec_fingerprint
 from cfsolve.proof.replay import check_status, decode_row, replay
 from cfsolve.proof.verdict import Flaw, Verdict
 from cfsolve.recourse.judge import Task, run_tasks
@@ -29,7 +29,6 @@ class Verifier:
     def __init__(self, model: Any, data: Any, spec: Any) -> None:
         self.setting = Setting.of(model, data, spec)
         self.fingerprints = fingerprints(self.setting)
-        self._spec = self.setting.spec.to_dict()
 
     def check_file(self, path: str | os.PathLike[str]) -> Verdict:
         try:
@@ -65,10 +64,8 @@ class Verifier:
         for name, fingerprint in self.fingerprints.items():
             if getattr(document.fingerprints, name) != fingerprint:
                 raise Flaw(f"The certificate was made with another {name}.")
-        if document.spec != self._spec or (result.target, result.quantity) != (
-            str(setting.goal),
-            setting.goal.quantity,
-        ):
+        stated = spec_fingerprint(document.spec), result.target, result.quantity
+        if stated != (self.fingerprints["spec"], str(setting.goal), setting.goal.quantity):
             raise Flaw("The certificate states another spec or target.")
         check_status(document, setting)
         if result.status == "error":

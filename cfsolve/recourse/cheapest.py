@@ -3,10 +3,12 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from cfsolve.arrays import Ints
 from cfsolve.problem.formulate import Question, formulate
 from cfsolve.problem.plausibility import neighbor_bounds
-from cfsolve.recourse.job import Found, Job, just_below
+from cfsolve.recourse.job import Candidate, Found, Job, just_below
 from cfsolve.recourse.judge import Task
 
 
@@ -27,20 +29,37 @@ def settle(
     The rejected points are added to `rejected`.
     """
     rejected = known_rejections(job, question.level) if rejected is None else rejected
+    fallback = None
     while True:
         problem = formulate(job.space, question, rejected)
         point, bound, complete = job.engine(problem, job.clock, floor)
         if problem.objective is None:
             floor = bound = max(bound, floor)
         if point is None:
-            return Found(None, bound, complete)
+            return Found(None if complete else fallback, bound, complete)
         if question.allows(job.space, point):
             candidate = yield from job.judge(point)
             if candidate.passes(question.level):
                 return Found(candidate, bound, complete)
         if not complete or any((point == each).all() for each in rejected):
-            return Found(None, bound, False)
+            return Found(fallback, bound, False)
         rejected.append(point)
+        if fallback is None and len(rejected) > 2 and question.amend is None:
+            fallback = yield from _overshoot(job, question, point)
+
+
+def _overshoot(job: Job, question: Question, point: Ints) -> Task[Candidate | None]:
+    """Near misses can go on for long. A bit more of the same gives a time-out a plan to show."""
+    space = job.space
+    further = np.where(space.is_category, point, point + np.sign(point) + point // 8)
+    further = np.clip(
+        further, [axis.low for axis in space.axes], [axis.high for axis in space.axes]
+    )
+    if not question.allows(space, further):
+        return None
+    candidate = yield from job.judge(further)
+    is_wanted = candidate.passes(question.level) and candidate.cost <= question.cost_limit
+    return candidate if is_wanted else None
 
 
 def known_rejections(job: Job, level: float | None) -> list[Ints]:

@@ -1,0 +1,71 @@
+"""Known answers, and ordinary pipelines on public tables."""
+
+import json
+
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScaler
+
+import cfsolve
+from cfsolve.proof import Verifier
+from tests.checks import close
+from tests.oracle import verdicts
+
+
+@pytest.mark.parametrize("number", range(4))
+def test_known_answers(shared, number):
+    folder = shared / "cases"
+    case = json.loads((folder / "answers.json").read_text())[number]
+    given = folder / case["model"], pd.read_csv(folder / case["data"]), folder / case["spec"]
+    explainer, rows = cfsolve.Explainer(*given), given[1].iloc[[row["row"] for row in case["rows"]]]
+    certificates = explainer.certify_many(rows)
+    for results in (
+        [each.result for each in certificates],
+        explainer.explain_many(rows, method="milp"),
+    ):
+        for known, result in zip(case["rows"], results, strict=True):
+            assert result.status == known["status"]
+            assert result.plan is None or result.plan.cost == close(known["cost"])
+    checked = Verifier(*given).check_many([each.to_json().encode() for each in certificates])
+    assert [verdict.failure for verdict in checked if not verdict.proved] == []
+
+
+FOREST = {"n_estimators": 15, "max_depth": 5, "random_state": 0}
+
+
+@pytest.mark.parametrize(
+    ("table", "target", "scaler", "final"),
+    [
+        ("german_credit", {"class": "good"}, StandardScaler(), LogisticRegression()),
+        ("german_credit", {"class": "good"}, StandardScaler(), RandomForestClassifier(**FOREST)),
+        ("german_credit", {"class": "good"}, PowerTransformer(), LogisticRegression()),
+        ("hmeq", {"class": "no"}, StandardScaler(), LogisticRegression()),
+        ("hmeq", {"class": "no"}, StandardScaler(), RandomForestClassifier(**FOREST)),
+        ("brazil_rent", {"at_least": 3000}, StandardScaler(), Ridge()),
+        ("brazil_rent", {"at_least": 3000}, StandardScaler(), RandomForestRegressor(**FOREST)),
+    ],
+)
+def test_the_engines_agree_and_the_model_accepts(shared, table, target, scaler, final):
+    data = pd.read_csv(shared / "data" / f"{table}.csv")
+    inputs = data.iloc[:, :-1]
+    prepare = make_column_transformer(
+        (make_pipeline(SimpleImputer(), scaler), make_column_selector(dtype_include="number")),
+        (OneHotEncoder(), make_column_selector(dtype_exclude="number")),
+    )
+    model = make_pipeline(prepare, final).fit(inputs, data.iloc[:, -1])
+    rows = data[~verdicts(model, target, inputs)["met"]].iloc[:4]
+    explainer = cfsolve.Explainer(
+        model, data, {"target": target, "features": "all", "sparsity": 0.1}
+    )
+    for search, milp in zip(
+        *(explainer.explain_many(rows, method=m) for m in ("search", "milp")), strict=True
+    ):
+        assert search.status == milp.status == "optimal"
+        assert search.plan.cost == close(milp.plan.cost)
+        assert verdicts(model, target, search.plan.row)["met"][0]
+        pd.testing.assert_series_equal(search.plan.row.dtypes, data.dtypes)
