@@ -35,10 +35,10 @@ CREDIT_SPEC = {
 }
 
 
-def timed(work):
-    start = time.perf_counter()
+def timed(work, clock=time.process_time):
+    start = clock()
     value = work()
-    return time.perf_counter() - start, value
+    return clock() - start, value
 
 
 def boosted(features, labels, trees, depth):
@@ -58,8 +58,8 @@ def heloc(options, scratch):
     certifying, certificates = timed(lambda: explainer.certify_many(rows))
     size = statistics.median(len(each.to_json()) for each in certificates) / 1000
     del certificates
-    one, audit = timed(lambda: explainer.audit(rows, out=scratch / "one"))
-    two, _ = timed(lambda: explainer.audit(rows, out=scratch / "two", jobs=2))
+    one, audit = timed(lambda: explainer.audit(rows, out=scratch / "one"), time.perf_counter)
+    two, _ = timed(lambda: explainer.audit(rows, out=scratch / "two", jobs=2), time.perf_counter)
     verifying, verdict = timed(lambda: cfsolve.verify(audit.folder, model, features, spec))
     if not verdict.ok:
         sys.exit(str(verdict))
@@ -74,7 +74,6 @@ def heloc(options, scratch):
     yield "Explaining", f"{explaining:.1f} s", ""
     yield "Certifying ÷ explaining", f"{certifying / explaining:.2f}", "at most 2"
     yield "Verifying the folder ÷ explaining", f"{verifying / explaining:.1f}", "at most 20"
-    yield "The audit ÷ certifying", f"{one / certifying:.2f}", ""
     yield "Median certificate", f"{size:.1f} KB", "under 50 KB"
     yield "One job ÷ two jobs", f"{one / two:.2f} ({one:.1f} s, {two:.1f} s)", "at least 1.7"
 

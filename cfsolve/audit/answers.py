@@ -43,7 +43,7 @@ class Answer(NamedTuple):
         if plan and plan["meets_target"]:
             return Outcome.RECOURSE
         # If the best plan within a budget misses, all do. Under a penalty a miss shows nothing.
-        if status == "infeasible" or (status == "optimal" and self.result["budget"] is not None):
+        if status == "infeasible" or (status == "optimal" and self.result["penalty"] is None):
             return Outcome.NO_RECOURSE if self.proved else Outcome.NO_RECOURSE_UNPROVED
         return Outcome.UNDECIDED
 

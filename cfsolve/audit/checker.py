@@ -81,7 +81,7 @@ class _Check:
         self.confirmed.append("the audit was made with this model, data and spec")
         self._check_files()
         provenance = Provenance(self.verifier.setting, manifest.by, self._entries)
-        provenance.check(rows)
+        provenance.check(rows, manifest.whole_data)
         self.confirmed += provenance.confirmed
         summary = self._check_summary(self._check_rows())
         self.unproved += provenance.unproved

@@ -28,7 +28,7 @@ class _Cluster(Workers):
         if not client.nthreads():
             logging.getLogger("cfsolve").info("The cluster has no workers yet. Waiting for one.")
 
-    def offer(self, work: Work) -> Future | None:
+    def offer(self, work: Work, more: int) -> Future | None:
         self._sent = [future for future in self._sent if not future.done()]
         if len(self._sent) >= 2 + 2 * sum(self._client.nthreads().values()):
             return None

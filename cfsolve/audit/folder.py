@@ -52,6 +52,7 @@ class Manifest(BaseModel):
     version: Literal[1]
     fingerprints: dict[str, str]  # of the model, the data and the spec
     audited: Annotated[int, Field(ge=1)]  # rows
+    whole_data: bool  # whether the rows were not given, and so are the data's
     register_sha256: str
     by: str | None
     options: dict[str, Any]

@@ -13,6 +13,7 @@ from cfsolve.proof.verdict import Flaw
 
 # pandas reads these as gaps and cfsolve as labels, and either may have read the table.
 _GAP_WORDS = {"", "na", "n/a", "nan", "null", "none"}
+_CURE = "Give the audited table as `rows` (--rows)"
 
 
 class Provenance:
@@ -24,33 +25,30 @@ class Provenance:
         self.confirmed: list[str] = []
         self.unproved: list[str] = []
 
-    def check(self, rows: Any) -> None:
-        """Against `rows`, any difference is a flaw. The data need not be the audited table."""
-        cure = "Give the audited table as `rows` (--rows)"
-        if rows is not None:
-            self._compare(zip_longest(self._audited(), self._entries(rows)), "the rows given", "")
-            self.confirmed.append("the audited rows are the rows given: all of them, in order")
+    def check(self, rows: Any, whole_data: bool) -> None:
+        """A difference from the audited table is a flaw. The data need not be that table."""
+        if rows is not None or whole_data:
+            table = "the data" if rows is None else "the rows given"
+            if stray := self._compare(zip_longest(self._audited(), self._entries(rows)), table):
+                raise Flaw(f"The groups are not those of {table}: {stray}.")
+            self.confirmed.append(f"the audited rows are {table}: all of them, in order")
         elif pairs := self._in_data():
-            self._compare(pairs, "the data", f" {cure}, if that is another.")
-            count, total = len(pairs), len(self._setting.table)
-            if count == total:
-                self.confirmed.append(
-                    "the audited rows are the data's rows: all of them, once each"
-                )
-            else:
-                self.confirmed.append("each audited row is a row of the data, and none comes twice")
+            stray = self._compare(pairs, "the data")
+            self.confirmed.append("each audited row is a row of the data, and none comes twice")
+            if (count := len(pairs)) < (total := len(self._setting.table)):
                 self.unproved.append(
-                    f"that no row is left out: these are {count:,} of the data's {total:,}. {cure}"
+                    f"that no row is left out: these are {count:,} of the data's {total:,}. {_CURE}"
                 )
+            if stray:
+                self.unproved.append(f"the groups, which differ from the data's: {stray}. {_CURE}")
+                return
         else:
             self._has_groups = False
-            self.unproved.append(
-                f"that the audited rows are the right ones, and all of them. {cure}"
-            )
+            self.unproved.append(f"that the rows are the right ones, and all of them. {_CURE}")
         if self._has_groups:
             self.confirmed.append(f"each row's group is its {self._by!r} in that table")
         elif self._by is not None:
-            self.unproved.append(f"each row's group. {cure}, with its column {self._by!r}")
+            self.unproved.append(f"each row's group. {_CURE}, with its column {self._by!r}")
 
     def _entries(self, rows: Any) -> Iterator[Entry]:
         for table in chunks(rows, self._setting, self._by):
@@ -75,23 +73,23 @@ class Provenance:
             pairs.append((entry, left.pop(place)))
         return pairs
 
-    def _compare(
-        self, pairs: Iterable[tuple[Entry | None, Entry | None]], table: str, cure: str
-    ) -> None:
-        same_labels = True
+    def _compare(self, pairs: Iterable[tuple[Entry | None, Entry | None]], table: str) -> str:
+        """The inputs must be the same. Returns the first difference in a group, if there is one."""
+        same_labels, stray = True, ""
         for position, (entry, real) in enumerate(pairs):
             if entry is None or real is None:
                 raise Flaw(f"The audit has {'fewer' if real else 'more'} rows than {table}.")
             if entry.digest != real.digest:
                 raise Flaw(f"The audited row at position {position} is not that of {table}.")
-            if self._has_groups and not _same_group(entry, real):
-                raise Flaw(
-                    f"The row at position {position} is counted in the group {entry.group!r:.80}, "
-                    f"but has {real.group!r:.80} in {table}.{cure}"
+            if self._has_groups and not stray and not _same_group(entry, real):
+                stray = (
+                    f"the row at position {position} is counted in the group {entry.group!r:.80}, "
+                    f"but has {real.group!r:.80}"
                 )
             same_labels &= entry.label == real.label
         if not same_labels:
             self.unproved.append(f"the rows' index labels, which are not those of {table}")
+        return stray
 
 
 def _identity(entry: Entry) -> str:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.display.wording import exact
-from cfsolve.errors import DataError, UsageError, suggest
+from cfsolve.errors import DataError, suggest
 from cfsolve.labels import find_label
 from cfsolve.problem.setting import Setting
 from cfsolve.result import json_value
@@ -63,8 +63,6 @@ def chunks(rows: Any, setting: Setting, by: Hashable | None) -> Iterator[pd.Data
 
 def group_column(table: pd.DataFrame, by: Any) -> pd.Series:
     names: list[Hashable] = list(table.columns)
-    if not isinstance(by, Hashable):
-        raise UsageError("`by` is the name of one column. To cross two, join them in a new column.")
     if names.count(by) > 1:
         raise DataError(f"There are {names.count(by)} columns named {by!r}. Keep one.")
     if (place := find_label(by, names)) is None:

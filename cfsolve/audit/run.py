@@ -5,7 +5,7 @@ import json
 import math
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from cfsolve.explainer import Explainer
 
 MOST_BATCH = 256
-WHY_NOT_BATCH = 4
+WHY_NOT_BATCH = 2
 WHY_NOT_SECONDS = 5  # for each sampled row, unless the audit's own limit is shorter
 
 
@@ -106,13 +106,13 @@ def run_audit(
         Those of `explain`.
     """
     options = asdict(Request.of(options))
-    _check_usage(out, jobs, scheduler, progress)
+    _check_usage(out, by, jobs, scheduler, progress)
     explainer.certify_many([], **options)  # refuses a method that this model does not allow
     setting, folder = explainer.setting, Folder(out)
     try:
         with _workers(explainer, jobs, scheduler) as workers, tempfile.TemporaryFile() as file:
             spool = Spool(file, chunks(rows, setting, by), setting.schema, by)
-            tally = Tally(folder.claim(_manifest(explainer, spool, options)))
+            tally = Tally(folder.claim(_manifest(explainer, spool, options, rows is None)))
             _write_rows(folder, spool, _answers(folder, spool, workers, options, progress), tally)
             why_not = _why_not(folder, spool, workers, options, tally.sampled())
         summary = tally.summary(setting, why_not, lambda p: stored_answer(folder, p).result)
@@ -123,10 +123,12 @@ def run_audit(
     return Audit(folder.path, summary)
 
 
-def _check_usage(out: Any, jobs: int, scheduler: Any, progress: Any) -> None:
+def _check_usage(out: Any, by: Any, jobs: int, scheduler: Any, progress: Any) -> None:
     require_count("jobs", jobs)
     if not isinstance(out, str | os.PathLike) or out == "":
         raise UsageError(f"`out` must name a folder, not {out!r}.")
+    if not isinstance(by, Hashable):
+        raise UsageError("`by` is the name of one column. To cross two, join them in a new column.")
     if scheduler is not None and jobs > 1:
         raise UsageError(
             "A scheduler uses all of its workers. Give `jobs` or `scheduler`, not both."
@@ -143,12 +145,15 @@ def _workers(explainer: "Explainer", jobs: int, scheduler: Any) -> AbstractConte
     return cluster_workers(explainer, scheduler)
 
 
-def _manifest(explainer: "Explainer", spool: Spool, options: dict[str, Any]) -> Manifest:
+def _manifest(
+    explainer: "Explainer", spool: Spool, options: dict[str, Any], whole_data: bool
+) -> Manifest:
     return Manifest(
         format="cfsolve-audit",
         version=1,
         fingerprints=fingerprints(explainer.setting),
         audited=spool.rows,
+        whole_data=whole_data,
         register_sha256=spool.sha256,
         by=spool.by,
         options={name: stored_option(value) for name, value in options.items()},
@@ -209,12 +214,24 @@ def _batches(
     for first, table, lines in spool:
         for begin in range(0, len(table), size):
             start, batch = first + begin, lines[begin : begin + size]
-            kept: list[Answer | None] = [None] * len(batch)
-            for i in range(len(batch) if is_resumed else 0):
-                with suppress(Flaw):
-                    kept[i] = stored_answer(folder, start + i)
+            kept = [
+                _kept(folder, p, entry) if is_resumed else None
+                for p, entry in enumerate(batch, start)
+            ]
             work = partial(_certify, table.iloc[begin : begin + size], options)
             yield (start, batch, kept), work if None in kept else None
+
+
+def _kept(folder: Folder, position: int, entry: Entry) -> Answer | None:
+    try:
+        answer = stored_answer(folder, position)
+    except Flaw:
+        return None
+    # A black box that failed on a sound row may be a service that was down, so it is asked again.
+    may_pass = (
+        entry.digest and answer.result["status"] == "error" and answer.result["method"] == "lime"
+    )
+    return None if may_pass or answer.result["index"] != entry.label else answer
 
 
 def _certify(

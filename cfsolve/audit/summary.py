@@ -25,10 +25,12 @@ Json = dict[str, Any]
 Limit = tuple[str | None, str]  # a feature or a rule, and the spec's key
 
 CASES = 5
+COMMON_PLANS = 20  # the pick would favor rare plans that change everything, so it sees only these
 # Finding what blocks a row costs as much as some tens of answers, so it is done for samples.
 SAMPLE = 40  # of all rows
 GROUP_SAMPLE = (5, 20)  # of one group: the fewest and the most
-GROUP_SAMPLES = 120  # of the groups together
+GROUP_SAMPLES = 80  # of the groups together
+_EDGE = 1e-9  # a cost of 0.6 begins a bin of width 0.2, though 0.6 / 0.2 is just under 3
 _QUANTILES = {"min": 0, "p10": 0.1, "p25": 0.25, "p75": 0.75, "p90": 0.9, "max": 1}
 
 
@@ -157,7 +159,9 @@ class Tally:
         stands for them all, with their summed weight.
         """
         weights = {}
-        for changed, (costs, positions) in sorted(self._alike.items(), key=lambda x: -len(x[1][0])):
+        common = sorted(self._alike, key=lambda changed: -len(self._alike[changed][0]))
+        for changed in common[:COMMON_PLANS]:
+            costs, positions = self._alike[changed]
             middle = np.argsort(costs, kind="stable")[(len(costs) - 1) // 2]
             if changed:
                 weights[positions[middle]] = dict.fromkeys(changed, len(costs))
@@ -187,8 +191,9 @@ def _histogram(costs: Floats) -> Json:
     top = float(np.quantile(costs, 0.99, method="higher")) if len(costs) else 0.0
     unit = 10.0 ** math.floor(math.log10(top / 30)) if top > 1e-300 else 1.0
     width = next(unit * m for m in (1, 2, 5, 10, 20) if 30 * unit * m > top)
-    bins = int(top // width) + 1
-    counts = np.bincount(np.minimum(costs // width, bins).astype(int), minlength=bins + 1).tolist()
+    bins = int(top / width + _EDGE) + 1
+    places = np.minimum(costs / width + _EDGE, bins).astype(int)
+    counts = np.bincount(places, minlength=bins + 1).tolist()
     return {"width": width, "counts": counts[:-1], "beyond": counts[-1]}
 
 

@@ -1,13 +1,16 @@
 """Where an audit's batches are worked on: in this process, and with `jobs` in others too."""
 
+import gc
 import os
 import pickle
 import signal
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cfsolve.errors import CfsolveError, ModelError
@@ -31,8 +34,8 @@ class Workers:
     def __init__(self, explainer: "Explainer") -> None:
         self.explainer = explainer
 
-    def offer(self, work: Work) -> Future | None:
-        """The work's future, if someone has room for it."""
+    def offer(self, work: Work, more: int) -> Future | None:
+        """The work's future, if someone has room for it. At least `more` tasks follow."""
         return None
 
     def run(self, tasks: Iterable[tuple[K, Work | None]]) -> Iterator[tuple[K, Any]]:
@@ -43,11 +46,11 @@ class Workers:
             for future in wait(pending, timeout, FIRST_COMPLETED).done:
                 yield pending.pop(future), future.result()
 
-        for key, work in tasks:
+        for (key, work), more in _looking_ahead(tasks):
             if work is None:
                 yield key, None
                 continue
-            while (future := self.offer(work)) is None and not self.helps:
+            while (future := self.offer(work, more)) is None and not self.helps:
                 yield from finished(1)
             if future is None:
                 yield key, work(self.explainer)
@@ -58,6 +61,15 @@ class Workers:
             yield from finished(None)
 
 
+def _looking_ahead(items: Iterable[K]) -> Iterator[tuple[K, int]]:
+    """Each item, and how many follow, counting up to the length of a queue."""
+    items = iter(items)
+    ahead = deque(islice(items, _QUEUED))
+    while ahead:
+        ahead.extend(islice(items, 1))
+        yield ahead.popleft(), len(ahead)
+
+
 class _Processes(Workers):
     """A process gets work only once it has read the model, so a short audit waits for none."""
 
@@ -66,12 +78,13 @@ class _Processes(Workers):
         self._ready = starting
         self._queues: dict[Any, list[Future]] = {process: [] for process in starting}
 
-    def offer(self, work: Work) -> Future | None:
+    def offer(self, work: Work, more: int) -> Future | None:
         for queue in self._queues.values():
             queue[:] = [future for future in queue if not future.done()]
         ready = [process for process, start in self._ready.items() if start.done()]
         process = min(ready, key=lambda each: len(self._queues[each]), default=None)
-        if process is None or len(self._queues[process]) >= _QUEUED:
+        # Queues shorten toward the end, so that all finish together.
+        if process is None or len(self._queues[process]) >= min(_QUEUED, 1 + more):
             return None
         self._ready[process].result()
         self._queues[process].append(future := process.submit(_work_here, work))
@@ -138,6 +151,7 @@ def _serve(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    gc.set_threshold(200_000)  # loading the libraries makes a million objects and no garbage
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.getppid() == parent:  # on Windows, a launcher may stand between the two
         threading.Thread(target=watch, daemon=True).start()

@@ -24,9 +24,7 @@ _KEYS = {
 
 
 def report_html(summary: Json) -> str:
-    # Gaps are measured from the first group, so it stays first.
-    groups = summary["groups"][:MOST_GROUPS]
-    groups = [*groups[:1], *sorted(groups[1:], key=_label_order)]
+    groups = sorted(summary["groups"][:MOST_GROUPS], key=_label_order)
     named = [(exact(group["group"]), group) for group in groups]
     histogram = summary["histogram"]
     cost_top = max(
@@ -48,7 +46,7 @@ def report_html(summary: Json) -> str:
             cost_top=cost_top,
             cost_ticks=_ticks(histogram["width"], cost_top),
             gap_reach={
-                key: _reach(groups[1:], key) for key in ("recourse", "no_recourse", "median_cost")
+                key: _reach(groups, key) for key in ("recourse", "no_recourse", "median_cost")
             },
             cases=[(case, describe(case["result"])) for case in summary["cases"]],
             spec=_spec_lines(summary["spec"]),
@@ -81,7 +79,8 @@ def _ticks(width: float, top: float) -> list[float]:
 
 def _reach(groups: list[Json], key: str) -> float:
     """Half the width of a plot that holds every group's gap and its interval."""
-    ends = [abs(end) for group in groups for end in group["gaps"][key].values() if end]
+    gaps = [group["gaps"][key] for group in groups if group["gaps"]]
+    ends = [abs(end) for gap in gaps for end in gap.values() if end]
     return 1.1 * max(ends, default=1.0)
 
 

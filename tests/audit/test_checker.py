@@ -101,8 +101,9 @@ def test_what_the_data_cannot_confirm_is_said(explainer, table, verify, tmp_path
     assert "left out" not in str(verify(folder, rows=some))
     assert "fewer rows" in verify(folder, rows=table.iloc[[*some.index, 1]]).failure
     assert "position 1 " in verify(folder, rows=table).failure
-    regroup(folder)
-    assert "is counted in the group" in verify(folder).failure
+
+    folder = explainer.audit(some.assign(sex="x"), by="sex", out=tmp_path / "relabeled").folder
+    assert "differ from the data's" in str(verify(folder).unproved)
 
     others = some.assign(income=1, team=["a", "b"] * 15)
     folder = explainer.audit(others, by="team", out=tmp_path / "others").folder

@@ -2,6 +2,7 @@ import csv
 import hashlib
 import json
 import re
+import struct
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,8 @@ def test_the_table_and_summary_agree_with_brute_force(audit, model, table):
     gap = second["shares"]["recourse"]["value"] - first["shares"]["recourse"]["value"]
     assert second["gaps"]["recourse"]["value"] == gap
     histogram = audit.summary["histogram"]
-    assert sum(histogram["counts"]) + histogram["beyond"] == audit.summary["outcomes"]["recourse"]
+    tenths = (10 * costs[(costs > 0) & (costs < np.inf)]).astype(int)
+    assert histogram["counts"] == np.bincount(tenths // round(10 * histogram["width"])).tolist()
 
 
 def lottery(position):
@@ -150,6 +152,26 @@ def test_a_black_box_proves_nothing(model, table, tmp_path, calls, outcome):
     assert explainer.audit(rows, out=tmp_path, max_calls=calls).summary == audit.summary
 
 
+def test_a_black_box_that_was_down_is_asked_again(model, table, tmp_path):
+    is_up = False
+
+    def score(rows):
+        if not is_up and len(rows) < len(table):
+            raise ConnectionError
+        return model.predict_proba(rows)
+
+    explainer = cfsolve.Explainer(score, table, {**SPEC, "inputs": INPUTS})
+    assert explainer.audit(table.iloc[:3], out=tmp_path).summary["outcomes"]["error"] == 3
+    is_up = True
+    assert explainer.audit(table.iloc[:3], out=tmp_path).summary["outcomes"]["error"] == 0
+
+
+def test_an_endless_budget_shows_no_recourse(explainer, model, table, verify, tmp_path):
+    audit = explainer.audit(table.iloc[:20], out=tmp_path, budget=np.inf)
+    stuck = np.isinf(least_costs(model, table)[:20]).sum()
+    assert audit.summary["outcomes"]["no_recourse"] == stuck > 0 and verify(tmp_path).proved
+
+
 def test_rows_that_all_meet_the_target(explainer, model, table, verify, tmp_path):
     audit = explainer.audit(table[least_costs(model, table) == 0], by="sex", out=tmp_path)
     assert audit.summary["shares"]["recourse"]["value"] is None and verify(tmp_path).proved
@@ -217,3 +239,33 @@ def test_bad_usage_writes_nothing(explainer, table, tmp_path):
         with pytest.raises(cfsolve.CfsolveError, match=reason):
             explainer.audit(out=tmp_path / "audit", **options)
     assert not any(tmp_path.iterdir())
+
+
+def test_version_1_of_the_folder_stays_as_it_is(audit, table):
+    """Folders are kept for years. A change that fails here needs a new version of the format."""
+    stored = contents(audit.folder)
+    names = {
+        "audit.json",
+        "rows.jsonl",
+        "results.csv",
+        "why_not.json",
+        "summary.json",
+        "report.html",
+    }
+    assert set(stored) == names | {f"certificates/0000/{i:07d}.json" for i in range(120)}
+    digest = hashlib.sha256(struct.pack("<3d", *table.loc[0, INPUTS])).hexdigest()[:32]
+    assert stored["rows.jsonl"].decode().startswith(f'[0, "{table.sex[0]}", "{digest}"]\n')
+    assert audit.summary["register_sha256"] == hashlib.sha256(stored["rows.jsonl"]).hexdigest()
+    assert (
+        stored["results.csv"]
+        .decode("utf-8-sig")
+        .startswith(
+            "position,index,sex,status,outcome,proved,prediction,new_prediction,meets_target,cost,"
+            "distance,lower_bound,changes,method,message,certificate\r\n"
+        )
+    )
+    assert " ".join(audit.summary) == (
+        "format version fingerprints audited whole_data register_sha256 by options runs rows "
+        "in_need outcomes statuses proved shares cost features limits histogram groups cases "
+        "methods target spec data_rows scales"
+    )
