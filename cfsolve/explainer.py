@@ -12,9 +12,9 @@ import pandas as pd
 
 from cfsolve.clock import Clock
 from cfsolve.errors import CfsolveError, DataError, ModelError
+from cfsolve.problem.judge import Task, run_tasks
 from cfsolve.problem.setting import Setting
 from cfsolve.recourse.answer import Case, answer
-from cfsolve.recourse.judge import Task, run_tasks
 from cfsolve.recourse.request import Request, require_count
 from cfsolve.result import Result, Status, WhyNot
 from cfsolve.spec import Spec

@@ -8,12 +8,12 @@ import numpy as np
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.features import Category
 from cfsolve.problem.formulate import Question
+from cfsolve.problem.judge import Task, Verdicts
 from cfsolve.problem.setting import Setting
 from cfsolve.problem.space import Space
 from cfsolve.proof.certificate import Document, PlanRecord
 from cfsolve.proof.claims import Checked
 from cfsolve.proof.verdict import Flaw
-from cfsolve.recourse.judge import Task, Verdicts
 from cfsolve.result import json_value
 from cfsolve.tables.schema import Column
 

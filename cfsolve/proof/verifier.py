@@ -12,6 +12,7 @@ from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
 from cfsolve.errors import CfsolveError, DataError
 from cfsolve.problem.formulate import Question, formulate
+from cfsolve.problem.judge import Task, run_tasks
 from cfsolve.problem.setting import Setting
 from cfsolve.problem.space import Space
 from cfsolve.proof.certificate import MAX_BYTES, Document, Proof, Refutation, parse
@@ -20,7 +21,6 @@ from cfsolve.proof.claims import Claim, claims, parts, readable_axes
 from cfsolve.proof.fingerprints import fingerprints, spec_fingerprint
 from cfsolve.proof.replay import check_status, decode_row, replay
 from cfsolve.proof.verdict import Flaw, Verdict
-from cfsolve.recourse.judge import Task, run_tasks
 
 
 class Verifier:

@@ -12,13 +12,13 @@ import pandas as pd
 from cfsolve.arrays import Floats
 from cfsolve.clock import Clock
 from cfsolve.problem.formulate import Question
+from cfsolve.problem.judge import Task, Verdicts
 from cfsolve.problem.setting import Setting
 from cfsolve.problem.space import Space
 from cfsolve.recourse.budget import within_budget
 from cfsolve.recourse.cheapest import cheapest
 from cfsolve.recourse.engines import ENGINES
 from cfsolve.recourse.job import Candidate, Found, Job
-from cfsolve.recourse.judge import Task, Verdicts
 from cfsolve.recourse.penalty import penalized, with_penalty
 from cfsolve.recourse.request import Request
 from cfsolve.result import Plan, Result, Status

@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 
 from cfsolve.problem.formulate import Question
+from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import Problem
 from cfsolve.problem.score_terms import ScoreTerms
 from cfsolve.recourse.cheapest import cheapest, settle
 from cfsolve.recourse.job import Candidate, Found, Job, just_below
-from cfsolve.recourse.judge import Task
 
 
 def within_budget(job: Job, question: Question) -> Task[Found]:

@@ -14,6 +14,7 @@ from cfsolve.arrays import Ints
 from cfsolve.clock import Clock
 from cfsolve.errors import SolverError
 from cfsolve.problem.formulate import Question
+from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import Outcome, Problem
 from cfsolve.problem.space import Space
 from cfsolve.proof.certificate import MAX_BYTES, MAX_REJECTED, Certificate
@@ -22,7 +23,6 @@ from cfsolve.recourse.answer import Case, answer
 from cfsolve.recourse.cheapest import known_rejections, settle
 from cfsolve.recourse.engines import by_search
 from cfsolve.recourse.job import Job
-from cfsolve.recourse.judge import Task
 from cfsolve.result import Result, Status
 
 Proofs = list[dict[str, Any]]

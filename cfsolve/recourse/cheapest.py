@@ -7,9 +7,9 @@ import numpy as np
 
 from cfsolve.arrays import Ints
 from cfsolve.problem.formulate import Question, formulate
+from cfsolve.problem.judge import Task
 from cfsolve.problem.plausibility import neighbor_bounds
 from cfsolve.recourse.job import Candidate, Found, Job, just_below
-from cfsolve.recourse.judge import Task
 
 
 def cheapest(job: Job, question: Question, floor: float = 0.0) -> Task[Found]:

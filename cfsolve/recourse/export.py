@@ -1,20 +1,19 @@
 """The mixed-integer program as it is handed to a user."""
 
 from dataclasses import replace
-
-import pyomo.environ as pyo
+from typing import Any
 
 from cfsolve.arrays import Ints
 from cfsolve.milp.program import Program
 from cfsolve.problem.formulate import Question, formulate
+from cfsolve.problem.judge import Task
 from cfsolve.recourse.answer import Case, Exact
 from cfsolve.recourse.budget import level_of
 from cfsolve.recourse.cheapest import settle
 from cfsolve.recourse.engines import by_search
-from cfsolve.recourse.judge import Task
 
 
-def to_pyomo(case: Case) -> Task[pyo.ConcreteModel]:
+def to_pyomo(case: Case) -> Task[Any]:
     """No leaf is pruned, so that it stays right whatever the user adds.
 
     It comes with the cuts that the real model calls for, with the optimal plan's neighbor under

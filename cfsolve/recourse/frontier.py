@@ -7,11 +7,11 @@ import math
 import pandas as pd
 
 from cfsolve.problem.formulate import Question
+from cfsolve.problem.judge import Task
 from cfsolve.recourse.answer import Case, Exact
 from cfsolve.recourse.budget import within_budget
 from cfsolve.recourse.cheapest import cheapest
 from cfsolve.recourse.job import Candidate, Found, Job, just_below
-from cfsolve.recourse.judge import Task
 from cfsolve.result import Status
 
 COLUMNS = ["cost", "distance", "prediction", "miss", "meets_target", "changes", "status"]

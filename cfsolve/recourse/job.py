@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from cfsolve.arrays import Ints
 from cfsolve.clock import Clock
+from cfsolve.problem.judge import Task, Verdicts
 from cfsolve.problem.problem import Outcome, Problem
 from cfsolve.problem.space import Space
-from cfsolve.recourse.judge import Task, Verdicts
 
 # Called with a Problem, a clock, and a cost below which there is known to be no solution.
 Engine = Callable[[Problem, Clock, float], Outcome]

@@ -13,12 +13,12 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.formulate import Question
+from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import Clause, Problem
 from cfsolve.problem.score_terms import ScoreTerms, chord_above, curve_marks
 from cfsolve.recourse.budget import within_budget
 from cfsolve.recourse.cheapest import cheapest, settle
 from cfsolve.recourse.job import Candidate, Found, Job, just_below
-from cfsolve.recourse.judge import Task
 
 SCORE_SAMPLES = 2048
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from cfsolve.clock import Clock
 from cfsolve.problem.formulate import Question
+from cfsolve.problem.judge import Task, together
 from cfsolve.problem.loosening import Limit, limits
 from cfsolve.problem.problem import Outcome, Problem
 from cfsolve.problem.setting import Setting
@@ -12,7 +13,6 @@ from cfsolve.recourse.answer import Case, answer
 from cfsolve.recourse.budget import closest
 from cfsolve.recourse.cheapest import cheapest, settle
 from cfsolve.recourse.job import Job
-from cfsolve.recourse.judge import Task, together
 from cfsolve.result import Loosening, Status, WhyNot
 
 

@@ -12,7 +12,7 @@ from cfsolve.recourse.blackbox.descent import Descent
 from cfsolve.recourse.blackbox.enumeration import FEW, check_all, unjudged_rivals
 from cfsolve.recourse.blackbox.ledger import REPEATS, Ledger
 from cfsolve.recourse.job import Found, Job
-from cfsolve.recourse.judge import Task
+from cfsolve.problem.judge import Task
 from cfsolve.recourse.penalty import penalized
 from cfsolve.recourse.request import Request
 
