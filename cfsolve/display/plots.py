@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from cfsolve.display.escaping import printable
+from cfsolve.errors import UsageError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,6 +16,10 @@ def plot_frontier(frontier: "pd.DataFrame") -> "Figure":
     """The best prediction at each cost, from the DataFrame of `Explainer.frontier`."""
     from matplotlib.figure import Figure
 
+    if not {"cost", "prediction", "meets_target", "status"} <= set(
+        getattr(frontier, "columns", ())
+    ):
+        raise UsageError("Give the DataFrame that `explainer.frontier(row)` returns.")
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots()
     points = frontier.sort_values("cost")

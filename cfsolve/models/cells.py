@@ -64,7 +64,9 @@ class Cells:
         """A value inside each cell of a feature, the gap aside."""
         cuts = self.cuts[j]
         if not self.is_number[j]:
-            return np.arange(len(cuts) + 1.0)
+            # A category that holds nothing but gaps still has one cell, which stands for the gap.
+            has_levels = self.model.schema.columns[j].levels
+            return np.arange(len(cuts) + 1.0) if has_levels else np.full(1, np.nan)
         if not len(cuts):
             return self.base[j : j + 1]
         first = max(min(self.base[j], cuts[0] - 1 - abs(cuts[0])), self.low[j])
@@ -176,7 +178,8 @@ class Cells:
         rows, gaps = self.rows_with(inner), np.full((1, len(inner)), np.nan)
         unknown = np.zeros(rows.shape, dtype=bool)
         for j, known in enumerate(self.model.known):
-            unknown[: len(inner[j]), j] = False if known is None else ~known
+            if known is not None:
+                unknown[: len(known), j] = ~known
         values, accepted = self._where_accepted(values_of, rows, unknown)
         # In a call of their own, as a gap would turn a column of integers into floats.
         at_gaps, gap_accepted = self._where_accepted(values_of, gaps, np.isnan(gaps))

@@ -44,9 +44,11 @@ def _compare(score: Score, cells: Cells, rows: Floats) -> None:
     model, frame = cells.model, cells.frame(rows)
     real = model.unchecked_outputs(frame)
     answered = np.isfinite(real).all(axis=1)  # an inverse Box-Cox has no value for some scores
+    if not answered.any():
+        raise ModelError("It returned NaN or infinity for every row")
     decisions = None if score.link.decide is None else model.decide(cells.frame(rows[answered]))
     wrong = disagrees(score, rows[answered], real[answered], decisions)
-    if wrong.any() or not answered.any():
+    if wrong.any():
         raise refusal(
             model.estimator,
             f"its reading differs from its own predictions on {wrong.sum()} of {len(wrong)} rows",

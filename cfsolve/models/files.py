@@ -53,6 +53,8 @@ _FORMATS = ".skops, XGBoost's .json or .ubj, LightGBM's .txt, or CatBoost's .cbm
 
 def load_model(path: str | os.PathLike[str], *, trust_pickle: bool = False) -> Any:
     """Load a .skops, XGBoost, LightGBM or CatBoost file; a pickle only if `trust_pickle`."""
+    if not isinstance(path, str | os.PathLike):
+        raise ModelError(f"Give the path of a model file, not a {type(path).__name__}.")
     path = Path(path).expanduser()
     try:
         content = path.read_bytes()

@@ -1,8 +1,6 @@
 """The real model, behind one calling convention."""
 
-import copy
 import os
-import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -12,10 +10,13 @@ import pandas as pd
 from cfsolve.arrays import Floats, Ints
 from cfsolve.errors import CfsolveError, DataError, ModelError
 from cfsolve.models.boosters import bare_classes, bare_outputs, is_bare, library_of
+from cfsolve.models.columns import fitted_columns
 from cfsolve.models.files import load_model
-from cfsolve.models.inputs import Inputs, fitted_columns
-from cfsolve.models.parts import Parts, kind, members, take_apart
+from cfsolve.models.inputs import Inputs
+from cfsolve.models.parts import Parts, kind, take_apart
+from cfsolve.models.quiet import NO_WARNINGS, stand_in
 from cfsolve.models.wrappers import cutoff_of
+from cfsolve.tables.rows import as_array
 from cfsolve.tables.schema import plain
 
 
@@ -31,10 +32,10 @@ class Model:
     ) -> None:
         self.estimator = estimator = _loaded(estimator)
         self.is_function = not _is_estimator(estimator)
-        self.parts = _fitted_parts(estimator)
+        self.parts = fitted_parts(estimator)
         self.inputs = Inputs(self.parts, data, inputs)
         self.schema, self.known = self.inputs.schema, self.inputs.known
-        self._quiet = _silenced(estimator, self.parts)
+        self._quiet = stand_in(estimator, self.parts)
         self._is_bare = is_bare(estimator)
         self.classes = None if self.is_function else _classes(estimator, self.parts)
         self._places = {label: place for place, label in enumerate(self.classes or ())}
@@ -97,8 +98,7 @@ class Model:
     def call(self, method: Callable[[Any], Any], frame: pd.DataFrame) -> Any:
         """Run some part of the model on a frame, quietly."""
         try:
-            with warnings.catch_warnings(), np.errstate(all="ignore"):
-                warnings.filterwarnings("ignore", ".*(feature names|Found unknown categories)")
+            with NO_WARNINGS, np.errstate(all="ignore"):
                 return method(self.inputs.feed(frame))
         except CfsolveError:
             raise
@@ -126,10 +126,13 @@ def as_frame(estimator: Any, data: Any) -> pd.DataFrame:
     """An array as a DataFrame, under the model's own column names if it has any."""
     if isinstance(data, pd.DataFrame):
         return data
-    array = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
+    array = as_array(data)
     if array.ndim != 2:
-        raise DataError("The data must be a DataFrame, or a dense array of rows and columns.")
-    names, _ = fitted_columns(_fitted_parts(_loaded(estimator)))
+        raise DataError(
+            f"The data must be a DataFrame, or a dense array of rows and columns; this "
+            f"{type(data).__name__} is neither."
+        )
+    names, _ = fitted_columns(fitted_parts(_loaded(estimator)))
     if names is not None and len(names) != array.shape[1]:
         raise DataError(
             f"The data has {array.shape[1]} columns, but the model was fitted on {len(names)}. "
@@ -142,23 +145,11 @@ def _loaded(estimator: Any) -> Any:
     return load_model(estimator) if isinstance(estimator, str | os.PathLike) else estimator
 
 
-def _silenced(estimator: Any, parts: Parts) -> Any:
-    """The model, or a copy with the same trees, where it would print on every prediction."""
-    copies = {}
-    for final in (member.final for member in members(parts)):
-        if library_of(final) == "lightgbm" and not is_bare(final):
-            copies[id(final)] = quiet = copy.copy(final)
-            quiet._other_params = final._other_params | {"verbosity": -1}
-        elif kind(final).startswith("sklearn.") and getattr(final, "verbose", False):
-            copies[id(final)] = copy.copy(final).set_params(verbose=0)
-    return copy.deepcopy(estimator, copies) if copies else estimator
-
-
 def _is_estimator(thing: Any) -> bool:
     return hasattr(thing, "predict") or hasattr(thing, "fit")
 
 
-def _fitted_parts(estimator: Any) -> Parts:
+def fitted_parts(estimator: Any) -> Parts:
     if isinstance(estimator, type) or not (_is_estimator(estimator) or callable(estimator)):
         raise ModelError(
             f"The model is of type {type(estimator).__name__}. Give a fitted estimator, a booster, "

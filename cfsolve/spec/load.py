@@ -25,6 +25,8 @@ def load_spec(source: str | os.PathLike[str] | Mapping[Any, Any] | Spec) -> Spec
         return source
     if isinstance(source, Mapping):
         given, origin = source, Origin()
+    elif isinstance(source, str) and {"\n", "\0"} & set(source):
+        raise SpecError("This is text, not a path. Save the spec as a YAML file, or give a dict.")
     elif isinstance(source, str | os.PathLike):
         given, origin = read_document(Path(source))
     else:

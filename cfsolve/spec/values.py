@@ -45,6 +45,8 @@ def described(value: Any) -> str:
         return "nothing"
     if isinstance(value, Mapping):
         return "a mapping"
+    if getattr(value, "ndim", 0) > 1:
+        return "a table"
     return "a list" if isinstance(value, list | tuple) else f"{value!r:.80}"
 
 

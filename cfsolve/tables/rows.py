@@ -1,6 +1,7 @@
 """The rows that a user asks about, in whatever form, and their way back with a plan applied."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,21 @@ from cfsolve.tables.schema import Schema
 
 
 def one_row(row: Any, columns: Sequence[Hashable], schema: Schema) -> pd.DataFrame:
-    """A one-row DataFrame from a DataFrame, Series, dict or array."""
+    """A one-row DataFrame from a DataFrame, Series, dict or array, or from a list of one such."""
     if isinstance(row, pd.Series):
-        return pd.DataFrame(
-            row.to_numpy(dtype=object)[None], [row.name or 0], row.index, dtype=object
+        label = 0 if row.name is None else row.name
+        return pd.DataFrame(row.to_numpy(dtype=object)[None], [label], row.index, dtype=object)
+    if isinstance(row, str) or not np.iterable(row):
+        raise DataError(
+            f"Expected a row, not {row!r:.80}. Give a one-row DataFrame such as data.iloc[[0]], "
+            "a Series, a dict or an array."
         )
-    table = as_rows(
-        row if isinstance(row, pd.DataFrame) or np.ndim(row) == 2 else [row], columns, schema
+    is_table = isinstance(row, pd.DataFrame) or (
+        not _has_names(row)
+        and as_array(row).ndim > 0
+        and all(np.iterable(each) and not isinstance(each, str | bytes) for each in row)
     )
+    table = as_rows(row if is_table else [row], columns, schema)
     if len(table) != 1:
         raise DataError(f"Expected one row, not {len(table)}. For several, use `explain_many`.")
     return table
@@ -34,11 +42,9 @@ def as_rows(rows: Any, columns: Sequence[Hashable], schema: Schema) -> pd.DataFr
     rows = rows if isinstance(rows, np.ndarray) else list(rows)
     if not len(rows):
         return pd.DataFrame(columns=list(columns))
-    if isinstance(rows[0], pd.DataFrame):
-        return pd.concat(rows)
-    if isinstance(rows[0], Mapping | pd.Series):
-        return pd.DataFrame(rows, dtype=object)
-    values = rows if isinstance(rows, np.ndarray) else np.array(rows, dtype=object)
+    if any(map(_has_names, rows)):
+        return _from_named(list(rows))
+    values = as_array(rows)
     for names in (columns, schema.names):
         if values.ndim == 2 and values.shape[1] == len(names):
             return pd.DataFrame(values, columns=list(names))
@@ -48,29 +54,74 @@ def as_rows(rows: Any, columns: Sequence[Hashable], schema: Schema) -> pd.DataFr
     )
 
 
+def as_array(values: Any) -> np.ndarray:
+    """Nested lists as an array of their own cells. Ragged ones give fewer dimensions."""
+    if isinstance(values, np.ndarray):
+        return values
+    try:
+        return np.array(values, dtype=object)
+    except ValueError:
+        return np.empty(len(values), dtype=object)
+
+
+def _has_names(row: Any) -> bool:
+    return isinstance(row, pd.DataFrame | pd.Series | Mapping) or hasattr(row, "_asdict")
+
+
+def _from_named(rows: list[Any]) -> pd.DataFrame:
+    """Rows that name their columns are never read by position, and that includes named tuples."""
+    rows = [row._asdict() if isinstance(row, tuple) and _has_names(row) else row for row in rows]
+    try:
+        if all(isinstance(row, pd.DataFrame) for row in rows):
+            return pd.concat(rows)
+        if all(isinstance(row, pd.Series) for row in rows):
+            return pd.DataFrame(rows, dtype=object)
+        if all(isinstance(row, pd.Series | Mapping) for row in rows):
+            return pd.DataFrame([dict(row) for row in rows], dtype=object)
+    except pd.errors.InvalidIndexError:
+        raise DataError("Some row has two columns of one name. Keep one.") from None
+    kinds = ", ".join(dict.fromkeys(type(row).__name__ for row in rows))
+    raise DataError(f"The rows are of different kinds ({kinds}). Give them as one DataFrame.")
+
+
 def dressed(
     schema: Schema, dtypes: pd.Series, table: pd.DataFrame, i: int, row: Floats
 ) -> pd.DataFrame:
     """An encoded row in the data's columns and dtypes. Row i of `table` gives the other columns."""
     own = schema.frame(row[None])
     own.index = table.index[i : i + 1]
+    if boxed := [column.name for column in schema.columns if column.is_boxed]:
+        own = own.astype(dict.fromkeys(boxed, object))
     if own.columns.equals(dtypes.index):
         return own
-    others = [name for name in dtypes.index.unique() if name not in own and name in table]
-    carried = table.iloc[i : i + 1].loc[:, ~table.columns.duplicated()][others].infer_objects()
-    for name in others:
-        carried[name] = _converted(carried[name], dtypes.loc[[name]].iloc[0])
-    whole = pd.concat([own, carried], axis=1)
-    return whole[[name for name in dtypes.index.unique() if name in whole]]
+    given = {key: j for j, key in enumerate(_numbered(table.columns))}
+    cells = {}
+    for j, (name, count) in enumerate(_numbered(dtypes.index)):
+        if name in schema.names:
+            cells[j] = own[name]
+        elif (name, count) in given:
+            values = table.iloc[i : i + 1, given[name, count]]
+            cells[j] = _converted(values.infer_objects(), dtypes.iloc[j])
+    return pd.concat(cells, axis=1).set_axis(dtypes.index[list(cells)], axis=1)
+
+
+def _numbered(names: pd.Index) -> Iterator[tuple[Hashable, int]]:
+    """Tell apart columns that have the same name."""
+    seen: Counter[Hashable] = Counter()
+    for name in names:
+        seen[name] += 1
+        yield name, seen[name]
 
 
 def _converted(values: pd.Series, dtype: Any) -> pd.Series:
     """Values in another dtype, if that keeps them as they are."""
+    if values.dtype == dtype:
+        return values
     if isinstance(dtype, pd.CategoricalDtype) and not values.dropna().isin(dtype.categories).all():
         return values
     try:
         converted = values.astype(dtype)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return values
     kept = converted.isna() if values.isna().all() else converted == values
     return converted if kept.all() else values

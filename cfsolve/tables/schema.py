@@ -26,21 +26,31 @@ class Column:
     dtype: Any
     levels: tuple[Any, ...] | None = None  # a category's labels; None for a number
     missing: Any = np.nan  # how an object column marks a gap: encoders tell None from NaN
+    is_boxed: bool = False  # the data holds these numbers as Python objects
 
     @classmethod
     def of(cls, values: pd.Series, model_levels: Iterable[Any] | None = None) -> "Column":
         """Describe a column. `model_levels` are the labels of a column that the model encodes."""
-        dtype = values.dtype
+        name, dtype = plain(values.name), values.dtype
         if model_levels is None and holds_numbers(values):
-            return cls(values.name, dtype)
+            return cls(name, dtype)
+        if model_levels is None and types.is_object_dtype(dtype):
+            content = types.infer_dtype(values.dropna())
+            if content in ("integer", "floating", "mixed-integer-float", "decimal"):
+                return cls(name, np.dtype(int if content == "integer" else float), is_boxed=True)
         if isinstance(dtype, pd.CategoricalDtype):
-            return cls(values.name, dtype, tuple(dtype.categories.tolist()))
-        labels = [*values.dropna().unique().tolist(), *(model_levels or ())]
-        levels = dict.fromkeys(plain(label) for label in labels if not pd.isna(label))
+            return cls(name, dtype, tuple(dtype.categories.tolist()))
+        try:
+            labels = [*values.dropna().unique().tolist(), *(model_levels or ())]
+            levels = dict.fromkeys(plain(label) for label in labels if not pd.isna(label))
+        except TypeError:
+            raise DataError(
+                f"Column {name!r} holds lists or the like. Give one number or label in each cell, "
+                "or leave the column out of the model's `inputs` in the spec."
+            ) from None
         gaps = values[values.isna()] if types.is_object_dtype(dtype) else ()
         missing = next(iter(gaps), np.nan)
-        ordered = sorted(levels, key=lambda label: (isinstance(label, str), label))
-        return cls(values.name, dtype, tuple(ordered), missing)
+        return cls(name, dtype, tuple(sorted(levels, key=_sort_key)), missing)
 
     @cached_property
     def codes(self) -> dict[Any, int]:
@@ -52,22 +62,26 @@ class Column:
 
     def encode(self, value: Any) -> float:
         """The encoded form of one cell of a table."""
+        if not isinstance(value, Hashable):
+            raise DataError(
+                f"Column {self.name!r} holds a {type(value).__name__}. Give one number or label."
+            )
         if value is None or value is pd.NA or value != value:
             return math.nan
         if self.levels is not None:
-            if not isinstance(value, Hashable) or value not in self.codes:
+            if value not in self.codes:
                 raise DataError(
-                    f"Column {self.name!r} holds {plain(value)!r}, a category that neither the data "
-                    f"nor the model knows. {suggest(value, self.levels)}"
+                    f"Column {self.name!r} holds {plain(value)!r}, a category that neither the "
+                    f"data nor the model knows. {suggest(value, self.levels)}"
                 )
             return self.codes[value]
         try:
             number = float(value)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             number = math.inf
         if math.isinf(number):
             raise DataError(
-                f"Column {self.name!r} holds {plain(value)!r}. Give a finite number or a gap."
+                f"Column {self.name!r} holds {plain(value)!r:.80}. Give a finite number or a gap."
             )
         # A float32 stands for the decimal that it prints as, and the grid starts from that.
         return float(str(np.float32(number))) if self.is_single else number
@@ -81,7 +95,7 @@ class Column:
         return int(value) if self.dtype.kind in "iu" and value == int(value) else float(value)
 
     def array(self, values: Floats) -> Any:
-        """Encoded values as a column of this dtype, or of float64 where integers cannot hold them."""
+        """Encoded values in this dtype, or in float64 where integers cannot hold them."""
         if self.levels is not None:
             codes = np.where(np.isnan(values), -1, values).astype(np.intp)
             return self._labels.take(codes) if (codes >= 0).all() else self._with_gaps(codes)
@@ -176,7 +190,10 @@ def _encode_series(column: Column, values: pd.Series, faults: dict[int, str]) ->
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
         if not np.isinf(numbers).any():
             return numbers
-    codes, distinct = pd.factorize(values)
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError:  # some cell holds a list
+        codes, distinct = np.arange(len(values)), values
     encoded = np.full(len(distinct) + 1, np.nan)  # a gap has the code -1
     for code, value in enumerate(distinct):
         try:
@@ -187,8 +204,15 @@ def _encode_series(column: Column, values: pd.Series, faults: dict[int, str]) ->
     return encoded[codes]
 
 
+def _sort_key(label: Any) -> tuple[int, Any]:
+    """Numbers, then text, then whatever else a column may mix with them."""
+    if isinstance(label, int | float):
+        return 0, label
+    return 1 if isinstance(label, str) else 2, str(label)
+
+
 def holds_numbers(values: pd.Series) -> bool:
-    return types.is_numeric_dtype(values.dtype) and not types.is_bool_dtype(values.dtype)
+    return types.is_any_real_numeric_dtype(values.dtype)
 
 
 def plain(value: Any) -> Any:

@@ -9,6 +9,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import sklearn
+from packaging.version import Version
 from sklearn import ensemble, linear_model, preprocessing, svm, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
@@ -384,7 +386,8 @@ case(
 )
 case("calibrated-frozen", frozen)
 case("calibrated-backward", calibrated_backward)
-for method in ("sigmoid", "isotonic", "temperature"):
+HAS_TEMPERATURE = Version(sklearn.__version__) >= Version("1.8")
+for method in ["sigmoid", "isotonic"] + ["temperature"] * HAS_TEMPERATURE:
     for name, make in {"logistic": logistic, "forest": forest, "xgboost": xgb}.items():
         case(f"{method}-{name}", partial(calibrated, make, method))
     case(f"{method}-multiclass", partial(calibrated, svm.LinearSVC, method), "multiclass")

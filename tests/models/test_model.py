@@ -1,6 +1,7 @@
 """One calling convention: which columns, which categories, and what bad input says."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -75,7 +76,7 @@ def test_text_columns_and_odd_names_reach_a_booster_as_it_was_fitted(make):
     typed = data.astype({"home": "category"})
     estimator = make().fit(typed, labels)
     model = Model(estimator, data)
-    assert model.schema.names[0] == "net income" and model.schema.columns[3].dtype == "str"
+    assert model.schema.names[0] == "net income" and model.schema.columns[3].dtype == data.home.dtype
     assert (outputs_on(model, data) == estimator.predict_proba(typed)).all()
     assert_reads(model, read(model, data), model.schema.encode(data)[0])
 
@@ -104,7 +105,8 @@ def test_labels_that_a_file_turned_into_numbers():
 def test_a_model_without_names_goes_by_position(make):
     data, labels = table(0)
     estimator = make().fit(data.to_numpy(), labels)
-    expected = estimator.predict_proba(data.to_numpy())
+    with warnings.catch_warnings(action="ignore"):  # LightGBM 4.6 misses names that it made up
+        expected = estimator.predict_proba(data.to_numpy())
     wider = data.assign(label=labels).iloc[:, ::-1]
     with pytest.raises(ModelError, match="3 columns without names.*`inputs`"):
         Model(estimator, wider)

@@ -1,0 +1,123 @@
+"""Which columns of a table a model reads, and which of them as categories or as numbers."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from cfsolve.errors import DataError, ModelError, suggest
+from cfsolve.models.boosters import Labels, booster_columns, library_of, native_categories
+from cfsolve.models.parts import Parts, kind, members
+from cfsolve.models.signals import Signal, follow, selections
+from cfsolve.tables.schema import Column, plain
+
+
+class Encoding(NamedTuple):
+    """A place in the model where a signal is read as a category."""
+
+    signal: Signal
+    labels: Labels  # those that are known there
+    booster: str | None = None  # the library, if it reads the category natively
+
+
+class Uses(NamedTuple):
+    """How a model meets a table. A feature is a place in `chosen`."""
+
+    chosen: list[Any]  # the table's columns that the model reads, in the model's order
+    features: list[int | None]  # for each column that it was fitted on; None if it is dropped
+    encodings: list[Encoding]
+    numbers: set[int]  # the features that it does arithmetic on, or compares with thresholds
+
+
+def fitted_columns(parts: Parts) -> tuple[list[Any] | None, int | None]:
+    """The names and the number of the columns that a model was fitted on, where it kept them."""
+    first = members(parts)[0].first
+    if library_of(first):
+        return booster_columns(first)
+    names = getattr(first, "feature_names_in_", getattr(first, "variable_names", None))
+    if names is not None:
+        return [plain(name) for name in names], len(names)
+    if not hasattr(first, "n_features_in_") and hasattr(first, "coef_"):  # built by hand
+        return None, np.shape(first.coef_)[-1]
+    return None, getattr(first, "n_features_in_", None)
+
+
+def needed_columns(parts: Parts) -> list[Any] | None:
+    """The names that the model must be given: a ColumnTransformer does without those it drops."""
+    names, _ = fitted_columns(parts)
+    firsts = [member.first for member in members(parts)]
+    if names is None or any(kind(first) != "sklearn.ColumnTransformer" for first in firsts):
+        return names
+    used = {place for first in firsts for _, _, places in selections(first) for place in places}
+    return [names[place] for place in sorted(used)]
+
+
+def uses_of(parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None) -> Uses:
+    """Follow each column through the model. `inputs` is the spec's list."""
+    (names, width), needed = fitted_columns(parts), needed_columns(parts)
+    chosen = _choose(needed, width, data, inputs)
+    places = {name: j for j, name in enumerate(needed or ())}
+    features = [places.get(name) for name in names] if names else [*range(len(chosen))]
+    encodings: list[Encoding] = []
+    numbers: set[int] = set()
+    for member in members(parts):
+        trace, last = follow(member, features)
+        encodings += [
+            Encoding(signal, move.labels)
+            for table, moves in trace.visits
+            for move in dict.fromkeys(moves)
+            if move.shape == "encode" and table.signals and (signal := table.signals[move.source])
+        ]
+        signals = [signal for signal in last.signals or () if signal]
+        booster = library_of(member.final) if last.signals and all(last.signals) else None
+        if booster:
+            seen = [_text_labels(data[chosen[s.feature]]) if s.is_raw else None for s in signals]
+            native = native_categories(member.final, seen)
+            encodings += [Encoding(signals[i], labels, booster) for i, labels in native.items()]
+        others = ("step",) if booster or _takes_numbers(member.final) else ("step", "copy")
+        numbers |= {signal.feature for signal in signals if signal.shape not in others}
+    return Uses(chosen, features, encodings, numbers)
+
+
+def _choose(
+    names: list[Any] | None, width: int | None, data: pd.DataFrame, inputs: Sequence[Any] | None
+) -> list[Any]:
+    """The data's columns that the model reads, in the model's order."""
+    header = data.columns.tolist()
+    if names is not None:
+        # Boosters keep names as text, and LightGBM writes "_" for a space.
+        spelled = {str(name).replace(" ", "_"): name for name in header}
+        spelled |= {str(name): name for name in header}
+        chosen = [name if name in header else spelled.get(name, name) for name in names]
+        if inputs is not None and len(inputs) == len(names) and not set(chosen) <= set(header):
+            chosen = list(inputs)
+    else:
+        chosen = header if inputs is None else list(inputs)
+        if width is not None and len(chosen) != width:
+            raise ModelError(
+                f"The model was fitted on {width} columns without names, but "
+                f"{'the data has' if inputs is None else '`inputs` lists'} {len(chosen)}. "
+                "List the model's columns, in its order, under `inputs` in the spec."
+            )
+    for name in chosen:
+        if name not in header:
+            spare = [other for other in header if other not in chosen]
+            hint = suggest(name, spare) if spare else "Add it to the data."
+            raise DataError(f"The model reads the column {name!r}, which the data lacks. {hint}")
+        if header.count(name) > 1:
+            raise DataError(f"The data has {header.count(name)} columns named {name!r}. Keep one.")
+        if chosen.count(name) > 1:
+            raise ModelError(f"`inputs` lists {name!r} more than once. Keep one.")
+    return chosen
+
+
+def _text_labels(values: pd.Series) -> Labels:
+    return None if types.is_numeric_dtype(values.dtype) else Column.of(values).levels
+
+
+def _takes_numbers(final: Any) -> bool:
+    """Whether it is one of scikit-learn's linear or tree models, which take no text."""
+    fitted = ("coef_", "feature_importances_", "n_trees_per_iteration_")
+    return kind(final).startswith("sklearn.") and any(name in dir(final) for name in fitted)
