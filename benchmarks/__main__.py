@@ -20,7 +20,7 @@ os.environ["TQDM_DISABLE"] = "1"
 import pandas as pd
 
 import cfsolve
-from benchmarks.bench import Bench, gather
+from benchmarks.bench import ALL_FREE, Bench, gather
 from benchmarks.markdown import replace_section
 from benchmarks.processes import ROOT
 
@@ -59,8 +59,7 @@ def parse_options() -> argparse.Namespace:
 def compile_search(bench: Bench) -> None:
     """So that no section's time or memory holds the compilation."""
     fitted = bench.fitted("heloc", "XGBoost 100×4")
-    spec = {"target": {"class": 1}, "features": "all"}
-    cfsolve.Explainer(fitted.model, fitted.features, spec).explain(fitted.rejected(1))
+    cfsolve.Explainer(fitted.model, fitted.features, ALL_FREE).explain(fitted.rejected(1))
 
 
 def measure(bench: Bench, section, raw: Path) -> None:

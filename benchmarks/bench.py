@@ -20,7 +20,7 @@ from benchmarks.common import load_table, pipeline
 from benchmarks.processes import shared_versions
 
 _SEEDED = {"random_state": 0, "n_jobs": 1}
-_DEEP = {"max_depth": 8, "learning_rate": 0.02, **_SEEDED}
+_DEEP = {"max_depth": 8, "learning_rate": 0.05, **_SEEDED}
 MODELS = {
     "logistic": make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
     "forest 100×5": RandomForestClassifier(100, max_depth=5, **_SEEDED),
@@ -28,7 +28,7 @@ MODELS = {
     "grown forest of 25": RandomForestClassifier(25, **_SEEDED),
     "grown forest of 100": RandomForestClassifier(**_SEEDED),
     "XGBoost 100×4": XGBClassifier(n_estimators=100, max_depth=4, learning_rate=0.1, **_SEEDED),
-    "XGBoost 300×6": XGBClassifier(n_estimators=300, max_depth=6, learning_rate=0.05, **_SEEDED),
+    "XGBoost 300×6": XGBClassifier(n_estimators=300, max_depth=6, learning_rate=0.1, **_SEEDED),
     "XGBoost 250×8": XGBClassifier(n_estimators=250, **_DEEP),
     "XGBoost 1000×8": XGBClassifier(n_estimators=1000, **_DEEP),
     "LightGBM 1000×8": LGBMClassifier(
@@ -43,6 +43,7 @@ TITLES = {
     "hmeq": "HMEQ",
 }
 LARGE_TABLE = "give_me_some_credit"
+ALL_FREE = {"target": {"class": 1}, "features": "all"}
 
 
 @dataclass(frozen=True)

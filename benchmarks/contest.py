@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import cfsolve
-from benchmarks.bench import TITLES, Bench
+from benchmarks.bench import ALL_FREE, TITLES, Bench
 from benchmarks.common import restrictive_spec
 from benchmarks.processes import peer_python, run
 from benchmarks.tools import TOOLS, Task
@@ -39,13 +39,20 @@ class Entry:
 
 
 @cache
+def _scales_and_steps(bench: Bench, table: str) -> tuple[np.ndarray, np.ndarray]:
+    """The scales are worked out here, from their definition. The grid is cfsolve's default."""
+    fitted = bench.fitted(table, "logistic")
+    deviations = (fitted.features - fitted.features.median()).abs()
+    scales = deviations.median().where(deviations.median() > 0, deviations.mean())
+    steps = cfsolve.Explainer(fitted.model, fitted.features, ALL_FREE).limits().step
+    return scales.to_numpy(float), steps.to_numpy(float)
+
+
+@cache
 def task_of(bench: Bench, cell: Cell) -> Task:
     fitted = bench.fitted(cell.table, cell.model)
     features = fitted.features
-    deviations = (features - features.median()).abs()
-    scales = deviations.median().where(deviations.median() > 0, deviations.mean())
-    spec = {"target": {"class": 1}, "features": "all"}
-    steps = cfsolve.Explainer(fitted.model, features, spec).limits().step
+    scales, steps = _scales_and_steps(bench, cell.table)
     # Of a lender's policy, the peers can express which features move and which way.
     entries = {name: {} for name in features}
     if cell.spec == "restrictive":
@@ -62,8 +69,8 @@ def task_of(bench: Bench, cell: Cell) -> Task:
         names=list(features),
         data=features.to_numpy(float),
         rows=fitted.rejected(MOST_ROWS).to_numpy(float),
-        scales=scales.to_numpy(float),
-        steps=steps.to_numpy(float),
+        scales=scales,
+        steps=steps,
         may_rise=np.isin(ways, ["up", "both"]),
         may_fall=np.isin(ways, ["down", "both"]),
         at_least=FAR if cell.target == "far" else None,
@@ -116,17 +123,14 @@ def rescore(task: Task, plans: list) -> list[dict]:
     """Judge the new rows by the real model and the cost's definition, without cfsolve.
 
     `grid_cost` is the cost once each move is lengthened to a whole number of steps, and infinite if
-    that plan is not valid. `slack` is the cost of one step in each changed feature.
+    that plan is not valid. `slack` is the cost of one step in each feature off the grid.
     """
     found = np.array([plan is not None for plan in plans])
     old = task.rows
     new = np.array([row if plan is None else plan for row, plan in zip(old, plans, strict=True)])
     moves = (new - old) / task.steps
-    whole = np.where(
-        np.abs(moves - moves.round()) < 1e-9 * np.maximum(1, np.abs(new / task.steps)),
-        moves.round(),
-        moves,
-    )
+    noise = 1e-12 * np.maximum(1, np.abs(new / task.steps))
+    whole = np.where(np.abs(moves - moves.round()) < noise, moves.round(), moves)
     lengthened = np.sign(whole) * np.ceil(np.abs(whole))
     snapped = (old + lengthened * task.steps).round(10)
     in_range = (task.data.min(axis=0) <= snapped) & (snapped <= task.data.max(axis=0))
@@ -142,7 +146,7 @@ def rescore(task: Task, plans: list) -> list[dict]:
         "on_grid": found & (whole == lengthened).all(axis=1),
         "cost": np.where(found, np.abs(moves) @ prices, np.inf),
         "grid_cost": np.where(snaps, np.abs(lengthened) @ prices, np.inf),
-        "slack": (whole != 0) @ prices,
+        "slack": (whole != lengthened) @ prices,
     }
     return pd.DataFrame(scores).to_dict("records")
 
@@ -158,19 +162,20 @@ def paired(lines: pd.DataFrame, tool: str, ours: str = "cfsolve") -> pd.DataFram
     """The rows that both answered. cfsolve's columns start with `our_`."""
     lines, keys = lines[lines.failure.isna()], [*CELL, "row"]
     lines = lines.astype(dict.fromkeys(["proved", "found", "valid", "on_grid"], bool))
-    own = lines[lines.tool == ours].set_index(keys).add_prefix("our_")
-    pairs = lines[lines.tool == tool].join(own, on=keys, how="inner")
+    own = lines[lines.tool == ours].set_index(keys).add_prefix("our_").reset_index()
+    pairs = lines[lines.tool == tool].merge(own, on=keys)
     return pairs.assign(ratio=pairs.seconds / pairs.our_seconds)
 
 
 def agreement(pairs: pd.DataFrame) -> dict[str, int]:
     """How the peer's answers bear on the rows that cfsolve proved."""
     pairs = pairs[pairs.our_proved]
-    tolerance = 1e-5 * np.maximum(1, pairs.our_cost.replace(np.inf, 1))
+    tolerance = 1e-6 * np.maximum(1, pairs.our_cost.replace(np.inf, 1))
     refutes = pairs.grid_cost < pairs.our_cost - tolerance
     both = pairs.proved & ~refutes
     rejected = both & pairs.found & ~pairs.valid
-    dearer = both & ~rejected & (pairs.cost > pairs.our_cost + tolerance)
+    # OCEAN rounds its costs, and the plain Pyomo model keeps a margin from the cut-off.
+    dearer = both & ~rejected & (pairs.cost > pairs.our_cost + 100 * tolerance)
     between = both & ~rejected & (pairs.cost + pairs.slack < pairs.our_cost - tolerance)
     return {
         "Both proved": pairs.proved.sum(),

@@ -8,9 +8,8 @@ import pandas as pd
 
 
 def figure(value: float) -> str:
-    """Two significant digits under 10, and three from there on."""
-    digits = 2 if abs(value) < 1 else 3 if abs(value) >= 100 else None
-    return f"{float(f'{value:.{digits}g}'):,g}" if digits else f"{value:.1f}"
+    """Three significant digits."""
+    return f"{float(f'{value:.3g}'):,g}"
 
 
 def duration(seconds: float) -> str:

@@ -33,9 +33,7 @@ def plot_times(lines: pd.DataFrame, path: Path) -> None:
     for axes, (name, own) in zip(panels, tables, strict=True):
         _panel(axes, own)
         axes.set_ylabel(f"{TITLES[name]}\n{own.free.max():g} features", fontweight="bold")
-    panels[-1].xaxis.set_major_formatter(
-        lambda seconds, _: duration(seconds).replace(".0 ", " ").replace("0.10", "0.1")
-    )
+    panels[-1].xaxis.set_major_formatter(lambda seconds, _: duration(seconds))
     panels[-1].set_xlabel("Time for a rejected row (geometric mean, log scale); left is faster")
     marks = [_mark(tool, tool not in HEURISTICS, label=tool) for tool in STYLES]
     figure.legend(
@@ -54,7 +52,8 @@ def plot_times(lines: pd.DataFrame, path: Path) -> None:
 def _panel(axes, lines: pd.DataFrame) -> None:
     models = [model for model in MODELS if model in set(lines.model)]
     for (tool, model), own in lines.groupby(["tool", "model"]):
-        axes.add_line(_mark(tool, own.proved.all(), [gmean(own.seconds)], [models.index(model)]))
+        height = models.index(model) - 0.2 * (tool == "treecf genetic")  # often ties with the exact
+        axes.add_line(_mark(tool, own.proved.all(), [gmean(own.seconds)], [height]))
     axes.set_xscale("log")
     axes.autoscale_view()
     axes.set_yticks(range(len(models)), models)

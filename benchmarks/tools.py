@@ -40,6 +40,10 @@ class Task:
     def frame(self, values: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(np.atleast_2d(values), columns=self.names)
 
+    def whole(self) -> list[str]:
+        """The features that move by whole numbers."""
+        return [name for name, step in zip(self.names, self.steps, strict=True) if step == 1]
+
     def spec(self) -> dict:
         ways = {(1, 1): {}, (1, 0): {"direction": "up"}, (0, 1): {"direction": "down"}}
         moves = zip(self.names, self.may_rise, self.may_fall, strict=True)
@@ -89,7 +93,10 @@ def _treecf(task: Task):
         if not (up and down)
     ]
     model = task.model()
-    explainer = Explainer(model, normalizers=task.scales, constraints=constraints)
+    grid = dict.fromkeys(task.whole(), "integer")
+    explainer = Explainer(
+        model, normalizers=task.scales, constraints=constraints, value_policy=grid
+    )
     kind = Target.probability if hasattr(model, "get_booster") else Target.raw
     target = kind(op=">=", value=task.at_least or 0.500001)
     explainer.explain(_warm_up_row(task).to_numpy()[0], target, time_budget_s=0.05, seed=0)
@@ -120,12 +127,10 @@ def by_ocean(task: Task):
 
         def Lp(self, x, v, code=None, *, norm=1):
             position = [each is v for each in self.mapper.values()].index(True)
-            self._obj_scale = type(self)._obj_scale / task.scales[position]
+            self._obj_scale = round(type(self)._obj_scale / task.scales[position])
             return super().Lp(x, v, code, norm=norm)
 
-    # With a third value, a two-valued column stays a number.
-    low, high = task.data.min(axis=0), task.data.max(axis=0)
-    _, mapper = parse_features(task.frame([low, (low + high) / 2, high]), scale=False)
+    _, mapper = parse_features(task.frame(task.data), discretes=tuple(task.whole()), scale=False)
     explainer = Weighted(task.model(), mapper=mapper)
     options = {"y": 1, "norm": 1, "max_time": task.limit, "num_workers": 2}
     for row in task.rows:

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.bench import ALL_FREE
 from benchmarks.markdown import comparison, comparisons, table
 from benchmarks.processes import ROOT, run
 from benchmarks.sections.interfaces import write_inputs
@@ -19,7 +20,7 @@ def measure(bench):
         python = folder / "environment/bin/python"
         run(sys.executable, "-m", "venv", folder / "environment")
         install = run(python, "-m", "pip", "install", ROOT)
-        files = write_inputs(folder, fitted, {"target": {"class": 1}, "features": "all"})
+        files = write_inputs(folder, fitted, ALL_FREE)
         options = ["--row", fitted.rejected(1).index[0], "--time-limit", 2, "--json"]
         first, second = (
             run(python, "-m", "cfsolve", "explain", *files, *options, cwd=folder) for _ in range(2)

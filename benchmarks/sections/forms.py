@@ -7,14 +7,13 @@ from functools import partial
 from pathlib import Path
 
 import cfsolve
-from benchmarks.bench import LARGE_TABLE
+from benchmarks.bench import ALL_FREE, LARGE_TABLE
 from benchmarks.common import restrictive_spec
 from benchmarks.markdown import duration, figure, share, table, verdict
 from benchmarks.processes import run
 from benchmarks.tools import timed
 
 MODEL, ROWS, LIMIT = "XGBoost 300×6", 15, 3
-FREE = {"target": {"class": 1}, "features": "all"}
 RULES = [
     "NumInqLast6Mexcl7days <= NumInqLast6M",
     "AverageMInFile <= MSinceOldestTradeOpen",
@@ -27,7 +26,9 @@ def against_plain(most, ask, extra, bench):
     """`ask` gives the form's keywords, from the plain plan. `extra` is added to the spec."""
     fitted = bench.fitted("heloc", MODEL)
     data = fitted.features.head(10_000)
-    plain, form = (cfsolve.Explainer(fitted.model, data, spec) for spec in (FREE, FREE | extra))
+    plain, form = (
+        cfsolve.Explainer(fitted.model, data, spec) for spec in (ALL_FREE, ALL_FREE | extra)
+    )
     rows = fitted.rejected(bench.count(ROWS) + 1)
     for i in range(len(rows)):
         base, first = timed(plain.explain, rows.iloc[[i]])
@@ -68,7 +69,7 @@ def plausibility_memory(bench):
     rows = fitted.rejected(bench.count(5))
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "question.pickle")
-        spec = FREE | {"plausibility": 0.5}
+        spec = ALL_FREE | {"plausibility": 0.5}
         path.write_bytes(pickle.dumps((fitted.model, fitted.features, spec, rows, LIMIT)))
         done = run(sys.executable, "-c", _EXPLAIN, path)
     for status in done.output.split()[-len(rows) :]:

@@ -84,7 +84,7 @@ def command(bench):
 
 
 def _best(bench, call):
-    return min(timed(call)[0] for _ in range(bench.count(2, 1)))
+    return min(timed(call)[0] for _ in range(bench.count(3, 1)))
 
 
 def growth(bench):

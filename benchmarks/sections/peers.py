@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 from scipy.stats import gmean
 
@@ -12,7 +11,7 @@ from benchmarks.markdown import duration, figure, share, table, verdict
 from benchmarks.plot import plot_times
 
 TUNED_ON = "heloc"
-LIMIT, SOLVER_LIMIT = 2, 8  # seconds for a row; the second is for OCEAN and method="milp"
+LIMIT, SOLVER_LIMIT = 3, 8  # seconds for a row; the second is for OCEAN and method="milp"
 PEERS = ("treecf exact", "treecf genetic", "OCEAN", "DiCE", "plain Pyomo")
 
 LINEAR = [Cell(name, "logistic") for name in TITLES]
@@ -34,9 +33,9 @@ SMALL = [
 ]
 # For each tool: cells, rows in each, and the limit.
 DESIGN = {
-    "cfsolve": [(LINEAR + LINEAR_FAR, 100, LIMIT), (TREES, 40, LIMIT), (LARGE, 8, LIMIT)],
-    "treecf genetic": [(TREES, 40, LIMIT), (LARGE, 8, LIMIT)],
-    "treecf exact": [(TREES, 4, LIMIT), (LARGE, 2, LIMIT)],
+    "cfsolve": [(LINEAR + LINEAR_FAR, 60, LIMIT), (TREES, 30, LIMIT), (LARGE, 6, LIMIT)],
+    "treecf genetic": [(TREES, 30, LIMIT), (LARGE, 6, LIMIT)],
+    "treecf exact": [(TREES, 3, LIMIT), (LARGE, 2, LIMIT)],
     "plain Pyomo": [(LINEAR + LINEAR_FAR, 20, LIMIT)],
     "DiCE": [(LINEAR, 5, LIMIT)],
     "OCEAN": [(SMALL, 2, SOLVER_LIMIT)],
@@ -82,8 +81,6 @@ def report(lines, folder):
         "### Where a peer wins",
         _wins(lines),
         "### The plans",
-        "The last two columns give the median and the worst cost over cfsolve's proved optimum: "
-        "of the valid plans as given, and of those still valid when rounded outward to the grid.",
         table(
             [_plans(tool, own, pairs.get(tool)) for tool, own in lines.groupby("tool", sort=False)]
         ),
@@ -155,9 +152,10 @@ def _plans(tool, own, pairs):
     if pairs is not None:
         pairs = pairs[pairs.our_proved & pairs.our_found]
         line["Missed a plan"] = int((~pairs.valid).sum())
-        for title, costs in (("As given", pairs.cost[pairs.valid]), ("Rounded", pairs.grid_cost)):
-            ratios = (costs / pairs.our_cost).replace(np.inf, np.nan)
-            line[title] = f"{ratios.median():.2f}×, {figure(ratios.max())}×"
+        ratios = (pairs.cost / pairs.our_cost)[pairs.valid]
+        line["Cost over the optimum: median, worst"] = (
+            f"{ratios.median():.2f}×, {figure(ratios.max())}×"
+        )
     return line
 
 
