@@ -14,7 +14,8 @@ from cfsolve.clock import Clock
 from cfsolve.errors import CfsolveError, DataError, ModelError
 from cfsolve.problem.judge import Task, run_tasks
 from cfsolve.problem.setting import Setting
-from cfsolve.recourse.answer import Case, answer
+from cfsolve.recourse.answer import answer
+from cfsolve.recourse.case import Case
 from cfsolve.recourse.request import Request, require_count
 from cfsolve.result import Result, Status, WhyNot
 from cfsolve.spec import Spec
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 BATCH_ROWS = 256  # rows that share each call to the model
+BATCH_CELLS = 1_000_000  # over all of those rows, which bounds their memory
 
 
 class Explainer:
@@ -50,7 +52,7 @@ class Explainer:
     ) -> None:
         self.setting = Setting.of(model, data, spec)
         self.model, self.data, self.spec = self.setting.model, self.setting.table, self.setting.spec
-        self._dtypes = self.data.dtypes
+        self._columns, self._dtypes = list(self.data.columns), self.data.dtypes
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Explainer, (self.model.estimator, self.data, self.spec)
@@ -212,7 +214,7 @@ class Explainer:
         ], faults
 
     def _case(self, row: Any, request: Request) -> Case:
-        (case,), faults = self._cases(one_row(row, self.data.columns, self.setting.schema), request)
+        (case,), faults = self._cases(one_row(row, self._columns, self.setting.schema), request)
         if faults:
             raise DataError(faults[0])
         return case
@@ -227,8 +229,8 @@ class Explainer:
     ) -> list[T]:
         """Run a task for each row, in batches. `failed` wraps a bad row's `error` result."""
         require_count("jobs", jobs)
-        table = as_rows(rows, self.data.columns, self.setting.schema)
-        size = BATCH_ROWS if self._setting_for(request.method).is_read else 1
+        table = as_rows(rows, self._columns, self.setting.schema)
+        size = _batch_rows(self._setting_for(request.method))
         if jobs > 1:
             size = min(size, math.ceil(len(table) / (4 * jobs)) or 1)
         cancelled = threading.Event()
@@ -253,6 +255,14 @@ class Explainer:
                 return [each for batch in pool.map(run_batch, begins) for each in batch]
             finally:
                 cancelled.set()  # on Ctrl-C, this stops the rows that are under way
+
+
+def _batch_rows(setting: Setting) -> int:
+    if not setting.is_read:  # each row fills its own calls
+        return 1
+    cells = sum(len(setting.cuts[j]) for j in setting.movable)
+    cells += len(setting.data) // 10 if setting.spec.plausibility else 0
+    return max(1, min(BATCH_ROWS, BATCH_CELLS // (cells + 1)))
 
 
 def _run(case: Case, task: Task[T]) -> T:

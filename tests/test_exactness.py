@@ -10,6 +10,7 @@ import pytest
 
 import cfsolve
 from cfsolve.proof import Verifier
+from cfsolve.search.kernel import run_round
 from tests.checks import check_result
 from tests.models.battery import CASES
 from tests.problems import fitted, small_problem
@@ -47,6 +48,7 @@ def check(name, seed, parts=frozenset()):
         except AssertionError as error:
             error.add_note(f"{question}\n{small.spec}\n{small.row}\n{result!r}")
             raise
+    assert len(run_round.overloads) <= 1, "an array of another type made the search compile again"
     verifier = Verifier(small.estimator, small.data, small.spec)
     (verdict,) = verifier.check_many([certificate.to_json().encode()])
     assert verdict.ok, verdict.failure

@@ -65,6 +65,8 @@ def solve(model: pyo.ConcreteModel, time_limit: float | Clock) -> Solved:
         return Solved("infeasible", False, sense * np.inf)
     if not form.columns:
         return Solved("optimal", True, sense * float(form.c_offset[0]))
+    if time_limit.left <= 0:
+        return Solved("stopped", False, -sense * np.inf)
 
     highs = _load(form)
     status = _run(highs, time_limit)

@@ -12,9 +12,10 @@ def solve(problem: Problem, clock: Clock) -> Outcome:
     least, limit = problem.cost_range
     if least > limit:
         return Outcome(None, math.inf, True)
-    if clock.left <= 0:
+    try:
+        program = Program(problem, clock)
+    except TimeoutError:
         return Outcome(None, -math.inf, False)
-    program = Program(problem)
     solved = highs.solve(program.model, clock)
     if not solved.found:
         return Outcome(None, solved.bound, solved.status == "infeasible")

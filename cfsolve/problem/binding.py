@@ -211,7 +211,7 @@ class _Entry:
 def _with_drivers_step(
     spec: Spec, key: Hashable, follower: Number, features: Sequence[Feature]
 ) -> Number:
-    """A follower's grid holds every move that its drivers can cause and that its own step allows."""
+    """A follower's grid holds each move that its drivers can cause and its own step allows."""
     strides = []
     for index, rate in follower.follows.items():
         if isinstance(features[index], Category):

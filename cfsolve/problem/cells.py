@@ -24,7 +24,7 @@ class Cells:
     def __len__(self) -> int:
         return len(self.axis)
 
-    def of(self, axis: int) -> slice:
+    def of(self, axis: int | np.integer) -> slice:
         return slice(self.start[axis], self.start[axis + 1])
 
     @cached_property

@@ -45,7 +45,9 @@ def formulate(space: Space, question: Question, rejected: Sequence[Ints] = ()) -
     for point in rejected:
         # A point that breaks the spec, by an engine's tolerance, says nothing about any other.
         alone = varies_within_cells(space) | (not question.allows(space, point))
-        marks += [(a, int(point[a]) - shift) for a in np.flatnonzero(alone) for shift in (0, 1)]
+        marks += [
+            (a, int(point[a]) - shift) for a in np.flatnonzero(alone).tolist() for shift in (0, 1)
+        ]
     if question.neighbor is not None:
         marks += setting.neighbors.marks(space.axes, question.neighbor)
     cells = space.cut(marks) if marks else space.cells

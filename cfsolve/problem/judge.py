@@ -1,8 +1,10 @@
 """The real model's verdict on rows, with one call for many tasks."""
 
+import itertools
 import time
-from collections.abc import Generator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,8 +24,27 @@ class Verdicts(NamedTuple):
     def part(self, rows: slice) -> "Verdicts":
         return Verdicts(self.prediction[rows], self.shortfall[rows], self.met[rows])
 
+    def split(self, batches: Iterable[Floats]) -> list["Verdicts"]:
+        """The verdicts on each of the batches that were judged as one."""
+        ends = itertools.accumulate(map(len, batches), initial=0)
+        return [self.part(slice(begin, end)) for begin, end in itertools.pairwise(ends)]
 
+
+# A task yields the encoded rows that it wants judged, is sent the verdicts, and returns its result.
 Task = Generator[Floats, Verdicts, T]
+
+
+@dataclass(frozen=True)
+class Done(Generic[T]):
+    value: T
+
+
+def advance(task: Task[T], reply: Verdicts | None = None) -> Floats | Done[T]:
+    """Run a task until it next wants rows judged, or ends."""
+    try:
+        return next(task) if reply is None else task.send(reply)
+    except StopIteration as stop:
+        return Done(stop.value)
 
 
 def judge(setting: Setting, rows: Floats) -> Verdicts:
@@ -37,9 +58,8 @@ def judge(setting: Setting, rows: Floats) -> Verdicts:
         decided = outputs[:, 1] > 0.5 if outputs.shape[1] == 2 else outputs.argmax(axis=1)
         return Verdicts(prediction, shortfall, decided == goal.column)
     if not setting.is_read:
-        return Verdicts(
-            prediction, shortfall, model.decide(frame) == goal.column if goal.is_bare else met
-        )
+        met = model.decide(frame) == goal.column if goal.is_bare else met
+        return Verdicts(prediction, shortfall, met)
 
     # The reading was checked against `predict`, so only a close call needs that second opinion.
     doubt = 1e3 * max(score.link.precision, score.term_rounding) * np.maximum(1, np.abs(prediction))
@@ -60,16 +80,11 @@ def run_tasks(setting: Setting, tasks: Sequence[tuple[Task[T], Clock]]) -> list[
     while replies:
         asked: dict[int, Floats] = {}
         for i, reply in replies.items():
-            task, clock = tasks[i]
-            try:
-                with clock.running():
-                    asked[i] = (
-                        task.throw(reply) if isinstance(reply, ModelError) else task.send(reply)
-                    )  # type: ignore[arg-type]
-            except StopIteration as stop:
-                results[i] = stop.value
-            except CfsolveError as error:
-                results[i] = error
+            wanted = Done(reply) if isinstance(reply, ModelError) else _timed(*tasks[i], reply)
+            if isinstance(wanted, Done):
+                results[i] = wanted.value
+            else:
+                asked[i] = wanted
         started = time.perf_counter()
         replies = dict(zip(asked, _judge_each(setting, list(asked.values())), strict=True))
         for i in asked:
@@ -77,38 +92,32 @@ def run_tasks(setting: Setting, tasks: Sequence[tuple[Task[T], Clock]]) -> list[
     return [results[i] for i in range(len(tasks))]
 
 
-def _judge_each(setting: Setting, batches: list[Floats]) -> list[Verdicts | ModelError | None]:
+def _timed(task: Task[T], clock: Clock, reply: Verdicts | None) -> Floats | Done[T | CfsolveError]:
+    try:
+        with clock.running():
+            return advance(task, reply)
+    except CfsolveError as error:
+        return Done(error)
+
+
+def _judge_each(setting: Setting, batches: list[Floats]) -> Sequence[Verdicts | ModelError]:
     """Judge the batches in one call. If the model refuses, halve them to find the culprits."""
     if not batches:
         return []
     try:
-        verdicts = judge(setting, np.concatenate(batches))
+        return judge(setting, np.concatenate(batches)).split(batches)
     except ModelError as error:
         if len(batches) == 1:
             return [error]
-        half = len(batches) // 2
-        return _judge_each(setting, batches[:half]) + _judge_each(setting, batches[half:])
-    ends = np.cumsum([len(batch) for batch in batches]).tolist()
-    return [verdicts.part(slice(begin, end)) for begin, end in zip([0, *ends], ends, strict=False)]
+    half = len(batches) // 2
+    return [*_judge_each(setting, batches[:half]), *_judge_each(setting, batches[half:])]
 
 
 def together(tasks: Sequence[Task[T]]) -> Task[list[T]]:
     """Several tasks as one, so that they too share their calls."""
-    results: dict[int, T] = {}
-    replies: dict[int, Verdicts | None] = dict.fromkeys(range(len(tasks)))
-    while replies:
-        asked: dict[int, Floats] = {}
-        for i, reply in replies.items():
-            try:
-                asked[i] = tasks[i].send(reply)  # type: ignore[arg-type]
-            except StopIteration as stop:
-                results[i] = stop.value
-        replies = {}
-        if asked:
-            verdicts, begin = (yield np.concatenate(list(asked.values()))), 0
-            for i, rows in asked.items():
-                replies[i], begin = (
-                    verdicts.part(slice(begin, begin + len(rows))),
-                    begin + len(rows),
-                )
-    return [results[i] for i in range(len(tasks))]
+    states = [advance(task) for task in tasks]
+    while asked := {i: rows for i, rows in enumerate(states) if not isinstance(rows, Done)}:
+        verdicts = yield np.concatenate(list(asked.values()))
+        for i, reply in zip(asked, verdicts.split(asked.values()), strict=True):
+            states[i] = advance(tasks[i], reply)
+    return [state.value for state in states if isinstance(state, Done)]

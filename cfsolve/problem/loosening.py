@@ -1,4 +1,4 @@
-"""Each single limit on a row: how to lift it, how to measure a breach, and how to put it in words."""
+"""Each single limit on a row: how to lift it, measure a breach of it, and put that in words."""
 
 import copy
 import itertools
@@ -14,7 +14,7 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.cells import Cells
-from cfsolve.problem.features import EXACT, Axis, Category, Feature, Number
+from cfsolve.problem.features import EXACT, Axis, Category, Feature
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.problem import Clause, Problem, Term
 from cfsolve.problem.rules import BoundRule, GridTest, grid_rules
@@ -39,7 +39,7 @@ class Limit:
 
 
 def limits(space: Space) -> Iterator[Limit]:
-    """The limits that bind on this row. A feature that the spec does not free is not one of them."""
+    """The limits that bind on this row. That a feature is not free is not one of them."""
     setting = space.setting
     for j in setting.movable:
         if not setting.features[j].is_blank(space.row[j]):

@@ -135,7 +135,7 @@ class Problem:
         return least, min(greatest + BUDGET_TOLERANCE / 10, self.cost_limit)
 
     def matrix(self) -> Matrix:
-        clauses = [(-self.cost + self.cost_range[1],)]
+        clauses: list[tuple[Term, ...]] = [(-self.cost + self.cost_range[1],)]
         if self.objective is not None:
             greatest = self.objective.extremes(self.cells)[1] + self.forest.size(
                 self.objective.trees

@@ -46,7 +46,7 @@ class BoundRule:
 
 @dataclass(frozen=True)
 class GridTest:
-    """Σ over axes of rate · position, or of table[position - low], ≥ bound, all in whole numbers."""
+    """Σ over axes of rate · position, or of table[position - low], ≥ bound, in whole numbers."""
 
     rates: Mapping[int, int]
     tables: Mapping[int, Sequence[int]]
@@ -124,14 +124,15 @@ def _compared(
     parts: Mapping[int, Fraction | tuple[Fraction, ...]], op: str, bound: Fraction
 ) -> list[tuple[Test, ...]]:
     at_least, above = Test(parts, bound), Test(parts, bound, strict=True)
-    return {
+    forms: dict[str, list[tuple[Test, ...]]] = {
         ">=": [(at_least,)],
         ">": [(above,)],
         "<=": [(above.opposite(),)],
         "<": [(at_least.opposite(),)],
         "==": [(at_least,), (above.opposite(),)],
         "!=": [(above, at_least.opposite())],
-    }[op]
+    }
+    return forms[op]
 
 
 def _part(

@@ -162,7 +162,7 @@ def chord_above(x: Ints | Floats, parts: Floats, has_between: Bools) -> tuple[Fl
 def varies_within_cells(space: Space) -> Bools:
     """For each axis, whether the score has a slope or a curve along it."""
     score = space.setting.score
-    varies = score.slopes.any(axis=0)
+    varies = np.count_nonzero(score.slopes, axis=0) > 0
     varies[[curve.feature for curve in score.curves]] = True
     return varies[space.indexes]
 

@@ -158,4 +158,4 @@ def _axis_cuts(feature: Feature, score: Score) -> Floats:
     cuts = score.cuts[feature.index]
     if isinstance(feature, Number):
         return cuts
-    return np.searchsorted(feature.values, cuts, side="right") - 1.0
+    return np.searchsorted(feature.values, cuts, side="right").astype(float) - 1

@@ -44,7 +44,7 @@ def reachable_leaves(forest: Forest, grid: Grid, view: View) -> Regions:
     """Go down all trees a level at a time, leaving out only what costs more than the limit."""
     trees, unordered = forest.trees, np.flatnonzero(forest.unordered)
     count, width = len(trees.roots), int(grid.count[unordered].max(initial=0))
-    high = np.tile((grid.count - 1).astype(np.int32), (count, 1))
+    high = np.tile(grid.count - 1, (count, 1))
     member = np.ones((count, len(unordered), width), dtype=bool)
     level, leaves = Regions(np.arange(count), trees.roots.copy(), 0 * high, high, member), []
     while len(level.node):
@@ -122,11 +122,13 @@ def gain_bound(
     bound += np.cumsum(rises * is_above, axis=1)
     bound += np.cumsum((rises * ~is_above)[:, ::-1], axis=1)[:, ::-1]
 
-    for slot, a in enumerate(np.flatnonzero(forest.unordered)):  # each cell is a ray of its own
-        i, heights = leaf[axis == a], np.zeros((len(home), leaves.member.shape[2]))
-        needed = (rest[i] * share[axis == a])[:, None] * leaves.member[i, slot]
+    for slot, own_axis in enumerate(
+        np.flatnonzero(forest.unordered)
+    ):  # each cell is a ray of its own
+        i, heights = leaf[axis == own_axis], np.zeros((len(home), leaves.member.shape[2]))
+        needed = (rest[i] * share[axis == own_axis])[:, None] * leaves.member[i, slot]
         np.maximum.at(heights, leaves.tree[i], needed)
-        bound[a, : heights.shape[1]] = heights.sum(axis=0)
+        bound[own_axis, : heights.shape[1]] = heights.sum(axis=0)
     return float(home.sum()), bound
 
 

@@ -97,9 +97,7 @@ class Verifier:
                 )
             ]
             if len(made) != len(document.proofs):
-                raise Flaw(
-                    f"The result makes {len(made)} claims, and there are {len(document.proofs)} proofs."
-                )
+                raise Flaw(f"It makes {len(made)} claims, with {len(document.proofs)} proofs.")
             for claim, proof in zip(made, document.proofs, strict=True):
                 boxes = yield from _check_proof(space, claim, proof)
                 confirmed.append(

@@ -19,7 +19,8 @@ from cfsolve.problem.problem import Outcome, Problem
 from cfsolve.problem.space import Space
 from cfsolve.proof.certificate import MAX_BYTES, MAX_REJECTED, Certificate
 from cfsolve.proof.claims import Checked, Claim, below, claims, parts, readable_axes, readable_row
-from cfsolve.recourse.answer import Case, answer
+from cfsolve.recourse.answer import answer
+from cfsolve.recourse.case import Case
 from cfsolve.recourse.cheapest import known_rejections, settle
 from cfsolve.recourse.engines import by_search
 from cfsolve.recourse.job import Job
@@ -44,7 +45,7 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
             result,
             status=Status.FEASIBLE if result.plans else Status.UNKNOWN,
             lower_bound=0.7 * bound if 0.01 < bound < math.inf and case.clock.left > 0 else 0.0,
-            message="The proof would not fit the time limit or the file, so only a bound is claimed.",
+            message="The proof took too much time or room, so only a bound is claimed.",
         )
         with case.clock.holding_back(0.5):
             proofs = yield from _prove(case, job, result)
@@ -155,7 +156,7 @@ def _basis(case: Case, result: Result) -> tuple[bool, str]:
     if case.request.penalty is not None and result.plans:
         return (
             False,
-            "No checkable proof under a penalty: the status rests on the solver. The plans can be replayed.",
+            "No checkable proof under a penalty: the status rests on the solver.",
         )
     if result.status in (Status.OPTIMAL, Status.INFEASIBLE):
         return True, "A branch-and-bound proof, which `cfsolve verify` checks."

@@ -7,10 +7,11 @@ from cfsolve.arrays import Ints
 from cfsolve.milp.program import Program
 from cfsolve.problem.formulate import Question, formulate
 from cfsolve.problem.judge import Task
-from cfsolve.recourse.answer import Case, Exact
 from cfsolve.recourse.budget import level_of
+from cfsolve.recourse.case import Case
 from cfsolve.recourse.cheapest import settle
 from cfsolve.recourse.engines import by_search
+from cfsolve.recourse.exact import Exact
 
 
 def to_pyomo(case: Case) -> Task[Any]:

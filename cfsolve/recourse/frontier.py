@@ -8,9 +8,10 @@ import pandas as pd
 
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
-from cfsolve.recourse.answer import Case, Exact
 from cfsolve.recourse.budget import within_budget
+from cfsolve.recourse.case import Case
 from cfsolve.recourse.cheapest import cheapest
+from cfsolve.recourse.exact import Exact
 from cfsolve.recourse.job import Candidate, Found, Job, just_below
 from cfsolve.result import Status
 

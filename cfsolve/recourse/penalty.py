@@ -113,7 +113,7 @@ def _by_chords(job: Job, question: Question, rate: float, best: Candidate) -> Ta
 
 
 def _score_edges(job: Job) -> list[float]:
-    """The score's range on the grid, cut at the target's edges so that miss² is monotone between."""
+    """The score's range on the grid, cut at the target's edges into monotone parts of miss²."""
     cells = job.space.cut(curve_marks(job.space, ()))
     terms = ScoreTerms(job.space, cells)
     low, high = (sign * terms.upper(np.array([sign])).extremes(cells)[1] for sign in (-1.0, 1.0))

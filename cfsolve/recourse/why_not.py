@@ -9,8 +9,9 @@ from cfsolve.problem.judge import Task, together
 from cfsolve.problem.loosening import Limit, limits
 from cfsolve.problem.problem import Outcome, Problem
 from cfsolve.problem.setting import Setting
-from cfsolve.recourse.answer import Case, answer
+from cfsolve.recourse.answer import answer
 from cfsolve.recourse.budget import closest
+from cfsolve.recourse.case import Case
 from cfsolve.recourse.cheapest import cheapest, settle
 from cfsolve.recourse.job import Job
 from cfsolve.result import Loosening, Status, WhyNot
@@ -22,7 +23,8 @@ def why_not(case: Case) -> Task[WhyNot]:
         # Without a reading, no loosening can be shown to be the smallest.
         solver = replace(case, request=replace(case.request, budget=math.inf)).solver()
         best = (yield from solver.best(Question())).best
-        return WhyNot(result, best and case.plan(solver.job.space, best), complete=False)
+        plan = None if best is None else case.plan(solver.job.space, best)
+        return WhyNot(result, plan, complete=False)
     if result.status != Status.INFEASIBLE:
         return WhyNot(result, complete=result.plan is not None)
     job = _sharing_time(case, case.setting)

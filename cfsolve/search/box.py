@@ -127,7 +127,7 @@ def _keep_affordable(matrix: Matrix, box: Box, a: int, spare: float) -> None:
 
 @helper
 def price_literals(box: Box, outer: Ints, reach: Floats) -> None:
-    """The extra cost of making each literal true. `outer` holds the cell ranges of the first box."""
+    """The extra cost of making each literal true. `outer` has the first box's cell ranges."""
     mirror = 2 * len(box.extra) - 1
     for a in range(len(box.low)):
         own, cheapest = box.point_cell[a], np.inf

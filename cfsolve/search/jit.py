@@ -12,17 +12,22 @@ from numba.core import event
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Helpers are reached only from the entry point, and wrappers for Python would double the wait.
-_HELPER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_HELPER: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+_UNCOUNTED: dict[str, Any] = {**_HELPER, "_nrt": False}
 
 
 def helper(function: F) -> F:
     """A kernel that allocates nothing, and so can skip reference counting on every array."""
-    return cast(F, numba.njit(_nrt=False, **_HELPER)(function))
+    return cast(F, numba.njit(**_UNCOUNTED)(function))
 
 
 def inlined(function: F) -> F:
     """A helper of a few lines in an inner loop."""
-    return cast(F, numba.njit(_nrt=False, forceinline=True, **_HELPER)(function))
+    return cast(F, numba.njit(forceinline=True, **_UNCOUNTED)(function))
 
 
 def allocating(function: F) -> F:
@@ -34,7 +39,7 @@ def entry_point(function: F) -> F:
     # numba would notice a change to this function's own file only.
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the install nor the user's cache folder can be written
@@ -49,7 +54,7 @@ class _Announcer(event.Listener):
         if not self.announced:
             self.announced = True
             logging.getLogger("cfsolve").info(
-                "Compiling the search for this machine. This happens once, and takes under a minute."
+                "Compiling the search for this machine. This takes about half a minute, once."
             )
 
     def on_end(self, _: event.Event) -> None:

@@ -50,9 +50,8 @@ def run_round(
                 best[a] = box.point[a]
             if proving:
                 return CUT_SHORT, found, done, steps
-            rows.rhs[goal] = found + max(
-                GAP * max(unit, 0.0 if goal else -found), 3 * rows.margin[goal]
-            )
+            gap = GAP * (unit if goal else max(unit, -found))
+            rows.rhs[goal] = found + max(gap, 3 * rows.margin[goal])
         if proving:
             steps = _doubled(steps) if written == len(steps) else steps
             _record(work, verdict, steps[written])
@@ -111,6 +110,9 @@ def _pop(work: Work, frames: Ints, settled: Floats, top: int) -> int:
     for r in range(len(work.rows.active)):
         work.rows.active[r] = frames[top, 2 * axes + r]
     work.span[0], work.span[1] = frames[top, -2], frames[top, -1]
+    # The last box to need a list of leaves may write over it, which keeps the pool small.
+    is_shared = top > 0 and frames[top - 1, -1] > work.span[0]
+    work.span[2] = work.span[1] if is_shared else work.span[0]
     for slot in range(len(work.rows.settled)):
         work.rows.settled[slot] = settled[top, slot]
     return top

@@ -32,7 +32,7 @@ def first_pool(leaves: Leaves, value: Floats, settled: Floats) -> tuple[Pool, in
     Such a leaf is never a gain, and it is where the point is if it is in no other.
     """
     pool, out, begin = (
-        np.empty(4 * (leaves.begin[len(leaves.tree)] + HEAD * len(leaves.tree)) + 1, np.uint32),
+        np.empty(2 * (leaves.begin[len(leaves.tree)] + HEAD * len(leaves.tree)) + 1, np.uint32),
         0,
         0,
     )
@@ -80,15 +80,14 @@ def price_sets(leaves: Leaves, pool: Pool, at: int, end: int, box: Box, reach: F
 
 @helper
 def keep_live(
-    value: Floats, pool: Pool, at: int, end: int, reach: Floats, spare: float, live: Live,
-    settled: Floats,
-) -> int:  # fmt: skip
-    """Copy the records in pool[at:end] that are within `spare` to pool[end:], tree by tree.
+    value: Floats, pool: Pool, span: Ints, reach: Floats, spare: float, live: Live, settled: Floats
+) -> int:
+    """Keep the span's records that are within `spare`, tree by tree, and make them the span.
 
     A leaf that holds the whole box goes into `settled` instead. Returns the number of trees left.
     The unsigned indexes spare numba its test for negative ones, in the hottest loop there is.
     """
-    trees, out = 0, end
+    trees, at, end, out = 0, span[0], span[1], span[2]
     while at < end:
         tree, start, home = pool[at + TREE], out, value.shape[1] - 1
         while at < end and pool[np.uint64(at + TREE)] == tree:
@@ -110,4 +109,5 @@ def keep_live(
         if out > start:
             live.end[trees], live.home[trees] = out, home
             trees += 1
+    span[0], span[1] = span[2], out
     return trees

@@ -19,7 +19,6 @@ BRIEF_WORK = 2e7  # a round this short runs in the calling thread, deaf to Ctrl-
 SLIGHT_WORK = 1e5  # less than it costs to start a round from Python
 FIRST_RADIUS = 0.5
 WORK_GROWTH = 4.0  # from one round to the next, as far as that can be foreseen
-STATS = [0, 0]
 
 
 class _Search:
@@ -61,8 +60,6 @@ class _Search:
             with self.clock.paused():
                 ensure_compiled(run_round, arguments)
         end, found, self.work, self.steps = run_round(*arguments)
-        STATS[0] += self.work
-        STATS[1] += 1
         if end == FAILED:
             raise SolverError("The search met a number that it cannot work with.")
         if math.isnan(found):
@@ -124,14 +121,12 @@ def refute(problem: Problem, clock: Clock) -> tuple[Ints | None, list[list[Any]]
 def _steps(records: Floats, rows: int) -> Iterator[list[Any]]:
     """The kernel's records in the form that docs/certificates.md gives."""
     is_trimmed = ~np.isnan(records[:, 4 + rows :])
-    for record, trimmed, any_trimmed in zip(
-        records, is_trimmed, is_trimmed.any(axis=1).tolist(), strict=True
-    ):
+    for record, trimmed in zip(records, is_trimmed, strict=True):
         verdict, choice, position, upper_first, *values = record[: 4 + rows].tolist()
         weights = [[row, weight] for row, weight in enumerate(values) if weight > 1e-100]
         if verdict == CLOSED:
             yield ["close", weights]
-        if any_trimmed:
+        if trimmed.any():
             ends = np.flatnonzero(trimmed).tolist()
             yield [
                 "trim",

@@ -43,7 +43,7 @@ class Work(NamedTuple):
     no_gain: Floats
     total: Floats  # the weighted sum of rows
     peak: Floats  # its maximum on each axis
-    span: Ints  # the box's live leaves are pool[span[0] : span[1]]
+    span: Ints  # the live leaves are pool[span[0] : span[1]]; those kept go to pool[span[2] :]
     choice: Ints  # the axis and position of a split, or the clause whose cases are taken
 
 
@@ -63,7 +63,7 @@ def prepare(grid: Grid, matrix: Matrix, nodes: Nodes) -> tuple[Work, Pool]:
     for r in range(len(rows.rhs) if spare >= 0 else 0):
         rows.margin[r] = min(margin(matrix, box, r, nodes.sizes), np.inf if r else leeway / 2)
         rows.rhs[r] -= rows.margin[r]
-    span = np.zeros(2, np.int64)
+    span = np.zeros(3, np.int64)
     pool, span[1] = first_pool(leaves, rows.leaf_value, rows.settled)
     live = Live(np.zeros(trees, np.int64), np.zeros(trees, np.int64))
     moves, dual = new_dual(len(rows.rhs), axes, cells)

@@ -61,10 +61,8 @@ def _evaluate(work: Work, pool: Pool, spare: float) -> int:
         price_literals(work.box, work.outer, work.reach)
         if len(work.leaves.set_axis):
             price_sets(work.leaves, pool, span[0], span[1], work.box, work.reach)
-        trees = keep_live(
-            rows.leaf_value, pool, span[0], span[1], work.reach, spare + 1e-10, live, rows.settled
-        )
-    span[0], span[1] = span[1], live.end[trees - 1] if trees else span[1]
+        limit = spare + 1e-10  # for the nudges
+        trees = keep_live(rows.leaf_value, pool, span, work.reach, limit, live, rows.settled)
     for r in range(len(rows.rhs)):
         value, slot = separable_value(work.matrix, work.box, r), rows.slot[r]
         if slot >= 0:

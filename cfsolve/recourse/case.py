@@ -1,0 +1,95 @@
+"""One row with one request: which solver it gets, and how its plans are written down."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cfsolve.arrays import Floats
+from cfsolve.clock import Clock
+from cfsolve.problem.setting import Setting
+from cfsolve.problem.space import Space
+from cfsolve.recourse.engines import ENGINES
+from cfsolve.recourse.exact import Exact
+from cfsolve.recourse.job import Candidate, Job
+from cfsolve.recourse.penalty import penalized
+from cfsolve.recourse.request import Request
+from cfsolve.result import Plan, Result, Status
+
+if TYPE_CHECKING:
+    from cfsolve.recourse.blackbox import BlackBox
+
+
+@dataclass(eq=False)
+class Case:
+    """One row and one request, on their way to a Result."""
+
+    setting: Setting
+    request: Request
+    row: Floats
+    index: Hashable
+    dress: Callable[[Floats], pd.DataFrame]  # an encoded row with the user's other columns
+    clock: Clock
+    chosen: list[Candidate] = field(default_factory=list)  # the result's plans
+
+    @property
+    def method(self) -> str:
+        if not self.setting.is_read:
+            return "lime"
+        return "search" if self.request.method == "auto" else self.request.method
+
+    @cached_property
+    def own_job(self) -> Job:
+        return self.job(self.setting)
+
+    def job(self, setting: Setting) -> Job:
+        engine = ENGINES.get(self.method, ENGINES["search"])
+        return Job(Space(setting, self.row), engine, self.clock)
+
+    def solver(self) -> "Exact | BlackBox":
+        if self.setting.is_read:
+            return Exact(self.own_job, self.request, self.method)
+        from cfsolve.recourse.blackbox import BlackBox
+
+        return BlackBox(self.own_job, self.request)
+
+    def result(self, status: Status, **details: Any) -> Result:
+        goal, request = self.setting.goal, self.request
+        return Result(
+            status=status,
+            index=self.index,
+            target=str(goal),
+            quantity=goal.quantity,
+            budget=request.budget,
+            penalty=request.penalty,
+            **{"method": self.method, **details},
+        )
+
+    def plan(self, space: Space, candidate: Candidate) -> Plan:
+        new, objective = space.decode(candidate.point), candidate.cost
+        if self.request.budget is not None:
+            objective = candidate.miss
+        if self.request.penalty is not None:
+            objective = penalized(candidate, self.request.penalty)
+        moved = np.flatnonzero(candidate.point).tolist()
+        features = [space.axes[a].feature for a in moved]
+        return Plan(
+            changes={
+                f.name: (f.column.decode(self.row[f.index]), f.column.decode(new[f.index]))
+                for f in features
+            },
+            knock_on=tuple(
+                f.name for a, f in zip(moved, features, strict=True) if not space.counts[a]
+            ),
+            cost=candidate.cost,
+            distance=space.distance(candidate.point),
+            prediction=candidate.prediction,
+            meets_target=candidate.met,
+            miss=candidate.miss,
+            objective=objective,
+            neighbor=None if candidate.neighbor is None else self.setting.label(candidate.neighbor),
+            build_row=partial(self.dress, new),
+        )
