@@ -78,6 +78,7 @@ class Referee:
     def cost(self, old, new):
         """Infinite if the new row breaks the spec or is turned down by the model."""
         entries, row = self.spec["features"], pd.DataFrame([new], columns=self.features.columns)
+        row = row.astype({name: object for name in row if name not in self.scales})
         moved = {name for name in old if old[name] != new[name] and not pd.isna(old[name])}
         followers = {name for name, entry in entries.items() if "follows" in entry}
         changed = moved - followers
