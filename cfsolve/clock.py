@@ -37,6 +37,9 @@ class Clock:
         finally:
             self._left, self._started = self.left, None
 
+    def restart(self, seconds: float) -> None:
+        self._left = seconds + self._spent()
+
     def charge(self, seconds: float) -> None:
         self._left -= seconds
 

@@ -89,7 +89,7 @@ class Explainer:
         """
         request = Request(method, time_limit, plans, budget, penalty, seed, max_calls)
         case = self._case(row, request)
-        return _run(case, answer(case, alone=True))
+        return _run(case, answer(case))
 
     def explain_many(self, rows: Any, *, jobs: int = 1, **options: Any) -> list[Result]:
         """One result for each row, in order. `options` are those of `explain`.
@@ -169,7 +169,7 @@ class Explainer:
         """The row's mixed-integer program, to read, extend or give to another solver."""
         from cfsolve.recourse.export import to_pyomo
 
-        case = self._case(row, Request("milp", time_limit=10, budget=budget))
+        case = self._case(row, Request("search", time_limit=10, budget=budget))
         return _run(case, to_pyomo(case))
 
     def limits(self, row: Any = None) -> pd.DataFrame:
@@ -209,7 +209,7 @@ class Explainer:
         clock = partial(Clock, request.time_limit, cancelled)
         labels = enumerate(table.index.tolist())
         return [
-            Case(setting, request, rows[i], label, partial(dress, i), clock())
+            Case(setting, request, rows[i], label, partial(dress, i), clock(), len(table))
             for i, label in labels
         ], faults
 

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import math
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import SVC
 
 import cfsolve
@@ -256,3 +257,16 @@ print(sorted({{"pyomo", "highspy", "numba"}} & set(sys.modules)))
 def test_the_published_schema_is_the_one_in_force():
     published = json.loads((ROOT / "docs" / "certificate.schema.json").read_text())
     assert published == Document.model_json_schema()
+
+
+@pytest.mark.parametrize("method", ["auto", "search", "milp"])
+def test_interchangeable_features_are_solved_and_proved(method):
+    """Some 10^12 plans tie with the optimum, so none of them can be looked at one by one."""
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 10)).round(2)).add_prefix("x")
+    model = LinearRegression().fit(data, data.sum(axis=1))
+    model.coef_, model.intercept_ = np.ones(10), 0.0
+    spec = {"target": {"at_least": 1.005}, "features": {name: {"scale": 1} for name in data}}
+    explainer = cfsolve.Explainer(model, data, spec)
+    certificate = explainer.certify(dict.fromkeys(data, 0.0), method=method, time_limit=math.inf)
+    assert certificate.result.plan.cost == pytest.approx(1.01)
+    assert check(Verifier(model, data, spec), certificate.to_dict()).proved

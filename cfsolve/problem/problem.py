@@ -132,7 +132,21 @@ class Problem:
             greatest = min(greatest, spent)
         else:
             greatest += 1.0  # clear of the dearest point, whatever the rounding
-        return least, min(greatest + BUDGET_TOLERANCE / 10, self.cost_limit)
+        return least, self.attainable(min(greatest + BUDGET_TOLERANCE / 10, self.cost_limit))
+
+    def attainable(self, limit: float) -> float:
+        """Where every cost is a multiple of the smallest, a limit can be rounded down to one.
+
+        Without that, a linear model with interchangeable features has too many ties to rule out.
+        """
+        if len(self.forest.trees.roots) or self.closeness is not None or self.cost.constant:
+            return limit
+        costs = np.abs(np.concatenate([self.cost.table, self.cost.slope]))
+        grain = costs.min(initial=math.inf, where=costs > 0)
+        multiples = costs / grain
+        if grain == math.inf or (np.abs(multiples - np.rint(multiples)) > 1e-14 * multiples).any():
+            return limit
+        return min(limit, float(grain * np.floor(limit / grain * (1 + 1e-10)) * (1 + 1e-10)))
 
     def matrix(self) -> Matrix:
         clauses: list[tuple[Term, ...]] = [(-self.cost + self.cost_range[1],)]

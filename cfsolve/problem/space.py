@@ -65,10 +65,14 @@ class Space:
         levels = feature.levels_from(own) if isinstance(feature, Category) else np.zeros(0)
         return feature.weight * levels[own + positions]
 
+    def effort(self, point: Ints) -> float:
+        """A point's cost without plausibility."""
+        return self.distance(point) + self.setting.spec.sparsity * len(self.changed(point))
+
     def cost(self, point: Ints) -> tuple[float, int | None]:
         """A point's cost, and under plausibility the data's row that is nearest to it."""
         spec = self.setting.spec
-        cost = self.distance(point) + spec.sparsity * len(self.changed(point))
+        cost = self.effort(point)
         if not self.has_neighbors:
             return cost, None
         distances = self.setting.neighbors.distances(self.decode(point))

@@ -13,12 +13,12 @@ from cfsolve.recourse.job import Found
 from cfsolve.result import Plan, Result, Status
 
 
-def answer(case: Case, *, alone: bool = False) -> Task[Result]:
-    """`alone` saves a call: the row as it is rides along with the first plan to be judged."""
+def answer(case: Case) -> Task[Result]:
     setting, work = case.setting, _plans(case)
-    # Without rules or plausibility, a row that meets the target is its own first plan.
-    may_ride = alone and setting.is_read and not setting.rules and not setting.spec.plausibility
-    state = advance(work) if may_ride else None
+    # In a small batch, the row as it is rides along with its first plan, which saves a call. Little
+    # is lost if it meets the target: without rules or plausibility, it is its own first plan.
+    is_plain = setting.is_read and not setting.rules and not setting.spec.plausibility
+    state = advance(work) if is_plain and case.batch_rows <= 16 else None
     rows = np.vstack([case.row, state]) if isinstance(state, np.ndarray) else case.row[None]
     verdicts = yield rows
     prediction, count = float(verdicts.prediction[0]), len(rows)

@@ -12,7 +12,7 @@ from cfsolve.arrays import Floats
 from cfsolve.clock import Clock
 from cfsolve.problem.setting import Setting
 from cfsolve.problem.space import Space
-from cfsolve.recourse.engines import ENGINES
+from cfsolve.recourse.engines import Engines
 from cfsolve.recourse.exact import Exact
 from cfsolve.recourse.job import Candidate, Job
 from cfsolve.recourse.penalty import penalized
@@ -33,25 +33,27 @@ class Case:
     index: Hashable
     dress: Callable[[Floats], pd.DataFrame]  # an encoded row with the user's other columns
     clock: Clock
+    batch_rows: int  # how many rows share each call to the model
     chosen: list[Candidate] = field(default_factory=list)  # the result's plans
+
+    @cached_property
+    def engines(self) -> Engines:
+        return Engines(self.request.method if self.setting.is_read else "search")
 
     @property
     def method(self) -> str:
-        if not self.setting.is_read:
-            return "lime"
-        return "search" if self.request.method == "auto" else self.request.method
+        return self.engines.method if self.setting.is_read else "lime"
 
     @cached_property
     def own_job(self) -> Job:
         return self.job(self.setting)
 
     def job(self, setting: Setting) -> Job:
-        engine = ENGINES.get(self.method, ENGINES["search"])
-        return Job(Space(setting, self.row), engine, self.clock)
+        return Job(Space(setting, self.row), self.engines, self.clock)
 
     def solver(self) -> "Exact | BlackBox":
         if self.setting.is_read:
-            return Exact(self.own_job, self.request, self.method)
+            return Exact(self.own_job, self.request, self.engines)
         from cfsolve.recourse.blackbox import BlackBox
 
         return BlackBox(self.own_job, self.request)

@@ -35,7 +35,7 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
     job = replace(case.own_job, engine=by_search)
     if result.status == Status.ALREADY_MET or not case.setting.is_read:
         return document(case, heading, result, job.space)
-    case.clock.charge(case.clock.left - case.request.time_limit)  # the proof gets as long again
+    case.clock.restart(case.request.time_limit)  # the proof gets as long again
     # What cannot be proved in that time is not claimed: the status falls back to a bound.
     with case.clock.holding_back(0.3):
         proofs = yield from _prove(case, job, result)

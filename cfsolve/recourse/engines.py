@@ -1,34 +1,52 @@
 """The two exact engines. Each is imported when first used, as both are slow to import."""
 
+import math
 from dataclasses import replace
 
 from cfsolve.clock import Clock
 from cfsolve.problem.problem import Outcome, Problem
 
-
-def by_search(problem: Problem, clock: Clock, floor: float) -> Outcome:
-    from cfsolve import search
-
-    return search.solve(problem, clock, floor)
+# Without trees, the search needs a thousandth of this unless many plans all but tie. HiGHS's
+# cutting planes deal with that better. Counting work, not time, keeps answers repeatable.
+LINEAR_WORK = 5e7
 
 
-def by_milp(problem: Problem, clock: Clock, floor: float) -> Outcome:
-    """HiGHS finds and proves the optimum. A quick plan from the search only prunes its program."""
+def by_search(problem: Problem, clock: Clock, floor: float, most_work: float = math.inf) -> Outcome:
+    with clock.paused():
+        from cfsolve import search
+
+    return search.solve(problem, clock, floor, most_work)
+
+
+class Engines:
+    """Solves by the method asked for. `method` then names the engine that had the last word."""
+
+    def __init__(self, asked: str) -> None:
+        self._asked = asked
+        self.method = "milp" if asked == "milp" else "search"
+
+    def __call__(self, problem: Problem, clock: Clock, floor: float) -> Outcome:
+        has_trees = len(problem.forest.trees.roots) > 0
+        if self._asked == "search" or (self._asked == "auto" and has_trees):
+            return by_search(problem, clock, floor)
+        with clock.holding_back(0.9 if self._asked == "milp" else 0.0):
+            quick = by_search(problem, clock, floor, math.inf if has_trees else LINEAR_WORK)
+        if self._asked == "auto" and (quick.complete or clock.left <= 0):
+            return quick
+        self.method = "milp"
+        return _by_milp(problem, clock, quick)
+
+
+def _by_milp(problem: Problem, clock: Clock, quick: Outcome) -> Outcome:
+    """HiGHS finds and proves the optimum. The search's plan only prunes its program."""
     with clock.paused():
         from cfsolve.milp import recourse
 
-    known = None
-    if problem.objective is None:
-        with clock.holding_back(0.9):
-            known = by_search(problem, clock, floor).point
-    if known is None:
-        return recourse.solve(problem, clock)
-    cost = problem.cost.at(problem.cells, known)
-    limit = min(problem.cost_limit, cost + 1e-6 * max(1.0, cost))
-    outcome = recourse.solve(replace(problem, cost_limit=limit), clock)
-    if outcome.point is None:  # out of time, or else HiGHS is wrong; either way nothing is shown
-        return Outcome(known, floor if outcome.complete else min(outcome.bound, cost), False)
+    if quick.point is not None and problem.objective is None:
+        cost = problem.cost.at(problem.cells, quick.point)
+        problem = replace(problem, cost_limit=min(problem.cost_limit, cost + 1e-6 * max(1.0, cost)))
+    outcome = recourse.solve(problem, clock)
+    if outcome.point is None and quick.point is not None:
+        # Out of time, or else HiGHS is wrong. Either way it has shown nothing.
+        return Outcome(quick.point, min(outcome.bound, quick.bound), False)
     return outcome
-
-
-ENGINES = {"search": by_search, "milp": by_milp}

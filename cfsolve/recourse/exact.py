@@ -4,6 +4,7 @@ from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
 from cfsolve.recourse.budget import within_budget
 from cfsolve.recourse.cheapest import cheapest
+from cfsolve.recourse.engines import Engines
 from cfsolve.recourse.job import Found, Job
 from cfsolve.recourse.penalty import with_penalty
 from cfsolve.recourse.request import Request
@@ -12,8 +13,12 @@ from cfsolve.recourse.request import Request
 class Exact:
     """Picks the loop that the request's form needs. BlackBox is its counterpart."""
 
-    def __init__(self, job: Job, request: Request, method: str) -> None:
-        self.job, self.request, self.method = job, request, method
+    def __init__(self, job: Job, request: Request, engines: Engines) -> None:
+        self.job, self.request, self._engines = job, request, engines
+
+    @property
+    def method(self) -> str:
+        return self._engines.method
 
     def best(self, question: Question) -> Task[Found]:
         if self.request.penalty is not None:

@@ -10,8 +10,6 @@ from cfsolve.problem.judge import Task
 from cfsolve.recourse.budget import level_of
 from cfsolve.recourse.case import Case
 from cfsolve.recourse.cheapest import settle
-from cfsolve.recourse.engines import by_search
-from cfsolve.recourse.exact import Exact
 
 
 def to_pyomo(case: Case) -> Task[Any]:
@@ -20,9 +18,9 @@ def to_pyomo(case: Case) -> Task[Any]:
     It comes with the cuts that the real model calls for, with the optimal plan's neighbor under
     plausibility, and with the least miss under a budget. Its optimum is then `explain`'s.
     """
-    job = replace(case.own_job, engine=by_search)
+    job = case.own_job
     question = Question(budget=case.request.budget)
-    best = (yield from Exact(job, case.request, "search").best(question)).best
+    best = (yield from case.solver().best(question)).best
     if best is not None:
         question = replace(question, level=level_of(best), neighbor=best.neighbor)
     rejected: list[Ints] = []

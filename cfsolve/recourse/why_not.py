@@ -18,7 +18,7 @@ from cfsolve.result import Loosening, Status, WhyNot
 
 
 def why_not(case: Case) -> Task[WhyNot]:
-    result = yield from answer(case, alone=True)
+    result = yield from answer(case)
     if result.plan is None and not case.setting.is_read:
         # Without a reading, no loosening can be shown to be the smallest.
         solver = replace(case, request=replace(case.request, budget=math.inf)).solver()

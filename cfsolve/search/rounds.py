@@ -19,6 +19,7 @@ BRIEF_WORK = 2e7  # a round this short runs in the calling thread, deaf to Ctrl-
 SLIGHT_WORK = 1e5  # less than it costs to start a round from Python
 FIRST_RADIUS = 0.5
 WORK_GROWTH = 4.0  # from one round to the next, as far as that can be foreseen
+PATIENCE = 50.0  # a round that takes this many times the last one's work is given up
 
 
 class _Search:
@@ -38,7 +39,7 @@ class _Search:
         self.best: Ints | None = None
         self.bound = math.inf  # what is shown once no round finds a better point
         self.limit = problem.cost_range[1]  # no dearer point is of interest
-        self.work = 0.0  # of the last round
+        self.work = self.total_work = 0.0  # of the last round, and of all
         self.steps: Floats | None = None
 
     def run(self, limit: float, most_work: float = math.inf, *, proving: bool = False) -> bool:
@@ -60,6 +61,7 @@ class _Search:
             with self.clock.paused():
                 ensure_compiled(run_round, arguments)
         end, found, self.work, self.steps = run_round(*arguments)
+        self.total_work += self.work
         if end == FAILED:
             raise SolverError("The search met a number that it cannot work with.")
         if math.isnan(found):
@@ -67,27 +69,34 @@ class _Search:
         self.best = point
         if problem.objective is None:
             cost = problem.cost.constant - found
-            self.limit = self.bound = cost - GAP * max(problem.unit, cost)
+            self.bound = cost - GAP * max(problem.unit, cost)
+            self.limit = problem.attainable(self.bound)
         else:
             self.matrix.rhs[1] = found + GAP * problem.unit
             self.bound = problem.objective.constant - self.matrix.rhs[1]
         return end == EXHAUSTED
 
 
-def solve(problem: Problem, clock: Clock, floor: float = 0.0) -> Outcome:
+def solve(
+    problem: Problem, clock: Clock, floor: float = 0.0, most_work: float = math.inf
+) -> Outcome:
     """The best point. `floor` is a cost below which the caller knows that there is none."""
     search = _Search(problem, clock)
     least = problem.cost_range[0]
     shown = max(least, floor)
     radius, growth = max(FIRST_RADIUS, 1.15 * (shown - least)), 2.0
-    while clock.left > 0:
-        before = search.work
+    before, patience = 0.0, BRIEF_WORK
+    while clock.left > 0 and search.total_work < most_work:
         limit = search.limit if least + radius * growth**0.5 > search.limit else least + radius
-        if not search.run(limit):
-            break
+        if not search.run(limit, patience):
+            # Far beyond the optimum, depth first finds ever slightly better plans. Come back in.
+            radius, growth = (shown + min(limit, search.limit)) / 2 - least, 1.0
+            patience *= 1.5
+            continue
         if limit >= search.limit:
             return Outcome(search.best, search.bound, True)
-        shown, growth = limit, _next_growth(growth, before, search.work)
+        growth = _next_growth(max(growth, 1.1), before, search.work)
+        shown, before, patience = limit, search.work, max(patience, PATIENCE * search.work)
         if search.best is None and search.work > BRIEF_WORK / WORK_GROWTH:
             _dive(search, least, radius)
         radius *= growth
