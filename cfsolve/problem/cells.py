@@ -91,8 +91,11 @@ def _last_positions(axes: Sequence[Axis], cuts: Floats, owner: Ints, low: Ints, 
     doubt = 1e-15 * (np.abs(origin) / step + (high - low))
     doubt[[isinstance(axis.feature, Category) for axis in axes]] = -1  # levels are exact
     close = np.flatnonzero(np.abs(steps - nearest) <= doubt[owner])
-    for a in set(owner[close].tolist()):
-        mine = close[owner[close] == a]
-        candidates = np.clip(nearest[mine].astype(np.int64), low[a], high[a])
-        positions[mine] = candidates - (axes[a].values(candidates) > cuts[mine])
+    owners = owner[close]
+    nearest = np.minimum(np.maximum(nearest[close], low[owners]), high[owners]).astype(np.int64)
+    values = origin[owners] + step[owners] * nearest  # exact for whole numbers only
+    is_whole = (origin % 1 == 0) & (step % 1 == 0) & (doubt * step < 1)
+    for a in set(owners[~is_whole[owners]].tolist()):
+        values[owners == a] = axes[a].values(nearest[owners == a])
+    positions[close] = nearest - (values > cuts[close])
     return positions

@@ -6,7 +6,7 @@ position k is `old + k · step`; a category is the level k places from its own.
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -82,6 +82,8 @@ class Number(_Feature):
     max_change: Amount | None
     special: frozenset[float]
     follows: Mapping[int, Fraction]  # the driver's index: the rate
+    # Most columns have few values, and decimal arithmetic is slow.
+    _axes: dict[float, Axis | None] = field(default_factory=dict, init=False, repr=False)
 
     def is_blank(self, value: float) -> bool:
         """Whether a value is missing or special."""
@@ -89,6 +91,15 @@ class Number(_Feature):
 
     def axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
         """Where the feature can go from `old`; None if nowhere."""
+        if self.follows:
+            return self._axis(old, drivers)
+        if old not in self._axes:
+            if len(self._axes) >= 256 or old != old:
+                return self._axis(old, drivers)
+            self._axes[old] = self._axis(old, drivers)
+        return self._axes[old]
+
+    def _axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
         if not self.free or self.is_blank(old):
             return None
         origin = Decimal(repr(old))
