@@ -240,18 +240,18 @@ def test_broken_files_get_a_verdict():
         assert verdict.failure or verdict.result["plan"] == honest["result"]["plan"]
 
 
-def test_stored_certificates_verify_without_a_solver():
+def test_stored_certificates_and_audits_verify_without_a_solver():
     """The files in tests/stored are of format version 1, and every later release must pass them."""
     script = f"""
 import sys, pathlib, pandas, cfsolve
 folder = pathlib.Path({str(STORED)!r})
 data = pandas.read_csv(folder / "data.csv")
-for path in sorted(folder.glob("certificate-*.json")):
+for path in [*folder.glob("certificate-*.json"), folder / "audit"]:
     print(cfsolve.verify(path, folder / "model.txt", data, folder / "spec.yaml").proved)
 print(sorted({{"pyomo", "highspy", "numba"}} & set(sys.modules)))
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert run.stdout.split() == ["True"] * 4 + ["[]"]
+    assert run.stdout.split() == ["True"] * 5 + ["[]"]
 
 
 def test_the_published_schema_is_the_one_in_force():
