@@ -76,14 +76,16 @@ def test_text_columns_and_odd_names_reach_a_booster_as_it_was_fitted(make):
     typed = data.astype({"home": "category"})
     estimator = make().fit(typed, labels)
     model = Model(estimator, data)
-    assert model.schema.names[0] == "net income" and model.schema.columns[3].dtype == data.home.dtype
+    assert (
+        model.schema.names[0] == "net income" and model.schema.columns[3].dtype == data.home.dtype
+    )
     assert (outputs_on(model, data) == estimator.predict_proba(typed)).all()
     assert_reads(model, read(model, data), model.schema.encode(data)[0])
 
 
 def test_xgboost_is_never_given_an_unknown_category():
     estimator, data = CASES["xgboost-categories"](0)
-    data = data.astype({"home": "str"})
+    data = data.astype({"home": object})
     data.loc[0, "home"] = "boat"
     model = Model(estimator, data)
     assert_reads(model, read(model, data), model.schema.encode(data[1:])[0])
