@@ -19,7 +19,7 @@ from xgboost import XGBClassifier
 
 from cfsolve import Explainer, SpecError
 from cfsolve.milp import highs
-from tests.models.battery import table
+from tests.models.battery import binning, logistic, table
 
 YES = {"class": 1}
 
@@ -113,6 +113,21 @@ def test_a_point_on_a_threshold_goes_the_librarys_way(method):
         up = explainer(model, data).explain([0], method=method)
         down = explainer(model, data, {"class": 0}).explain([4], method=method)
         assert (up.plan.changes, down.plan.changes) == ({"x": (0, first)}, {"x": (4, first - 1)})
+
+
+@pytest.mark.parametrize("missing", ["empirical", 0, -0.7])
+def test_a_scorecards_points_for_a_gap_follow_its_own_setting(method, missing):
+    from optbinning import Scorecard
+
+    data, labels = table(0, text=object, gaps=True)
+    card = Scorecard(binning(data), logistic()).fit(data, labels, metric_missing=missing)
+    row = data[data.debt.isna() & (card.predict(data) == 0)][:1].assign(income=1, years=1)
+    line = pd.concat([row] * 9).assign(income=range(1, 10))
+    shares = card.predict_proba(line)[:, 1]
+    found = explainer(card, data, YES | {"at_least": shares.max() - 1e-9}, {"income": {}})
+    plan = found.explain(row, method=method).plan
+    assert plan.changes == {"income": (1, shares.argmax() + 1)}
+    assert plan.prediction == approx(shares.max())
 
 
 def test_the_row_is_echoed_bit_for_bit(method):

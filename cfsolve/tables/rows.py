@@ -65,12 +65,12 @@ def as_array(values: Any) -> np.ndarray:
 
 
 def _has_names(row: Any) -> bool:
-    return isinstance(row, pd.DataFrame | pd.Series | Mapping) or hasattr(row, "_asdict")
+    return isinstance(row, pd.DataFrame | pd.Series | Mapping) or hasattr(type(row), "_asdict")
 
 
 def _from_named(rows: list[Any]) -> pd.DataFrame:
     """Rows that name their columns are never read by position, and that includes named tuples."""
-    rows = [row._asdict() if isinstance(row, tuple) and _has_names(row) else row for row in rows]
+    rows = [row._asdict() if hasattr(type(row), "_asdict") else row for row in rows]
     try:
         if all(isinstance(row, pd.DataFrame) for row in rows):
             return pd.concat(rows)

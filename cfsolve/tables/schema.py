@@ -62,7 +62,7 @@ class Column:
 
     def encode(self, value: Any) -> float:
         """The encoded form of one cell of a table."""
-        if not isinstance(value, Hashable):
+        if type(value).__hash__ is None:
             raise DataError(
                 f"Column {self.name!r} holds a {type(value).__name__}. Give one number or label."
             )
@@ -172,7 +172,7 @@ class Schema:
     def _locate(self, table: pd.DataFrame) -> list[int]:
         if table.columns.equals(self._header):
             return list(range(len(self.names)))
-        header = table.columns.tolist()
+        header: list[Hashable] = list(table.columns)
         places = {name: place for place, name in enumerate(header)}
         counts = Counter(header)
         for name in self.names:
@@ -193,7 +193,7 @@ def _encode_series(column: Column, values: pd.Series, faults: dict[int, str]) ->
     try:
         codes, distinct = pd.factorize(values)
     except TypeError:  # some cell holds a list
-        codes, distinct = np.arange(len(values)), values
+        codes, distinct = np.arange(len(values)), pd.Index(values, tupleize_cols=False)
     encoded = np.full(len(distinct) + 1, np.nan)  # a gap has the code -1
     for code, value in enumerate(distinct):
         try:
