@@ -217,4 +217,6 @@ def holds_numbers(values: pd.Series) -> bool:
 
 def plain(value: Any) -> Any:
     """A NumPy scalar as the Python value that it holds."""
+    if isinstance(value, np.datetime64 | np.timedelta64):  # `item` may give mere nanoseconds
+        return pd.Index([value])[0]
     return value.item() if isinstance(value, np.generic) else value
