@@ -7,9 +7,9 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.formulate import Question
+from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import BUDGET_TOLERANCE
 from cfsolve.recourse.blackbox.ledger import Ledger
-from cfsolve.problem.judge import Task
 
 TIE = 1e-10  # breaks a tie of costs in favor of fewer and smaller changes
 

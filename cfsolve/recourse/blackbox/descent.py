@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from cfsolve.arrays import Floats, Ints
+from cfsolve.problem.judge import Task
 from cfsolve.recourse.blackbox import neighborhood
 from cfsolve.recourse.blackbox.aim import Aim
 from cfsolve.recourse.blackbox.neighborhood import Moves, joined
@@ -14,7 +15,6 @@ from cfsolve.recourse.blackbox.proposals import Program
 from cfsolve.recourse.blackbox.scores import Scores
 from cfsolve.recourse.blackbox.surrogate import Surrogate, fit
 from cfsolve.recourse.job import Job, just_below
-from cfsolve.problem.judge import Task
 
 # Set by benchmarks/blackbox.py on HELOC and Taiwan. The counts of points are for each center.
 ROUNDS, PATIENCE = 8, 2  # the most rounds, and the most in a row that gain under PROGRESS

@@ -6,10 +6,10 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.formulate import Question
+from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import BUDGET_TOLERANCE
 from cfsolve.recourse.blackbox.aim import Aim
 from cfsolve.recourse.blackbox.grid import Grid
-from cfsolve.problem.judge import Task
 
 FEW = 1_000  # points that are quicker to check than to search among
 MOST_ENTRIES = 4_000_000  # positions held in memory while the rules have yet to thin them out

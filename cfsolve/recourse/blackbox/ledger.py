@@ -6,9 +6,9 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.formulate import Question
+from cfsolve.problem.judge import Task, Verdicts
 from cfsolve.recourse.blackbox.grid import Grid
 from cfsolve.recourse.job import Candidate, Job
-from cfsolve.problem.judge import Task, Verdicts
 from cfsolve.recourse.request import Request
 
 # A verdict this near the target's edge, relative to the prediction, may depend on the batch.

@@ -1,13 +1,11 @@
 """The points that a surrogate recommends: its optimum in the row's program, and variations."""
 
-import importlib
 import math
 from dataclasses import replace
 
 import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
-from cfsolve.clock import Clock
 from cfsolve.problem.formulate import Question, formulate
 from cfsolve.problem.problem import GAP, Clause, Problem, Term
 from cfsolve.recourse.blackbox.grid import row_sums
@@ -51,16 +49,9 @@ class Program:
 
     def _run(self, problem: Problem, size: float) -> Ints | None:
         clock, loose = self.job.clock, replace(problem, unit=(size or 1.0) * LOOSE_GAP / GAP)
-        seconds = min(MOST_SECONDS, clock.left / 4)
-        brief = Clock(seconds)
-        with (
-            clock.paused()
-        ):  # loading the engine is not charged to the row that happens to be first
-            importlib.import_module("cfsolve.search")
-            with brief.running():
-                point = self.job.engine(loose, brief, 0.0).point
-        clock.charge(seconds - brief.left)
-        return point
+        share = MOST_SECONDS / max(clock.left, 4 * MOST_SECONDS)
+        with clock.holding_back(1 - share):
+            return self.job.engine(loose, clock, 0.0).point
 
     def _away(self) -> Term:
         """Σ |position - center| · step / scale. The center's position always starts a cell."""

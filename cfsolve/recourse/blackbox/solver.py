@@ -7,12 +7,12 @@ import numpy as np
 
 from cfsolve.arrays import Ints
 from cfsolve.problem.formulate import Question, formulate
+from cfsolve.problem.judge import Task
 from cfsolve.recourse.blackbox.aim import Aim
 from cfsolve.recourse.blackbox.descent import Descent
 from cfsolve.recourse.blackbox.enumeration import FEW, check_all, unjudged_rivals
 from cfsolve.recourse.blackbox.ledger import REPEATS, Ledger
 from cfsolve.recourse.job import Found, Job
-from cfsolve.problem.judge import Task
 from cfsolve.recourse.penalty import penalized
 from cfsolve.recourse.request import Request
 
