@@ -98,34 +98,34 @@ class Explainer:
         """
         return self._run_many(rows, Request.of(options), jobs, answer, lambda _, result: result)
 
-    def frontier(
-        self, row: Any, *, points: int = 50, method: str = "auto", time_limit: float = 60
-    ) -> pd.DataFrame:
+    def frontier(self, row: Any, *, points: int = 50, **options: Any) -> pd.DataFrame:
         """The best prediction at each cost, from no change up to the target or the best in reach.
 
         Each line is the cheapest plan for its prediction. The frontier is whole if it has fewer
         than `points` steps, and else sampled evenly. `cfsolve.plot_frontier` draws it.
+        `options` are `method`, `time_limit`, `seed` and `max_calls`, as in `explain`.
         """
         from cfsolve.recourse.frontier import frontier
 
         require_count("points", points, 2)
-        case = self._case(row, Request(method, time_limit))
+        case = self._case(row, Request.plain(options))
         return _run(case, frontier(case, points))
 
-    def why_not(self, row: Any, *, method: str = "auto", time_limit: float = 60) -> WhyNot:
-        """For a row with no recourse: how near it can get, and what loosening would open a plan."""
+    def why_not(self, row: Any, **options: Any) -> WhyNot:
+        """For a row with no recourse: how near it can get, and what loosening would open a plan.
+
+        `options` are those of `frontier`.
+        """
         from cfsolve.recourse.why_not import why_not
 
-        case = self._case(row, Request(method, time_limit))
+        case = self._case(row, Request.plain(options))
         return _run(case, why_not(case))
 
-    def why_not_many(
-        self, rows: Any, *, method: str = "auto", time_limit: float = 60
-    ) -> list[WhyNot]:
+    def why_not_many(self, rows: Any, **options: Any) -> list[WhyNot]:
         """`why_not` for each row, in order."""
         from cfsolve.recourse.why_not import why_not
 
-        request = Request(method, time_limit)
+        request = Request.plain(options)
         return self._run_many(
             rows, request, 1, why_not, lambda _, result: WhyNot(result, complete=False)
         )

@@ -70,13 +70,13 @@ def explain(
     explainer, table = open_explainer(model, data, spec, trust_pickle)
     one = None if row is None else row_of(table, row)
     engine: dict[str, Any] = {"method": method.value, "time_limit": time_limit}
+    engine |= {"seed": seed, "max_calls": max_calls}
     if limits:
         show_table(explainer.limits(one).reset_index(), as_json)
     elif frontier:
         _frontier(explainer, one, engine, plot, as_json)
     else:
-        asked = {"plans": plans, "budget": budget, "penalty": penalty, "seed": seed, **engine}
-        asked["max_calls"] = max_calls
+        asked = {"plans": plans, "budget": budget, "penalty": penalty, **engine}
         if rows is None:
             with progress("Solving"):
                 answers: Iterable[Any] = [(one, explainer.explain(one, **asked))]

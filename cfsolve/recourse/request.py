@@ -22,8 +22,13 @@ class Request:
     max_calls: int = 20_000
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Request":
-        known = [field.name for field in fields(cls)]
+    def plain(cls, options: Mapping[str, Any]) -> "Request":
+        """For a call that poses its own question."""
+        return cls.of(options, without=("plans", "budget", "penalty"))
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], without: tuple[str, ...] = ()) -> "Request":
+        known = [field.name for field in fields(cls) if field.name not in without]
         for name in options.keys() - known:
             raise UsageError(f"Unknown option {name!r}. {suggest(name, known)}")
         return cls(**options)
