@@ -14,12 +14,12 @@ _BLUE, _GREEN = "#2563a8", "#23824a"
 
 def plot_frontier(frontier: "pd.DataFrame") -> "Figure":
     """The best prediction at each cost, from the DataFrame of `Explainer.frontier`."""
-    from matplotlib.figure import Figure
-
     if not {"cost", "prediction", "meets_target", "status"} <= set(
         getattr(frontier, "columns", ())
     ):
         raise UsageError("Give the DataFrame that `explainer.frontier(row)` returns.")
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots()
     points = frontier.sort_values("cost")

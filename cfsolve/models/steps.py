@@ -161,7 +161,7 @@ def _indicator(step: Any, width: int) -> list[Move]:
 
 
 def _encoder(step: Any, counts: Sequence[int]) -> list[Move]:
-    moves = [Move(i, "encode", labels=known.tolist()) for i, known in enumerate(step.categories_)]
+    moves = [Move(i, "encode", labels=list(known)) for i, known in enumerate(step.categories_)]
     return [move for move, count in zip(moves, counts, strict=True) for _ in range(count)]
 
 
