@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from cfsolve.errors import CfsolveError
+from cfsolve.errors import CfsolveError, UsageError
 
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A temporary path to write to, which becomes `path` only if the block ends well."""
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"Give the path of a file to write, not {path!r}.")
     target = Path(path).resolve()  # through a link, not over it
     draft = target.parent / f".{uuid.uuid4().hex}.part"
     if target.exists() and not target.is_file():

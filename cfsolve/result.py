@@ -100,7 +100,7 @@ class Result(_Displayed):
         return self.plans[0] if self.plans else None
 
     def to_dict(self) -> dict[str, Any]:
-        """The result in plain JSON types. An infinite bound is None."""
+        """The result in plain JSON types. An infinite bound is None, and such a budget "inf"."""
         plans = [plan.to_dict() for plan in self.plans]
         return {
             "index": json_value(self.index),
@@ -112,7 +112,7 @@ class Result(_Displayed):
             "plans": plans,
             "lower_bound": json_value(self.lower_bound),
             "method": self.method,
-            "budget": json_value(self.budget),
+            "budget": "inf" if self.budget == float("inf") else self.budget,
             "penalty": self.penalty,
             "model_rows": self.model_rows,
             "message": self.message,

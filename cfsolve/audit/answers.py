@@ -51,13 +51,7 @@ class Answer(NamedTuple):
 def stored_answer(folder: Folder, position: int) -> Answer:
     """What a certificate says, if it is whole. It is not verified."""
     result = parse(folder.read(certificate_name(position), MAX_BYTES)).result
-    by_proof = result.method in ("search", "milp") and not (
-        result.plans and result.penalty is not None
-    )
-    proved = result.status == "already_met" or (
-        result.status in ("optimal", "infeasible") and by_proof
-    )
-    return Answer(result.model_dump(mode="json"), proved)
+    return Answer(result.model_dump(mode="json"), result.has_proof)
 
 
 class Opening(BaseModel):

@@ -156,8 +156,7 @@ class _Check:
         if result["index"] != entry.label or not is_same_row:
             raise Flaw(f"{name} is about another row than line {position + 1} of {files.REGISTER}.")
         for option in ("budget", "penalty"):
-            asked = self.manifest.options.get(option)
-            if result[option] != (None if asked == "inf" else asked):
+            if result[option] != self.manifest.options.get(option):
                 raise Flaw(f"{name} answers another question than the audit: its {option} differs.")
         return Answer(result, verdict.proved)
 

@@ -41,7 +41,9 @@ class Program:
         self._add_trees(clock or Clock(math.inf))
         self._add_clauses()
         objective = problem.objective
-        m.objective = pyo.Objective(expr=m.cost if objective is None else self._sum(objective))
+        m.objective = pyo.Objective(
+            expr=m.cost if objective is None else self._sum(objective) / problem.unit
+        )
         if objective is not None and problem.cutoff < math.inf:
             m.cutoff = pyo.Constraint(expr=self._holds(-objective + problem.cutoff))
 

@@ -17,11 +17,12 @@ def solve(problem: Problem, clock: Clock) -> Outcome:
     except TimeoutError:
         return Outcome(None, -math.inf, False)
     solved = highs.solve(program.model, clock)
+    bound = solved.bound * (1.0 if problem.objective is None else problem.unit)
     if not solved.found:
-        return Outcome(None, solved.bound, solved.status == "infeasible")
+        return Outcome(None, bound, solved.status == "infeasible")
     point, complete = program.point(), solved.status == "optimal"
     if problem.objective is None:
         # Within its tolerances, HiGHS can value a point below what it costs once rounded.
         cost = problem.cost.at(problem.cells, point)
-        complete &= cost - solved.bound <= 4 * GAP * max(1.0, cost)
-    return Outcome(point, solved.bound, complete)
+        complete &= cost - bound <= 4 * GAP * max(1.0, cost)
+    return Outcome(point, bound, complete)

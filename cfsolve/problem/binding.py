@@ -160,7 +160,7 @@ class _Entry:
                 raise self.error("order", "Two entries name the same category. Keep one.")
             rank = np.full(len(labels), np.nan)
             rank[order] = np.arange(len(order))
-            special |= np.isnan(rank)
+            usable &= ~np.isnan(rank)
         return Category(
             **self.common,
             labels=labels,

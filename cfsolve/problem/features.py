@@ -166,9 +166,9 @@ class Number(_Feature):
 class Category(_Feature):
     labels: tuple[Any, ...]
     values: Floats  # each level's encoded value, ascending
-    usable: Bools  # in the data, and known to the model
-    special: Bools  # levels that are listed as special, or left out of `order`
-    rank: Floats | None  # each level's place in `order`
+    usable: Bools  # in the data, known to the model, and in the `order` if there is one
+    special: Bools
+    rank: Floats | None  # each level's place in `order`; NaN for one left out, which stays
     transitions: Mapping[int, frozenset[int]] | None
     max_change: int | None
 
@@ -183,13 +183,15 @@ class Category(_Feature):
 
     def levels_from(self, level: int) -> Floats:
         """The unweighted distance from one level to each level."""
+        differs = (np.arange(len(self.labels)) != level).astype(float)
         if self.rank is None:
-            return (np.arange(len(self.labels)) != level).astype(float)
-        return np.where(self.special, 1.0, np.abs(self.rank - self.rank[level]))
+            return differs
+        apart = np.abs(self.rank - self.rank[level])
+        return np.where(self.special | np.isnan(apart), differs, apart)
 
     def axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
         own = self.level(old) if self.free else None
-        if own is None:
+        if own is None or (self.rank is not None and np.isnan(self.rank[own])):
             return None
         allowed = self.usable & ~self.special
         if self.transitions is not None:

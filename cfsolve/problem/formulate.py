@@ -17,6 +17,8 @@ from cfsolve.problem.problem import BUDGET_TOLERANCE, Clause, Problem, Term
 from cfsolve.problem.score_terms import ScoreTerms, curve_marks, varies_within_cells
 from cfsolve.problem.space import Space
 
+MOST_REJECTED = 200  # points that one Problem cuts off; each adds a row, and cells
+
 
 @dataclass(frozen=True)
 class Question:

@@ -24,6 +24,10 @@ class Verdicts(NamedTuple):
     def part(self, rows: slice) -> "Verdicts":
         return Verdicts(self.prediction[rows], self.shortfall[rows], self.met[rows])
 
+    def passes(self, level: float | None) -> Bools:
+        """Whether each row meets the target, or else misses it by at most `level`."""
+        return self.met if level is None else self.met | (self.shortfall <= level)
+
     def split(self, batches: Iterable[Floats]) -> list["Verdicts"]:
         """The verdicts on each of the batches that were judged as one."""
         ends = itertools.accumulate(map(len, batches), initial=0)

@@ -20,7 +20,8 @@ from cfsolve.problem.features import Axis
 from cfsolve.problem.forest import Forest
 
 BUDGET_TOLERANCE = 1e-9
-# An engine stops looking for improvements below GAP · max(1, objective). "Optimal" promises 1e-6.
+# An engine stops looking for improvements below GAP · max(1, objective). The tolerances nest:
+# search.box.MARGIN < GAP < recourse.job.TOLERANCE < proof.claims.TOLERANCE, the promised 1e-6.
 GAP = 1e-7
 
 

@@ -162,8 +162,8 @@ def _category_test(
             f"`{atom.op}` needs an `order` for {feature.name!r} that lists {labels[0]!r}. Give one "
             "under `features`, with `fixed: true` if it may not change.",
         )
-    else:
-        holds = _COMPARE[atom.op](feature.rank, feature.rank[levels[0]])
+    else:  # a level that has no place in the order breaks no comparison by it
+        holds = _COMPARE[atom.op](feature.rank, feature.rank[levels[0]]) | np.isnan(feature.rank)
     return Test({feature.index: tuple(Fraction(int(each)) for each in holds)}, Fraction(1))
 
 

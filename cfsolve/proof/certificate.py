@@ -7,11 +7,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from cfsolve.files import write_file
+from cfsolve.problem.formulate import MOST_REJECTED
 from cfsolve.proof.verdict import Flaw
 from cfsolve.result import Result
 
 MAX_BYTES = 32 * 2**20
-MAX_REJECTED = 1000  # points in one refutation
+MAX_STEPS = 500_000
 
 Index = Annotated[int, Field(ge=0, lt=2**31)]
 Position = Annotated[int, Field(gt=-(2**53), lt=2**53)]
@@ -42,11 +43,13 @@ class Refutation(_Part):
 
     neighbor: Index | None = Field(description="Under plausibility, the data row counted against")
     rejected: list[Annotated[list[Position], Field(fail_fast=True)]] = Field(
-        max_length=MAX_REJECTED,
+        max_length=MOST_REJECTED,
         fail_fast=True,
         description="Points that the real model or the spec rejects",
     )
-    steps: list[Step] = Field(fail_fast=True, description="The tree of boxes, depth first")
+    steps: list[Step] = Field(
+        max_length=MAX_STEPS, fail_fast=True, description="The tree of boxes, depth first"
+    )
 
 
 class Proof(_Part):
@@ -80,10 +83,20 @@ class ResultRecord(_Part):
     plans: list[PlanRecord] = Field(max_length=1000, fail_fast=True)
     lower_bound: Size | None
     method: Literal["search", "milp", "lime", "enumeration"]
-    budget: Size | None
+    budget: Size | Literal["inf"] | None
     penalty: Size | None
     model_rows: int
     message: str
+
+    @property
+    def has_proof(self) -> bool:
+        """Whether a certificate that passes has shown this status, and not only the plans."""
+        is_exact = self.method in ("search", "milp") and not (
+            self.plans and self.penalty is not None
+        )
+        return self.status == "already_met" or (
+            is_exact and self.status in ("optimal", "infeasible")
+        )
 
 
 class Fingerprints(_Part):
@@ -100,7 +113,6 @@ class Document(_Part):
     made_with: str
     basis: str = Field(description="In words, what the status rests on")
     result: ResultRecord
-    form: Literal["cheapest", "budget", "penalty"]
     plans_asked: Annotated[int, Field(ge=1)]
     row: dict[str, JsonValue] | None = Field(description="The model's inputs; null for a bad row")
     spec: dict[str, JsonValue]

@@ -24,6 +24,9 @@ from cfsolve.proof.boxes import Grid, View
 from cfsolve.proof.trees import Regions, gain_bound, move_costs, reachable_leaves
 from cfsolve.proof.verdict import Flaw
 
+MAX_WAITING = 20_000  # boxes on the stack
+_CHILDREN = {"close": 0, "trim": 1, "split": 2}
+
 
 @dataclass(frozen=True)
 class Box:
@@ -37,17 +40,27 @@ def check_refutation(problem: Problem, steps: Sequence[Sequence[Any]]) -> int:
     """Returns the number of boxes closed. Raises a Flaw unless the Problem has no solution."""
     checker = _Checker(problem)
     grid, clause = checker.grid, checker.grid.matrix.clause
+    _check_shape(steps, np.diff(clause).tolist())
     stack = [Box(grid.low, grid.high, frozenset(clause[:-1][np.diff(clause) == 1].tolist()))]
     for number, (kind, *details) in enumerate(steps):
-        if not stack:
-            raise Flaw(f"step {number} comes after the last box")
         try:
             stack += getattr(checker, kind)(stack.pop(), *details)
         except Flaw as flaw:
             raise Flaw(f"step {number} ({kind}) {flaw}") from None
-    if stack:
-        raise Flaw(f"the boxes do not cover the grid: {len(stack)} are left open")
     return sum(step[0] == "close" for step in steps)
+
+
+def _check_shape(steps: Sequence[Sequence[Any]], clause_sizes: list[int]) -> None:
+    """The steps must form a whole tree. Counting shows that before any arithmetic is spent."""
+    waiting = 1
+    for number, step in enumerate(steps):
+        if not 0 < waiting <= MAX_WAITING:
+            raise Flaw(f"step {number} comes after the last box, or too deep")
+        if step[0] == "cases" and step[1] >= len(clause_sizes):
+            raise Flaw(f"step {number} names a clause that the problem does not have")
+        waiting += (clause_sizes[step[1]] if step[0] == "cases" else _CHILDREN[step[0]]) - 1
+    if waiting:
+        raise Flaw(f"the boxes do not cover the grid: {waiting} are left open")
 
 
 class _Checker:
@@ -65,8 +78,6 @@ class _Checker:
 
     def cases(self, box: Box, clause: int) -> list[Box]:
         starts = self.grid.matrix.clause
-        if clause >= len(starts) - 1:
-            raise Flaw("names a clause that the problem does not have")
         rows = range(starts[clause], starts[clause + 1])
         return [replace(box, in_force=box.in_force | {row}) for row in reversed(rows)]
 
@@ -88,6 +99,8 @@ class _Checker:
         view = self.grid.view(box.low, box.high)
         if view is None:
             return [box]
+        if (low == box.low).all() and (high == box.high).all():
+            raise Flaw("cuts nothing off")
         table, slope, need, leaves = self._add_rows(box, view, weights)
         peaks = view.peaks(table, slope)
         cut_off = np.maximum(

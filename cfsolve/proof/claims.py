@@ -10,6 +10,7 @@ from cfsolve.problem.features import Category
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.plausibility import neighbor_bounds
 from cfsolve.problem.space import Space
+from cfsolve.proof.certificate import ResultRecord
 from cfsolve.result import json_value
 
 TOLERANCE = 1e-6  # "optimal" is within TOLERANCE · max(1, objective) of the best
@@ -33,21 +34,24 @@ def below(objective: float) -> float:
     return objective - TOLERANCE * max(1.0, objective)
 
 
+def form_of(result: ResultRecord) -> str:
+    if result.penalty is not None:
+        return "penalty"
+    return "cheapest" if result.budget is None else "budget"
+
+
+def question_of(result: ResultRecord) -> Question:
+    return Question(budget=None if result.budget == "inf" else result.budget)
+
+
 def claims(
-    space: Space,
-    status: str,
-    form: str,
-    budget: float | None,
-    plans: Sequence[Checked],
-    asked: int,
-    bound: float,
+    space: Space, result: ResultRecord, plans: Sequence[Checked], asked: int
 ) -> Iterator[Claim]:
     """Under a penalty, only "no further plan exists" is claimed here; the rest has no proof."""
-    question, who = (
-        Question(budget=budget),
-        "no plan" if budget is None else "no plan within the budget",
-    )
-    if status in ("feasible", "unknown"):
+    question, form, bound = question_of(result), form_of(result), result.lower_bound or 0.0
+    budget = question.budget
+    who = "no plan" if budget is None else "no plan within the budget"
+    if result.status in ("feasible", "unknown"):
         if form == "cheapest" and below(bound) > 0:
             yield _no_cheaper(who, question, bound)
         if form == "budget" and below(bound) > 0:

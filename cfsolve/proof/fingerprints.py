@@ -29,7 +29,7 @@ def spec_fingerprint(spec: dict[str, Any]) -> str:
 def _as_text(value: Any) -> Any:
     """A label is text in a YAML file and may be a number in a dict, yet the spec is the same."""
     if isinstance(value, dict):
-        return {_as_text(key): _as_text(each) for key, each in value.items()}
+        return sorted(([_as_text(key), _as_text(each)] for key, each in value.items()), key=repr)
     if isinstance(value, list):
         return [_as_text(each) for each in value]
     try:

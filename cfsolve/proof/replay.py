@@ -7,15 +7,14 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.features import Category
-from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task, Verdicts
 from cfsolve.problem.setting import Setting
 from cfsolve.problem.space import Space
 from cfsolve.proof.certificate import Document, PlanRecord
-from cfsolve.proof.claims import Checked
+from cfsolve.proof.claims import Checked, form_of, question_of
 from cfsolve.proof.verdict import Flaw
 from cfsolve.result import json_value
-from cfsolve.tables.schema import Column
+from cfsolve.tables.schema import LARGEST, Column
 
 
 def check_status(document: Document, setting: Setting) -> None:
@@ -29,8 +28,8 @@ def check_status(document: Document, setting: Setting) -> None:
         "its plans": has_plans == (0 < count <= document.plans_asked) == (count > 0),
         "its first plan": result.plan == next(iter(result.plans), None),
         "its bound": result.status == "error" or (bound <= best and (is_shown or bound < math.inf)),
-        "its form": (result.penalty is not None) == (document.form == "penalty")
-        and (result.budget is None or document.form == "budget"),
+        "its form": result.penalty is None or result.budget is None,
+        "its row": (document.row is None) == (result.status == "error"),
         "its method": {
             "lime": not is_shown and (bound == 0 or result.status == "error"),
             "enumeration": not setting.is_read,
@@ -51,7 +50,7 @@ def decode_row(document: Document, setting: Setting) -> Floats:
 def _encoded(column: Column, value: Any) -> float:
     if value is None:
         return math.nan
-    if column.levels is None and isinstance(value, int | float) and abs(value) < 1e308:
+    if column.levels is None and isinstance(value, int | float) and abs(value) <= LARGEST:
         return float(value)
     labels = [json_value(label) for label in column.levels or ()]
     if value not in labels:
@@ -60,7 +59,7 @@ def _encoded(column: Column, value: Any) -> float:
 
 
 def replay(document: Document, space: Space) -> Task[list[Checked]]:
-    result, question = document.result, Question(budget=document.result.budget)
+    result, question = document.result, question_of(document.result)
     points = [_point(space, plan) for plan in result.plans]
     verdicts = yield np.array([space.row, *map(space.decode, points)])
     _same("The row's prediction", result.prediction, verdicts.prediction[0])
@@ -87,20 +86,24 @@ def _figures(
     document: Document, space: Space, number: int, plan: PlanRecord, point: Ints, real: Verdicts
 ) -> Checked:
     met = bool(real.met[0])
-    if met != plan.meets_target or (not met and document.form == "cheapest"):
+    if met != plan.meets_target or (not met and form_of(document.result) == "cheapest"):
         raise Flaw(f"On the real model, plan {number} {'meets' if met else 'misses'} the target.")
     miss = 0.0 if met else max(0.0, float(real.shortfall[0]))
     cost, neighbor = (0.0, None) if document.result.status == "already_met" else space.cost(point)
     objectives = {
         "cheapest": cost,
         "budget": miss,
-        "penalty": miss**2 + (document.result.penalty or 0) * cost,
+        "penalty": miss * miss + (document.result.penalty or 0) * cost,
     }
     figures = {"cost": cost, "distance": space.distance(point), "miss": miss}
-    figures |= {"prediction": real.prediction[0], "objective": objectives[document.form]}
+    figures |= {"prediction": real.prediction[0], "objective": objectives[form_of(document.result)]}
+    # A model's last bits vary with the batch and the platform, and the miss inherits that.
+    score, noise = space.setting.score, dict.fromkeys(figures, 0.0)
+    precision = max(score.link.precision, score.term_rounding) if space.setting.is_read else 1e-6
+    noise["miss"] = 8 * precision * abs(real.prediction[0]) * (not met)
+    noise["objective"] = noise["miss"] * (2 * miss if document.result.penalty is not None else 1)
     for name, figure in figures.items():
-        scale = abs(plan.prediction) if name == "miss" or (name == "objective" and miss) else 0.0
-        _same(f"Plan {number}'s {name}", getattr(plan, name), figure, scale)
+        _same(f"Plan {number}'s {name}", getattr(plan, name), figure, noise[name])
     followers = [
         str(space.axes[a].feature.name) for a in np.flatnonzero((point != 0) & ~space.counts)
     ]
@@ -110,9 +113,8 @@ def _figures(
     return Checked(point, cost, miss, met)
 
 
-def _same(what: str, stated: float | None, real: float, scale: float = 0.0) -> None:
-    """A model's last bits vary with the batch and the platform."""
-    if stated is None or not abs(stated - real) <= 1e-6 * max(1.0, abs(real), scale):
+def _same(what: str, stated: float | None, real: float, noise: float = 0.0) -> None:
+    if stated is None or not abs(stated - real) <= 1e-6 * max(1.0, abs(real)) + noise:
         raise Flaw(f"{what} is {real:.9g}, not {stated}.")
 
 

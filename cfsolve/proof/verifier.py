@@ -15,7 +15,7 @@ from cfsolve.problem.formulate import Question, formulate
 from cfsolve.problem.judge import Task, run_tasks
 from cfsolve.problem.setting import Setting
 from cfsolve.problem.space import Space
-from cfsolve.proof.certificate import MAX_BYTES, Document, Proof, Refutation, parse
+from cfsolve.proof.certificate import MAX_BYTES, Document, Proof, Refutation, ResultRecord, parse
 from cfsolve.proof.checker import check_refutation
 from cfsolve.proof.claims import Claim, claims, parts, readable_axes
 from cfsolve.proof.fingerprints import fingerprints, spec_fingerprint
@@ -52,11 +52,10 @@ class Verifier:
             yield from self._confirm(document, confirmed)
         except Flaw as flaw:
             return Verdict(False, confirmed=tuple(confirmed), failure=str(flaw))
-        unproved = _unproved(document)
-        result = document.result.model_dump(mode="json")
-        is_decided = document.result.status in ("already_met", "optimal", "infeasible")
+        result = document.result
+        stated = result.model_dump(mode="json")
         return Verdict(
-            True, is_decided and not unproved, tuple(confirmed), unproved, "", result, document.row
+            True, result.has_proof, tuple(confirmed), _unproved(result), "", stated, document.row
         )
 
     def _confirm(self, document: Document, confirmed: list[str]) -> Task[None]:
@@ -84,18 +83,7 @@ class Verifier:
                 "each plan obeys the spec, at the cost and the model's prediction stated"
             )
         if result.method in ("search", "milp"):
-            bound = math.inf if result.lower_bound is None else result.lower_bound
-            made = [
-                *claims(
-                    space,
-                    result.status,
-                    document.form,
-                    result.budget,
-                    plans,
-                    document.plans_asked,
-                    bound,
-                )
-            ]
+            made = list(claims(space, result, plans, document.plans_asked))
             if len(made) != len(document.proofs):
                 raise Flaw(f"It makes {len(made)} claims, with {len(document.proofs)} proofs.")
             for claim, proof in zip(made, document.proofs, strict=True):
@@ -125,6 +113,8 @@ def _check_proof(space: Space, claim: Claim, proof: Proof) -> Task[int]:
 
 def _rejected(space: Space, question: Question, refutation: Refutation) -> Task[list[Ints]]:
     """The points that the proof leaves out. The spec or the real model must indeed reject each."""
+    if len(refutation.rejected) ** 2 * len(space.axes) > 4e6:  # about the size of their rows
+        raise Flaw("it lists more rejected points than a proof can")
     for positions in refutation.rejected:
         if len(positions) != len(space.axes) or any(
             not axis.low <= k <= axis.high for axis, k in zip(space.axes, positions, strict=True)
@@ -134,26 +124,18 @@ def _rejected(space: Space, question: Question, refutation: Refutation) -> Task[
     rows: list[Floats] = [space.decode(point) for point in points if question.allows(space, point)]
     if rows:
         verdicts = yield np.array(rows)
-        passes = verdicts.met | (
-            question.level is not None and verdicts.shortfall <= question.level
-        )
-        if passes.any():
+        if verdicts.passes(question.level).any():
             raise Flaw("the real model accepts a point that the proof calls rejected")
     return points
 
 
-def _unproved(document: Document) -> tuple[str, ...]:
-    result = document.result
+def _unproved(result: ResultRecord) -> tuple[str, ...]:
     if result.status == "error":
         return (f"that the row is bad: {result.message}",)
-    if result.method == "enumeration":
+    if result.method == "enumeration" and not result.has_proof:
         return (
             f"the status {result.status!r}, which rests on trying every candidate on the model",
         )
-    if (
-        document.form == "penalty"
-        and result.status in ("optimal", "feasible", "unknown")
-        and result.method != "lime"
-    ):
+    if result.penalty is not None and result.method != "lime" and not result.has_proof:
         return ("the status and bound under a penalty, which rest on the solver",)
     return ()

@@ -17,7 +17,7 @@ from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import Outcome, Problem
 from cfsolve.problem.space import Space
-from cfsolve.proof.certificate import MAX_BYTES, MAX_REJECTED, Certificate
+from cfsolve.proof.certificate import MAX_BYTES, Certificate, ResultRecord
 from cfsolve.proof.claims import Checked, Claim, below, claims, parts, readable_axes, readable_row
 from cfsolve.recourse.answer import answer
 from cfsolve.recourse.case import Case
@@ -52,30 +52,10 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
     return document(case, heading, result, job.space, proofs)
 
 
-def _form(case: Case) -> str:
-    request = case.request
-    return (
-        "penalty"
-        if request.penalty is not None
-        else "cheapest"
-        if request.budget is None
-        else "budget"
-    )
-
-
 def _prove(case: Case, job: Job, result: Result) -> Task[Proofs | None]:
     plans = [Checked(each.point, each.cost, each.miss, each.met) for each in case.chosen]
-    budget = None if result.budget == math.inf else result.budget
     proofs: Proofs = []
-    for claim in claims(
-        job.space,
-        result.status,
-        _form(case),
-        budget,
-        plans,
-        case.request.plans,
-        result.lower_bound or 0.0,
-    ):
+    for claim in claims(job.space, _record(result), plans, case.request.plans):
         proof = yield from _proof(job, claim)
         if proof is None:
             return None
@@ -113,7 +93,7 @@ def _refutation(job: Job, question: Question) -> Task[dict[str, Any] | None]:
     found = yield from settle(replace(job, engine=engine), question, rejected)
     if found.best is not None:
         raise SolverError("The proof turned up a better plan than the answer. Please report this.")
-    if steps is None or len(rejected) > MAX_REJECTED:
+    if steps is None:
         return None
     return {
         "neighbor": question.neighbor,
@@ -129,41 +109,38 @@ def document(
     space: Space | None = None,
     proofs: Proofs | None = None,
 ) -> Certificate:
-    is_proved, basis = _basis(case, result)
+    record = _record(result)
     content = {
         "format": "cfsolve-certificate",
         "version": 1,
         "made_with": _made_with(),
-        "basis": basis,
+        "basis": _basis(record),
         "result": result.to_dict(),
-        "form": _form(case),
         "plans_asked": int(case.request.plans),
         "row": space and readable_row(space),
         "axes": readable_axes(space) if space else [],
         **heading,
         "proofs": proofs or [],
     }
-    return Certificate(result, is_proved, _json(content))
+    return Certificate(result, record.has_proof, _json(content))
 
 
-def _basis(case: Case, result: Result) -> tuple[bool, str]:
-    if result.status == Status.ERROR:
-        return False, "The row is bad, and nothing is claimed."
-    if result.status == Status.ALREADY_MET:
-        return True, "The real model gives the target for the row as it is."
-    if not case.setting.is_read:
-        return False, "No checkable proof: the model is a black box. Its plans can be replayed."
-    if case.request.penalty is not None and result.plans:
-        return (
-            False,
-            "No checkable proof under a penalty: the status rests on the solver.",
-        )
-    if result.status in (Status.OPTIMAL, Status.INFEASIBLE):
-        return True, "A branch-and-bound proof, which `cfsolve verify` checks."
-    return (
-        False,
-        "The question is undecided. The lower bound has a proof, which `cfsolve verify` checks.",
-    )
+def _record(result: Result) -> ResultRecord:
+    return ResultRecord.model_validate(result.to_dict(), strict=False)
+
+
+def _basis(result: ResultRecord) -> str:
+    if result.status == "error":
+        return "The row is bad, and nothing is claimed."
+    if result.status == "already_met":
+        return "The real model gives the target for the row as it is."
+    if result.has_proof:
+        return "A branch-and-bound proof, which `cfsolve verify` checks."
+    if result.method in ("lime", "enumeration"):
+        return "No checkable proof: the model is a black box. Its plans can be replayed."
+    if result.penalty is not None:
+        return "No checkable proof under a penalty: the status rests on the solver."
+    return "The question is undecided. The lower bound has a proof, which `cfsolve verify` checks."
 
 
 @cache

@@ -3,13 +3,12 @@
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from cfsolve.arrays import Ints
-from cfsolve.problem.formulate import Question, formulate
+from cfsolve.problem.formulate import MOST_REJECTED, Question, formulate
 from cfsolve.problem.judge import Task
 from cfsolve.problem.plausibility import neighbor_bounds
-from cfsolve.recourse.job import Candidate, Found, Job, just_below
+from cfsolve.recourse.job import Found, Job, just_below
+from cfsolve.recourse.mending import pushed_over, without_idle_changes
 
 
 def cheapest(job: Job, question: Question, floor: float = 0.0) -> Task[Found]:
@@ -18,7 +17,9 @@ def cheapest(job: Job, question: Question, floor: float = 0.0) -> Task[Found]:
         found = yield from settle(job, question, floor=floor)
     else:
         found = yield from _nearest_first(job, question)
-    return (yield from _without_idle_changes(job, question, found))
+    if found.best is None:
+        return found
+    return found._replace(best=(yield from without_idle_changes(job, question, found.best)))
 
 
 def settle(
@@ -29,7 +30,11 @@ def settle(
     The rejected points are added to `rejected`.
     """
     rejected = known_rejections(job, question.level) if rejected is None else rejected
-    fallback = None
+    fallback, setting = None, job.space.setting
+    # Cuts close in on a curve. But where a linear model's own rounding spans many steps of the
+    # grid, the near misses are countless, and only a bound can be shown.
+    is_curved = setting.score.curves or setting.conditions(question.level).curved
+    patience = MOST_REJECTED // (4 if setting.score.slopes.any() and not is_curved else 1)
     while True:
         problem = formulate(job.space, question, rejected)
         point, bound, complete = job.engine(problem, job.clock, floor)
@@ -41,25 +46,18 @@ def settle(
             candidate = yield from job.judge(point)
             if candidate.passes(question.level):
                 return Found(candidate, bound, complete)
-        if not complete or any((point == each).all() for each in rejected):
+        if (
+            not complete
+            or len(rejected) >= patience
+            or any((point == each).all() for each in rejected)
+        ):
             return Found(fallback, bound, False)
         rejected.append(point)
-        if fallback is None and len(rejected) > 2 and question.amend is None:
-            fallback = yield from _overshoot(job, question, point)
-
-
-def _overshoot(job: Job, question: Question, point: Ints) -> Task[Candidate | None]:
-    """Near misses can go on for long. A bit more of the same gives a time-out a plan to show."""
-    space = job.space
-    further = np.where(space.is_category, point, point + np.sign(point) + point // 8)
-    further = np.clip(
-        further, [axis.low for axis in space.axes], [axis.high for axis in space.axes]
-    )
-    if not question.allows(space, further):
-        return None
-    candidate = yield from job.judge(further)
-    is_wanted = candidate.passes(question.level) and candidate.cost <= question.cost_limit
-    return candidate if is_wanted else None
+        if len(rejected) % 16 == 3 and question.amend is None:  # a plan to show if this stops short
+            pushed = yield from pushed_over(job, question, point)
+            fallback = min(
+                filter(None, (fallback, pushed)), key=lambda each: each.cost, default=None
+            )
 
 
 def known_rejections(job: Job, level: float | None) -> list[Ints]:
@@ -93,19 +91,3 @@ def _nearest_first(job: Job, question: Question) -> Task[Found]:
         if not found.complete:
             return Found(best, min(floor, limit), False)
     return Found(best, math.inf if best is None else limit, True)
-
-
-def _without_idle_changes(job: Job, question: Question, found: Found) -> Task[Found]:
-    """A change that costs nothing can slip into an optimal plan. Drop those that it can spare."""
-    space, best = job.space, found.best
-    if best is None or space.setting.spec.sparsity:
-        return found
-    for a in sorted(space.changed(best.point)):
-        if space.axes[a].feature.weight == 0:
-            point = best.point.copy()
-            point[a] = 0
-            if question.allows(space, point):
-                other = yield from job.judge(point)
-                if other.passes(question.level) and other.cost <= best.cost:
-                    best = other
-    return found._replace(best=best)

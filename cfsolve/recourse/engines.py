@@ -46,7 +46,9 @@ def _by_milp(problem: Problem, clock: Clock, quick: Outcome) -> Outcome:
         cost = problem.cost.at(problem.cells, quick.point)
         problem = replace(problem, cost_limit=min(problem.cost_limit, cost + 1e-6 * max(1.0, cost)))
     outcome = recourse.solve(problem, clock)
-    if outcome.point is None and quick.point is not None:
-        # Out of time, or else HiGHS is wrong. Either way it has shown nothing.
-        return Outcome(quick.point, min(outcome.bound, quick.bound), False)
+    if quick.point is not None and (
+        outcome.point is None or not outcome.complete and quick.complete
+    ):
+        # HiGHS is out of time, or wrong, or lost in its tolerances. It has shown no optimum.
+        return Outcome(quick.point, quick.bound, False)
     return outcome

@@ -1,13 +1,18 @@
 """The solver for a model that was read exactly."""
 
+from dataclasses import replace
+
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
+from cfsolve.problem.space import Space
 from cfsolve.recourse.budget import within_budget
 from cfsolve.recourse.cheapest import cheapest
-from cfsolve.recourse.engines import Engines
+from cfsolve.recourse.engines import Engines, by_search
 from cfsolve.recourse.job import Found, Job
 from cfsolve.recourse.penalty import with_penalty
 from cfsolve.recourse.request import Request
+
+RESCUE_SECONDS = 0.5
 
 
 class Exact:
@@ -23,10 +28,27 @@ class Exact:
     def best(self, question: Question) -> Task[Found]:
         if self.request.penalty is not None:
             return with_penalty(self.job, question, self.request.penalty)
-        return (cheapest if self.request.budget is None else within_budget)(self.job, question)
+        if self.request.budget is not None:
+            return within_budget(self.job, question)
+        return self._cheapest(question)
+
+    def _cheapest(self, question: Question) -> Task[Found]:
+        """If time runs out with no plan at all, the black-box route gets a moment to find one."""
+        found = yield from cheapest(self.job, question)
+        if found.best is not None or found.complete or question.avoid:
+            return found
+        from cfsolve.recourse.blackbox import BlackBox
+
+        space, clock = self.job.space, self.job.clock
+        clock.restart(min(RESCUE_SECONDS, self.request.time_limit / 5))
+        job = Job(Space(space.setting.blind(), space.row), by_search, clock)
+        rescue = BlackBox(job, replace(self.request, method="lime", plans=1))
+        return found._replace(best=(yield from rescue.best(question)).best)
 
     def remark(self, founds: list[Found]) -> str:
         if all(found.complete for found in founds):
             return ""
-        seconds = self.request.time_limit
-        return f"The search stopped short of a proof. Its time limit was {seconds:g} s."
+        return (
+            f"The search stopped short of a proof: the time limit of {self.request.time_limit:g} s "
+            "was too short, or the grid is finer than the model's own rounding."
+        )

@@ -157,9 +157,10 @@ def separable_value(matrix: Matrix, box: Box, row: int) -> float:
 @helper
 def margin(matrix: Matrix, box: Box, row: int, leaf_sizes: Floats) -> float:
     """By how much a row is loosened, so that rounding never closes a box."""
-    size = abs(matrix.rhs[row])
+    size, has_trees = abs(matrix.rhs[row]), False
     for k in range(len(leaf_sizes)):
         size += abs(matrix.trees[row, k]) * leaf_sizes[k]
+        has_trees |= matrix.trees[row, k] != 0
     for a in range(len(box.low)):
         largest = 0.0
         for c in range(box.low_cell[a], box.high_cell[a] + 1):
@@ -169,7 +170,8 @@ def margin(matrix: Matrix, box: Box, row: int, leaf_sizes: Floats) -> float:
                     largest, abs(matrix.table[row, c]) + abs(matrix.slope[row, c]) * farthest
                 )
         size += largest
-    return MARGIN * size
+    # A rule is a row of whole numbers, which a margin of 1 would let a plan break.
+    return MARGIN * size if has_trees else min(MARGIN * size, max(0.25, 1e-14 * size))
 
 
 @helper

@@ -17,6 +17,8 @@ from pandas.api import types
 from cfsolve.arrays import Floats
 from cfsolve.errors import DataError, suggest
 
+LARGEST = 1e100  # squares and products of such numbers still fit a float
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -79,9 +81,10 @@ class Column:
             number = float(value)
         except (TypeError, ValueError, OverflowError):
             number = math.inf
-        if math.isinf(number):
+        if abs(number) > LARGEST:
             raise DataError(
-                f"Column {self.name!r} holds {plain(value)!r:.80}. Give a finite number or a gap."
+                f"Column {self.name!r} holds {plain(value)!r:.80}. "
+                f"Give a finite number (up to {LARGEST:g}) or a gap."
             )
         # A float32 stands for the decimal that it prints as, and the grid starts from that.
         return float(str(np.float32(number))) if self.is_single else number
@@ -188,7 +191,7 @@ class Schema:
 def _encode_series(column: Column, values: pd.Series, faults: dict[int, str]) -> Floats:
     if column.levels is None and not column.is_single and holds_numbers(values):
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
-        if not np.isinf(numbers).any():
+        if not (np.abs(numbers) > LARGEST).any():
             return numbers
     try:
         codes, distinct = pd.factorize(values)

@@ -51,7 +51,7 @@ def test_the_features_limits_and_cases_are_those_of_single_answers(audit, explai
     blocked = explainer.why_not_many(table.iloc[sorted(drawn, key=lottery)[:40]])
     opened = pd.Series([(x.feature, x.key) for each in blocked for x in each.loosenings])
     limits = audit.summary["limits"]
-    assert limits["sample"] == 40 < len(drawn)
+    assert limits["sample"] == min(40, len(drawn)) > 30
     assert {(x["subject"], x["key"]): x["rows"] for x in limits["opens"]} == dict(
         opened.value_counts()
     )

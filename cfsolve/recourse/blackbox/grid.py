@@ -1,13 +1,13 @@
 """A row's grid for many points at once, one point a row. It screens; `Question.allows` decides."""
 
 import math
-from fractions import Fraction
 
 import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.cells import Cells
 from cfsolve.problem.features import Number
+from cfsolve.problem.followers import Followers
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.problem import BUDGET_TOLERANCE, Term
 from cfsolve.problem.space import Space
@@ -18,8 +18,8 @@ ROUNDING = 1e-12  # relative; the screen gives a point the benefit of this much 
 class Grid:
     def __init__(self, space: Space) -> None:
         self.space, self.width = space, len(space.axes)
-        self.low = np.array([axis.low for axis in space.axes], dtype=np.int64)
-        self.high = np.array([axis.high for axis in space.axes], dtype=np.int64)
+        self._followers = Followers(space)
+        self.low, self.high = self._followers.low, self._followers.high
         self._zero = np.cumsum(self.high - self.low + 1) - 1 - self.high
         self.drivers = np.flatnonzero(space.counts)
         self.is_number = space.counts & ~space.is_category
@@ -34,10 +34,9 @@ class Grid:
         self._clauses = [clause.terms for rule in space.rules for clause in rule.on(cells)]
         levels = space.is_category[cells.axis] & cells.allowed
         self.levels = cells.axis[levels], cells.first[levels]  # each category's (axis, position)
-        self._followers = _followers(space)
         # A driver that moves in multiples of its stride keeps its followers on their grids.
         self.stride = np.ones(self.width, dtype=np.int64)
-        for _, rates in self._followers:
+        for _, rates in self._followers.rates:
             for a, rate in rates.items():
                 stride = math.lcm(int(self.stride[a]), rate.denominator)
                 self.stride[a] = min(stride, int(self.high[a] - self.low[a]) + 1)
@@ -73,19 +72,7 @@ class Grid:
 
     def well_formed(self, points: Ints) -> Ints:
         """The points with their followers moved along, less those that leave a feature's limits."""
-        points, sound = points.copy(), np.ones(len(points), dtype=bool)
-        for follower, rates in self._followers:
-            unit = math.lcm(*(rate.denominator for rate in rates.values()))
-            # Python's integers, since a rate with many digits would overflow NumPy's.
-            parts = (points[:, a].astype(object) * int(rate * unit) for a, rate in rates.items())
-            moved = sum(parts, np.zeros(len(points), dtype=object))
-            if follower is None:
-                sound &= moved == 0
-            else:
-                sound &= moved % unit == 0
-                outside = int(self.low[follower]) - 1, int(self.high[follower]) + 1
-                points[:, follower] = np.clip(moved // unit, *outside)
-        points = points[sound & ((self.low <= points) & (points <= self.high)).all(axis=1)]
+        points = self._followers.moved(points)
         if self.cells.allowed.all():
             return points
         return points[self._sums(Term.of(~self.cells.allowed), points)[0] == 0]
@@ -142,20 +129,3 @@ class Grid:
 def row_sums(rows: Ints, parts: Floats, count: int) -> Floats:
     """The total of each of `count` points, from parts that each belong to one of them."""
     return np.bincount(rows, parts, count).astype(float)
-
-
-def _followers(space: Space) -> list[tuple[int | None, dict[int, Fraction]]]:
-    """Each follower's axis, or None if it cannot move, with its steps for a step of each driver."""
-    places = {j: a for a, j in enumerate(space.indexes.tolist())}
-    features, followers = space.setting.features, []
-    for j in space.setting.movable:  # drivers come before their followers
-        feature = features[j]
-        if isinstance(feature, Number) and not feature.is_blank(space.row[j]):
-            rates = {
-                places[i]: rate * Fraction(features[i].step) / Fraction(feature.step)
-                for i, rate in feature.follows.items()
-                if i in places
-            }
-            if rates:
-                followers.append((places.get(j), rates))
-    return followers
