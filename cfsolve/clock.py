@@ -1,6 +1,5 @@
 """Time limits and Ctrl-C for work that runs outside the interpreter."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -15,15 +14,12 @@ POLL_SECONDS = 0.02
 class Clock:
     """The time left for one row. It runs only while that row is being worked on."""
 
-    def __init__(self, seconds: float, cancelled: threading.Event | None = None) -> None:
+    def __init__(self, seconds: float) -> None:
         self._left = seconds
         self._started: float | None = None
-        self._cancelled = cancelled
 
     @property
     def left(self) -> float:
-        if self._cancelled is not None and self._cancelled.is_set():
-            return 0.0
         return max(0.0, self._left - self._spent())
 
     def _spent(self) -> float:

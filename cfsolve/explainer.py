@@ -1,15 +1,13 @@
 """The library's front door."""
 
-import math
 import os
-import threading
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
+from cfsolve.batches import Errand, in_batches
 from cfsolve.clock import Clock
 from cfsolve.errors import CfsolveError, DataError, ModelError
 from cfsolve.problem.judge import Task, run_tasks
@@ -17,7 +15,7 @@ from cfsolve.problem.setting import Setting
 from cfsolve.recourse.answer import answer
 from cfsolve.recourse.case import Case
 from cfsolve.recourse.request import Request, require_count
-from cfsolve.result import Result, Status, WhyNot
+from cfsolve.result import Result, WhyNot
 from cfsolve.spec import Spec
 from cfsolve.tables.rows import as_rows, dressed, one_row
 
@@ -27,9 +25,6 @@ if TYPE_CHECKING:
     from cfsolve.proof import Certificate
 
 T = TypeVar("T")
-
-BATCH_ROWS = 256  # rows that share each call to the model
-BATCH_CELLS = 1_000_000  # over all of those rows, which bounds their memory
 
 
 class Explainer:
@@ -94,9 +89,10 @@ class Explainer:
     def explain_many(self, rows: Any, *, jobs: int = 1, **options: Any) -> list[Result]:
         """One result for each row, in order. `options` are those of `explain`.
 
-        A bad row gives an `error` result, and the others are answered. `jobs` counts threads.
+        A bad row gives an `error` result, and the others are answered. `jobs` counts processes,
+        this one included. The others take a few seconds to start, so they pay on long work.
         """
-        return self._run_many(rows, Request.of(options), jobs, answer, lambda _, result: result)
+        return self._run_many(rows, explaining(options), jobs)
 
     def frontier(self, row: Any, *, points: int = 50, **options: Any) -> pd.DataFrame:
         """The best prediction at each cost, from no change up to the target or the best in reach.
@@ -125,10 +121,8 @@ class Explainer:
         """`why_not` for each row, in order."""
         from cfsolve.recourse.why_not import why_not
 
-        request = Request.plain(options)
-        return self._run_many(
-            rows, request, 1, why_not, lambda _, result: WhyNot(result, complete=False)
-        )
+        errand = Errand(Request.plain(options), why_not, lambda _, bad: WhyNot(bad, complete=False))
+        return self._run_many(rows, errand)
 
     def certify(self, row: Any, **options: Any) -> "Certificate":
         """The answer of `explain`, with a proof that `cfsolve.verify` can check.
@@ -144,14 +138,10 @@ class Explainer:
         """One certificate for each row, in order. A bad row's says so."""
         from cfsolve.recourse.certify import certify, document
 
-        task, heading = partial(certify, heading=self._heading), self._heading
-        return self._run_many(
-            rows,
-            Request.of(options),
-            jobs,
-            task,
-            lambda case, result: document(case, heading, result),
-        )
+        heading = self._heading
+        task = partial(certify, heading=heading)
+        errand = Errand(Request.of(options), task, lambda case, bad: document(case, heading, bad))
+        return self._run_many(rows, errand, jobs)
 
     def audit(
         self, rows: Any = None, *, out: str | os.PathLike[str], by: Any = None, **options: Any
@@ -180,7 +170,7 @@ class Explainer:
             self.setting, None if row is None else self._case(row, Request()).row
         )
 
-    def _setting_for(self, method: str) -> Setting:
+    def setting_for(self, method: str) -> Setting:
         """The model, data and spec as a method sees them."""
         if method in ("search", "milp") and not self.setting.is_read:
             raise ModelError(
@@ -199,70 +189,39 @@ class Explainer:
 
         return {"spec": self.spec.to_dict(), "fingerprints": fingerprints(self.setting)}
 
-    def _cases(
-        self, table: pd.DataFrame, request: Request, cancelled: threading.Event | None = None
-    ) -> tuple[list[Case], dict[int, str]]:
+    def cases(self, table: pd.DataFrame, request: Request) -> tuple[list[Case], dict[int, str]]:
         """A Case for each row, and by position what is wrong with each bad one."""
-        setting = self._setting_for(request.method)
+        setting = self.setting_for(request.method)
         rows, faults = setting.schema.encode(table)
         dress = partial(dressed, setting.schema, self._dtypes, table.copy(deep=False))
-        clock = partial(Clock, request.time_limit, cancelled)
-        labels = enumerate(table.index.tolist())
-        return [
-            Case(setting, request, rows[i], label, partial(dress, i), clock(), len(table))
-            for i, label in labels
-        ], faults
+        cases = [
+            Case(
+                setting,
+                request,
+                row,
+                label,
+                partial(dress, i),
+                Clock(request.time_limit),
+                len(rows),
+            )
+            for i, (row, label) in enumerate(zip(rows, table.index.tolist(), strict=True))
+        ]
+        return cases, faults
 
     def _case(self, row: Any, request: Request) -> Case:
-        (case,), faults = self._cases(one_row(row, self._columns, self.setting.schema), request)
+        (case,), faults = self.cases(one_row(row, self._columns, self.setting.schema), request)
         if faults:
             raise DataError(faults[0])
         return case
 
-    def _run_many(
-        self,
-        rows: Any,
-        request: Request,
-        jobs: int,
-        task: Callable[[Case], Task[T]],
-        failed: Callable[[Case, Result], T],
-    ) -> list[T]:
-        """Run a task for each row, in batches. `failed` wraps a bad row's `error` result."""
-        require_count("jobs", jobs)
+    def _run_many(self, rows: Any, errand: Errand[T], jobs: int = 1) -> list[T]:
         table = as_rows(rows, self._columns, self.setting.schema)
-        size = _batch_rows(self._setting_for(request.method))
-        if jobs > 1:
-            size = min(size, math.ceil(len(table) / (4 * jobs)) or 1)
-        cancelled = threading.Event()
-
-        def run_batch(begin: int) -> list[T]:
-            cases, faults = self._cases(table.iloc[begin : begin + size], request, cancelled)
-            sound = {i: (task(case), case.clock) for i, case in enumerate(cases) if i not in faults}
-            done = dict(zip(sound, run_tasks(cases[0].setting, list(sound.values())), strict=True))
-            faults |= {i: str(each) for i, each in done.items() if isinstance(each, CfsolveError)}
-            return [
-                failed(case, case.result(Status.ERROR, message=faults[i]))
-                if i in faults
-                else cast(T, done[i])
-                for i, case in enumerate(cases)
-            ]
-
-        begins = range(0, len(table), size)
-        if jobs == 1:
-            return [each for begin in begins for each in run_batch(begin)]
-        with ThreadPoolExecutor(jobs) as pool:
-            try:
-                return [each for batch in pool.map(run_batch, begins) for each in batch]
-            finally:
-                cancelled.set()  # on Ctrl-C, this stops the rows that are under way
+        batches = in_batches(self, errand, [table], jobs, paced=jobs != 1)
+        return [each for _, answers in batches for each in answers]
 
 
-def _batch_rows(setting: Setting) -> int:
-    if not setting.is_read:  # each row fills its own calls
-        return 1
-    cells = sum(len(setting.cuts[j]) for j in setting.movable)
-    cells += len(setting.data) // 10 if setting.spec.plausibility else 0
-    return max(1, min(BATCH_ROWS, BATCH_CELLS // (cells + 1)))
+def explaining(options: Mapping[str, Any]) -> Errand[Result]:
+    return Errand(Request.of(options), answer, lambda _, result: result)
 
 
 def _run(case: Case, task: Task[T]) -> T:

@@ -3,6 +3,7 @@
 import gc
 import itertools
 import multiprocessing
+import os
 import pickle
 import random
 import signal
@@ -75,6 +76,20 @@ def test_threads_share_an_explainer(easy, method, count, capfd):
         assert [future.result(WATCHDOG) for future in futures] == [expected] * 4
     assert answers(explainer, rows, method, jobs=3) == expected
     assert warnings.filters == filters and capfd.readouterr() == ("", "")
+
+
+def test_other_processes_take_part_in_long_work_and_the_order_holds(tmp_path):
+    def slow(rows):
+        (tmp_path / str(os.getpid())).touch()
+        time.sleep(0.1 if len(list(tmp_path.iterdir())) < 2 else 0)  # until another has joined
+        return rows["x"]
+
+    data = pd.DataFrame({"x": np.arange(300) % 10}, index=np.arange(300)[::-1])
+    explainer = Explainer(slow, data, {"target": {"at_least": 9}, "features": "all"})
+    results = explainer.explain_many(data, jobs=2)
+    assert len(list(tmp_path.iterdir())) == 2
+    assert [result.index for result in results] == data.index.tolist()
+    assert [result.plan.row.x.item() for result in results] == [9] * 300
 
 
 def test_an_explainer_and_its_results_travel_to_another_process(easy):

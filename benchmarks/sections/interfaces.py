@@ -1,4 +1,4 @@
-"""What each way of calling cfsolve costs: one row, the command, more rows, engines, threads."""
+"""What each way of calling cfsolve costs: one row, the command, more rows, engines, two_jobs."""
 
 import json
 import sys
@@ -150,8 +150,8 @@ def engines(bench):
         yield comparison(f"{TITLES[table]}, {kind}, {spec}; `auto` picks {picked}", *times)
 
 
-def threads(bench):
-    for kind, count in (("logistic", 2_000), ("XGBoost 100×4", 500), ("XGBoost 300×6", 100)):
+def two_jobs(bench):
+    for kind, count in (("logistic", 2_000), ("logistic", 30_000), ("XGBoost 300×6", 5_000)):
         _, explainer, rows = _explainer(bench, "heloc", kind, "free", bench.count(count, 8))
         times = [timed(explainer.explain_many, rows, jobs=jobs)[0] for jobs in (2, 1)]
         yield comparison(f"HELOC, {kind}, {len(rows):,} rows", *times)
@@ -163,7 +163,7 @@ PARTS = {
     "Ten times the rows or the data, in Python": growth,
     "Ten times the rows, on the command line": files_of_rows,
     '`method="search"` against `method="milp"`, for a row': engines,
-    "`jobs=2` against `jobs=1`": threads,
+    "`jobs=2` against `jobs=1`": two_jobs,
 }
 
 

@@ -6,8 +6,9 @@ from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from cfsolve.audit.workers import RESUME, Work, Workers, packed, unpacked
+from cfsolve.audit.folder import RESUME
 from cfsolve.errors import CfsolveError, UsageError
+from cfsolve.workers import Work, Workers, packed, unpacked
 
 if TYPE_CHECKING:
     from cfsolve.explainer import Explainer

@@ -15,6 +15,7 @@ from cfsolve.errors import UsageError
 from cfsolve.files import write_file
 from cfsolve.proof.verdict import Flaw
 
+RESUME = "What is finished is kept: run the same audit again to resume it."
 MANIFEST = "audit.json"
 REGISTER = "rows.jsonl"
 CERTIFICATES = "certificates"

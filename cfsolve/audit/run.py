@@ -23,17 +23,17 @@ from cfsolve.audit.answers import (
     table_header,
     table_line,
 )
-from cfsolve.audit.folder import Folder, Manifest, Run, certificate_name, stored_option
+from cfsolve.audit.folder import RESUME, Folder, Manifest, Run, certificate_name, stored_option
 from cfsolve.audit.register import Entry, chunks
 from cfsolve.audit.spool import Spool
 from cfsolve.audit.summary import Tally
-from cfsolve.audit.workers import RESUME, Work, Workers, local_workers
 from cfsolve.errors import CfsolveError, UsageError
 from cfsolve.files import replacing, write_file
 from cfsolve.proof import fingerprints
 from cfsolve.proof.verdict import Flaw
 from cfsolve.recourse.request import Request, require_count
 from cfsolve.report import report_html, summary_text
+from cfsolve.workers import Work, Workers, local_workers
 
 if TYPE_CHECKING:
     from cfsolve.explainer import Explainer
@@ -139,7 +139,7 @@ def _check_usage(out: Any, by: Any, jobs: int, scheduler: Any, progress: Any) ->
 
 def _workers(explainer: "Explainer", jobs: int, scheduler: Any) -> AbstractContextManager[Workers]:
     if scheduler is None:
-        return local_workers(explainer, jobs)
+        return local_workers(explainer, jobs, RESUME)
     from cfsolve.audit.cluster import cluster_workers
 
     return cluster_workers(explainer, scheduler)

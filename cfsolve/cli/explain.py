@@ -1,7 +1,6 @@
 """`cfsolve explain`."""
 
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -111,22 +110,18 @@ def _check_usage(
 def _solve_file(
     explainer: "Explainer", path: Path, table: "pd.DataFrame", jobs: int, asked: dict[str, Any]
 ) -> Iterator[tuple["pd.DataFrame | None", "Result"]]:
-    """Each result, with its row if it has no recourse. Batches are sized to take about a second."""
+    """Each result, with its row if it has no recourse."""
+    from cfsolve.batches import in_batches
+    from cfsolve.explainer import explaining
     from cfsolve.tables.files import count_rows
 
     total = count_rows(path, list(table.columns)) if sys.stderr.isatty() else None
-    size = least = max(jobs, 1)
+    chunks = open_rows(path, explainer, table)
     with progress("Solving", total) as advance:
-        for chunk in open_rows(path, explainer, table):
-            while len(chunk):
-                batch, chunk = chunk.iloc[:size], chunk.iloc[size:]
-                start = time.perf_counter()
-                results = explainer.explain_many(batch, jobs=jobs, **asked)
-                pace = len(batch) / max(time.perf_counter() - start, 1e-3)
-                size = max(least, min(8 * size, int(pace)))
-                advance(len(batch))
-                for i, result in enumerate(results):
-                    yield (batch.iloc[[i]] if result.status == "infeasible" else None), result
+        for batch, results in in_batches(explainer, explaining(asked), chunks, jobs, paced=True):
+            advance(len(batch))
+            for i, result in enumerate(results):
+                yield (batch.iloc[[i]] if result.status == "infeasible" else None), result
 
 
 def _print_answers(

@@ -41,7 +41,7 @@ Seed = Annotated[int, Option("--seed", metavar="N", help="The seed for sampling.
 MaxCalls = Annotated[
     int, Option("--max-calls", metavar="N", help="The most rows to ask a black box, for each row.")
 ]
-Jobs = Annotated[int, Option("--jobs", metavar="N", help="How many rows to solve at once.")]
+Jobs = Annotated[int, Option("--jobs", metavar="N", help="How many processes work.")]
 TrustPickle = Annotated[
     bool, Option("--trust-pickle", help="Load a pickle or joblib model, which can run any code.")
 ]

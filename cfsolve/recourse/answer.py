@@ -14,11 +14,9 @@ from cfsolve.result import Plan, Result, Status
 
 
 def answer(case: Case) -> Task[Result]:
-    setting, work = case.setting, _plans(case)
-    # In a small batch, the row as it is rides along with its first plan, which saves a call. Little
-    # is lost if it meets the target: without rules or plausibility, it is its own first plan.
-    is_plain = setting.is_read and not setting.rules and not setting.spec.plausibility
-    state = advance(work) if is_plain and case.batch_rows <= 16 else None
+    work = _plans(case)
+    # In a small batch, the row as it is rides along with its first plan, which saves a call.
+    state = advance(work) if case.batch_rows <= 16 and _is_safe_to_start(case) else None
     rows = np.vstack([case.row, state]) if isinstance(state, np.ndarray) else case.row[None]
     verdicts = yield rows
     prediction, count = float(verdicts.prediction[0]), len(rows)
@@ -30,6 +28,18 @@ def answer(case: Case) -> Task[Result]:
         count += len(state)
         state = advance(work, (yield state))
     return replace(state.value, prediction=prediction, model_rows=count)
+
+
+def _is_safe_to_start(case: Case) -> bool:
+    """Whether little work is lost if the model then says that the row already meets the target."""
+    setting, score = case.setting, case.setting.score
+    if not setting.is_read:
+        return False
+    if not setting.rules and not setting.spec.plausibility:  # such a row is its own first plan
+        return True
+    return not score.curves and bool(
+        setting.goal.shortfall(score.link.outputs(score(case.row[None])))[0] > 0
+    )
 
 
 def _already_met(case: Case, prediction: float) -> Result:

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 import cfsolve
-from cfsolve.audit.workers import local_workers
+from cfsolve.workers import local_workers
 from tests.audit.portfolio import INPUTS, SPEC, contents
 
 

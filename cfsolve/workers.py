@@ -1,4 +1,4 @@
-"""Where an audit's batches are worked on: in this process, and with `jobs` in others too."""
+"""Where batches are worked on: in this process, and with `jobs` in others too."""
 
 import gc
 import os
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 K = TypeVar("K")
 Work = Callable[["Explainer"], Any]
 
-RESUME = "What is finished is kept: run the same audit again to resume it."
 _QUEUED = 3  # batches that a process holds, so that it has work while this one is busy
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -71,7 +70,7 @@ def _looking_ahead(items: Iterable[K]) -> Iterator[tuple[K, int]]:
 
 
 class _Processes(Workers):
-    """A process gets work only once it has read the model, so a short audit waits for none."""
+    """A process gets work only once it has read the model, so short work waits for none."""
 
     def __init__(self, explainer: "Explainer", starting: dict[Any, Future]) -> None:
         super().__init__(explainer)
@@ -92,7 +91,7 @@ class _Processes(Workers):
 
 
 @contextmanager
-def local_workers(explainer: "Explainer", jobs: int) -> Iterator[Workers]:
+def local_workers(explainer: "Explainer", jobs: int, advice: str = "") -> Iterator[Workers]:
     """This process and `jobs` − 1 others. They are started afresh: a fork after HiGHS can hang."""
     if jobs == 1:
         yield Workers(explainer)
@@ -113,7 +112,7 @@ def local_workers(explainer: "Explainer", jobs: int) -> Iterator[Workers]:
             yield _Processes(explainer, starting)
         except BrokenExecutor as error:
             raise CfsolveError(
-                f"A worker process died, perhaps for lack of memory; fewer jobs need less. {RESUME}"
+                f"A worker process died, perhaps for lack of memory; fewer jobs need less. {advice}"
             ) from error
 
 
@@ -124,18 +123,17 @@ def packed(explainer: "Explainer") -> bytes:
         return cloudpickle.dumps(explainer)
     except Exception as error:
         raise ModelError(
-            f"The model cannot be sent to another process ({error}). Audit with one job and no "
-            "scheduler."
+            f"The model cannot be sent to another process ({error}). Use one job and no scheduler."
         ) from error
 
 
 def unpacked(parcel: bytes) -> "Explainer":
     try:
-        return pickle.loads(parcel)  # made by `packed` in this same audit
+        return pickle.loads(parcel)  # made by `packed` in this same run
     except Exception as error:
         raise ModelError(
             f"A worker cannot load the model ({type(error).__name__}: {error}). Give the workers "
-            "the same libraries, or audit with one job and no scheduler."
+            "the same libraries, or use one job and no scheduler."
         ) from error
 
 
