@@ -1,4 +1,4 @@
-"""What each way of calling cfsolve costs: one row, the command, more rows, engines, two_jobs."""
+"""What each way of calling cfsolve costs: one row, the command, more rows, engines, jobs."""
 
 import json
 import sys
@@ -96,8 +96,9 @@ def growth(bench):
     )
     explainer = cfsolve.Explainer(fitted.model, fitted.features, spec)
     explainer.explain_many(rows.head(2))
-    sizes = [pd.concat([rows] * 10, ignore_index=True), rows]
-    times = [_best(bench, partial(explainer.explain_many, each)) for each in sizes]
+    larger = _best(bench, partial(explainer.explain_many, pd.concat([rows] * 10)))
+    # Ten calls in a row, since the best single short one is the one with no garbage collection.
+    times = larger, _best(bench, lambda: [explainer.explain_many(rows) for _ in range(10)]) / 10
     yield comparison(f"`explain_many`, {10 * len(rows):,} rows against {len(rows):,}", *times, 11)
 
     def from_scratch(table):
@@ -151,7 +152,7 @@ def engines(bench):
 
 
 def two_jobs(bench):
-    for kind, count in (("logistic", 2_000), ("logistic", 30_000), ("XGBoost 300×6", 5_000)):
+    for kind, count in (("logistic", 2_000), ("logistic", 5_000), ("XGBoost 300×6", 5_000)):
         _, explainer, rows = _explainer(bench, "heloc", kind, "free", bench.count(count, 8))
         times = [timed(explainer.explain_many, rows, jobs=jobs)[0] for jobs in (2, 1)]
         yield comparison(f"HELOC, {kind}, {len(rows):,} rows", *times)
