@@ -7,7 +7,7 @@ from array import array
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,8 @@ from cfsolve.result import json_value
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Weights = Explanation | pd.Series | Mapping[Hashable, float]
-Explanations = Mapping[Any, Weights] | Iterable[Explanation] | pd.DataFrame
+Weights: TypeAlias = Explanation | pd.Series | Mapping[Hashable, float]
+Explanations: TypeAlias = Mapping[Any, Weights] | Iterable[Explanation] | pd.DataFrame
 
 NO_SHARED_FEATURES = (
     "A pick needs features that explanations share, and images have none: segment 3 of one image "
