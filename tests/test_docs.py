@@ -60,7 +60,7 @@ def test_snippets_run_on_the_demo(page, demo):
     data = pd.read_csv(demo / "applicants.csv").iloc[:130]
     model, spec = cfsolve.load_model(demo / "model.skops"), demo / "spec.yaml"
     given = {"cfsolve": cfsolve, "model": model, "data": data, "spec": spec, "rows": data.iloc[:20]}
-    given |= {"row": data.iloc[[125]], "explainer": cfsolve.Explainer(model, data, spec)}
+    given |= {"row": data.iloc[[96]], "explainer": cfsolve.Explainer(model, data, spec)}
     names = dict(given)
     for snippet in blocks(page, "python"):
         exec(snippet, names)

@@ -59,4 +59,6 @@ def credit_model(table: pd.DataFrame) -> Pipeline:
     trees = HistGradientBoostingClassifier(
         max_iter=60, max_depth=3, learning_rate=0.15, monotonic_cst=signs
     )
-    return make_pipeline(columns, trees).fit(table.drop(columns="outcome"), table["outcome"])
+    # With few distinct amounts, every version of scikit-learn bins them alike and fits this model.
+    inputs = table.drop(columns="outcome").round({"income": -3, "loan": -3, "card_debt": -3})
+    return make_pipeline(columns, trees).fit(inputs, table["outcome"])
