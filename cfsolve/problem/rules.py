@@ -51,7 +51,6 @@ class GridTest:
     rates: Mapping[int, int]
     tables: Mapping[int, Sequence[int]]
     bound: int
-    unit: Fraction = Fraction(1)  # what 1 is worth in the rule's own terms
 
     def room(self, axes: Sequence[Axis], point: Ints) -> int:
         """By how much a point passes; negative if it fails."""
@@ -244,5 +243,4 @@ def _in_whole_numbers(
         rates={a: int(rate / unit) for a, rate in rates.items()},
         tables={a: [int(each / unit) for each in table] for a, table in tables.items()},
         bound=math.floor(bound / unit) + 1 if strict else math.ceil(bound / unit),
-        unit=unit,
     )

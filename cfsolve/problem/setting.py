@@ -62,10 +62,6 @@ class Setting:
         self.movable = [j for j in driver_order(self.features) if self.features[j].free]
         self.leaves = Leaves.of(score)
         self.cuts = [_axis_cuts(feature, score) for feature in self.features]
-        cells = score.first_cell
-        self.has_table = [
-            score.tables[:, a:b].any() for a, b in zip(cells, cells[1:], strict=False)
-        ]
         self.conditions = lru_cache(maxsize=64)(
             partial(conditions, self.goal, score.link, len(score.constant))
         )

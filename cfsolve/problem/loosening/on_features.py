@@ -1,10 +1,9 @@
-"""Each single limit on a row: how to lift it, measure a breach of it, and put that in words."""
+"""The limits on one feature: its direction, bounds, largest change and transitions."""
 
-import copy
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import partial
@@ -16,125 +15,15 @@ from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.cells import Cells
 from cfsolve.problem.features import EXACT, Axis, Category, Feature
 from cfsolve.problem.formulate import Question
-from cfsolve.problem.problem import Clause, Problem, Term
-from cfsolve.problem.rules import BoundRule, GridTest, grid_rules
-from cfsolve.problem.setting import Setting
+from cfsolve.problem.loosening.limit import Enough, Limit, measured_by
+from cfsolve.problem.problem import Problem, Term
 from cfsolve.problem.space import Space
 from cfsolve.spec import Amount
 
 FAR = 1000  # a lifted `min` or `max` moves out by this many scales
 
-# The value to write in the limit's place (None to remove it), the sentence, and the new setting.
-Verdict = tuple[Any, str, Setting]
 
-
-@dataclass(frozen=True)
-class Limit:
-    feature: Hashable | None
-    key: str
-    allowed: Any
-    lifted: Setting
-    question: Callable[[Space], Question]  # its "cheapest" plan breaches the limit least
-    just_enough: Callable[[Space, Ints], Verdict]
-
-
-def limits(space: Space) -> Iterator[Limit]:
-    """The limits that bind on this row. That a feature is not free is not one of them."""
-    setting = space.setting
-    for j in setting.movable:
-        if not setting.features[j].is_blank(space.row[j]):
-            yield from _FeatureLimits(space, setting.features[j])
-    if setting.max_changes is not None and setting.max_changes < space.counts.sum():
-        lifted = _with(setting, max_changes=None)
-        yield Limit(
-            None,
-            "max_changes",
-            setting.max_changes,
-            lifted,
-            _fewest_changes,
-            partial(_enough_changes, setting),
-        )
-    for rule in setting.rules:
-        if not any(setting.features[j].is_blank(space.row[j]) for j in rule.reads):
-            lifted = _with(setting, rules=tuple(each for each in setting.rules if each is not rule))
-            yield Limit(
-                None,
-                "rules",
-                rule.text,
-                lifted,
-                partial(_least_breach, rule),
-                partial(_enough_give, rule),
-            )
-
-
-def _with(setting: Setting, **changes: Any) -> Setting:
-    other = copy.copy(setting)
-    vars(other).update(changes)
-    return other
-
-
-def _measured_by(
-    measure: Callable[[Problem], Term],
-    marks: tuple = (),
-    forced: Callable[[Cells], Term] | None = None,
-) -> Question:
-    def amend(problem: Problem, _: object) -> Problem:
-        clauses = problem.clauses
-        if forced is not None:
-            clauses += (Clause("beyond the limit", (forced(problem.cells),)),)
-        return replace(problem, distance=measure(problem), sparsity=0.0, clauses=clauses)
-
-    return Question(marks=marks, amend=amend)
-
-
-def _fewest_changes(_: Space) -> Question:
-    return _measured_by(lambda problem: Term.of(problem.counted))
-
-
-def _enough_changes(setting: Setting, space: Space, point: Ints) -> Verdict:
-    count = len(space.changed(point))
-    text = f"{count} change{'s' * (count != 1)} would do; the spec allows {setting.max_changes}"
-    return count, text, _with(setting, max_changes=count)
-
-
-def _single_comparison(rule: BoundRule, space: Space) -> GridTest | None:
-    """A rule that is one comparison of numbers can give a little. Any other stays or goes."""
-    features = space.setting.features
-    if [*map(len, rule.clauses)] != [1] or any(
-        isinstance(features[j], Category) for j in rule.reads
-    ):
-        return None
-    return grid_rules([rule], features, space.row, space.axes)[0].clauses[0][0]
-
-
-def _least_breach(rule: BoundRule, space: Space) -> Question:
-    test = _single_comparison(rule, space)
-    if test is None:
-        return Question()
-    return Question(amend=lambda problem, _: replace(problem, objective=-test.term(problem.cells)))
-
-
-def _enough_give(rule: BoundRule, space: Space, point: Ints) -> Verdict:
-    setting = space.setting
-    if _single_comparison(rule, space) is None:
-        return None, f"a plan exists without the rule {rule.text}", setting
-    test, row = rule.clauses[0][0], space.decode(point).tolist()
-    total = sum(
-        part * Fraction(repr(row[j]))
-        for j, part in test.parts.items()
-        if isinstance(part, Fraction)
-    )
-    give = test.bound - total
-    loosened = replace(rule, clauses=((replace(test, bound=Fraction(total), strict=False),),))
-    text = f"the rule {rule.text} would have to give by {float(give):,.15g}"
-    if not give:
-        text = f"the rule {rule.text} would have to allow equality"
-    return float(give), text, _with(setting, rules=(*setting.rules, loosened))
-
-
-class _FeatureLimits:
-    """The limits on one feature."""
-
+class FeatureLimits:
     def __init__(self, space: Space, feature: Feature) -> None:
         self.space, self.feature, self.old = space, feature, float(space.row[feature.index])
         self.drivers = {axis.feature.index: axis for axis in space.axes}
@@ -212,9 +101,9 @@ class _FeatureLimits:
             return Term(np.zeros(len(cells)), slope, offset)
 
         marks = tuple((a, end) for low, high in ranges for end in (low - 1, high))
-        return _measured_by(measure, marks, beyond)
+        return measured_by(measure, marks, beyond)
 
-    def _enough(self, key: str, allowed: Any, space: Space, point: Ints) -> Verdict:
+    def _enough(self, key: str, allowed: Any, space: Space, point: Ints) -> Enough:
         a = int(space.forest.axis_of[self.feature.index])
         axis, k = space.axes[a], int(point[a])
         describe = self._for_category if isinstance(self.feature, Category) else self._for_number

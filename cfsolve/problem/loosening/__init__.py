@@ -1,0 +1,6 @@
+"""Each single limit on a row: how to lift it, measure a breach of it, and put that in words."""
+
+from cfsolve.problem.loosening.limit import Limit
+from cfsolve.problem.loosening.on_plans import limits
+
+__all__ = ["Limit", "limits"]

@@ -1,0 +1,39 @@
+"""A limit, and the question whose answer breaches it least."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from cfsolve.arrays import Ints
+from cfsolve.problem.cells import Cells
+from cfsolve.problem.formulate import Question
+from cfsolve.problem.problem import Clause, Problem, Term
+from cfsolve.problem.setting import Setting
+from cfsolve.problem.space import Space
+
+# The value to write in the limit's place (None to remove it), the sentence, and the new setting.
+Enough = tuple[Any, str, Setting]
+
+
+@dataclass(frozen=True)
+class Limit:
+    feature: Hashable | None
+    key: str
+    allowed: Any
+    lifted: Setting
+    question: Callable[[Space], Question]  # its "cheapest" plan breaches the limit least
+    just_enough: Callable[[Space, Ints], Enough]
+
+
+def measured_by(
+    measure: Callable[[Problem], Term],
+    marks: tuple = (),
+    forced: Callable[[Cells], Term] | None = None,
+) -> Question:
+    def amend(problem: Problem, _: object) -> Problem:
+        clauses = problem.clauses
+        if forced is not None:
+            clauses += (Clause("beyond the limit", (forced(problem.cells),)),)
+        return replace(problem, distance=measure(problem), sparsity=0.0, clauses=clauses)
+
+    return Question(marks=marks, amend=amend)
