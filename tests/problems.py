@@ -66,6 +66,19 @@ def small_problem(estimator, data, seed, *, rules=False, plausibility=False):
     return Small(estimator, data, spec, row, oracle_for)
 
 
+def ask(small, seed, parts, plans):
+    rng, question = np.random.default_rng(seed), {}
+    if "budget" in parts:  # often exactly some plan's distance
+        distances = [0.3, *small.oracle.table.distance]
+        question["budget"] = float(rng.choice(distances) * rng.choice([1, 1, 0.4]))
+    if "penalty" in parts:
+        spread = np.ptp([0, *small.oracle.table.miss]) ** 2
+        question["penalty"] = float(rng.choice([0, 0.01, 0.03, 0.1, 0.3, 1]) * spread)
+    if "plans" in parts:
+        question["plans"] = plans
+    return question
+
+
 def _target(rng, estimator, data):
     estimator = as_function(estimator)
     values, classes = outputs(estimator, data)

@@ -21,7 +21,7 @@ from cfsolve.errors import ModelError
 from tests.checks import check_plan, check_result, close
 from tests.models.battery import CASES
 from tests.oracle import Oracle
-from tests.problems import small_problem
+from tests.problems import ask, small_problem
 
 HIDDEN = [
     "logistic",
@@ -70,16 +70,7 @@ def hidden(name):
 def problem(name, form, number):
     seed, parts = zlib.crc32(f"{name} {form} {number}".encode()), FORMS[form]
     small = small_problem(*hidden(name), seed, **{k: k in parts for k in ("rules", "plausibility")})
-    rng, question = np.random.default_rng(seed), {}
-    if "budget" in parts:
-        distances = [0.3, *small.oracle.table.distance]
-        question["budget"] = float(rng.choice(distances) * rng.choice([1, 1, 0.4]))
-    if "penalty" in parts:
-        spread = np.ptp([0, *small.oracle.table.miss]) ** 2
-        question["penalty"] = float(rng.choice([0, 0.01, 0.03, 0.1, 0.3, 1]) * spread)
-    if "plans" in parts:
-        question["plans"] = 3
-    return small, question
+    return small, ask(small, seed, parts, plans=3)
 
 
 def check_surrogate(small, result, *, plans=1, budget=None, penalty=None):

@@ -19,7 +19,7 @@ from cfsolve.proof import Verifier
 from cfsolve.search.kernel import run_round
 from tests.checks import check_result
 from tests.models.battery import CASES
-from tests.problems import fitted, small_problem
+from tests.problems import ask, fitted, small_problem
 
 pytestmark = [
     pytest.mark.usefixtures("read_once"),
@@ -45,7 +45,7 @@ def check(name, seed, parts=frozenset()):
     small = small_problem(
         *fitted(name), seed, rules="rules" in parts, plausibility="plausibility" in parts
     )
-    question = ask(small, np.random.default_rng(seed), parts)
+    question = ask(small, seed, parts, plans=2 if len(parts) > 1 else 4)
     explainer = cfsolve.Explainer(small.estimator, small.data, small.spec)
     certificate = explainer.certify(small.row, method="search", **question)
     for result in certificate.result, explainer.explain(small.row, method="milp", **question):
@@ -60,19 +60,6 @@ def check(name, seed, parts=frozenset()):
     assert verdict.ok, verdict.failure
     rests_on_solver = "penalty" in parts and certificate.result.status == "optimal"
     assert verdict.proved == certificate.is_proved == (not rests_on_solver)
-
-
-def ask(small, rng, parts):
-    question = {}
-    if "budget" in parts:  # often exactly some plan's distance
-        distances = [0.3, *small.oracle.table.distance]
-        question["budget"] = float(rng.choice(distances) * rng.choice([1, 1, 0.4]))
-    if "penalty" in parts:
-        spread = np.ptp([0, *small.oracle.table.miss]) ** 2
-        question["penalty"] = float(rng.choice([0, 0.01, 0.03, 0.1, 0.3, 1]) * spread)
-    if "plans" in parts:
-        question["plans"] = 2 if len(parts) > 1 else 4
-    return question
 
 
 @pytest.mark.parametrize("name", CASES)

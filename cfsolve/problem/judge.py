@@ -24,6 +24,9 @@ class Verdicts(NamedTuple):
     def part(self, rows: slice) -> "Verdicts":
         return Verdicts(self.prediction[rows], self.shortfall[rows], self.met[rows])
 
+    def miss(self, i: int) -> float:
+        return 0.0 if self.met[i] else max(0.0, float(self.shortfall[i]))
+
     def passes(self, level: float | None) -> Bools:
         """Whether each row meets the target, or else misses it by at most `level`."""
         return self.met if level is None else self.met | (self.shortfall <= level)

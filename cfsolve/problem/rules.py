@@ -43,6 +43,10 @@ class BoundRule:
     reads: tuple[int, ...]
     clauses: tuple[tuple[Test, ...], ...]
 
+    def applies(self, features: Sequence[Feature], row: Floats) -> bool:
+        """A rule that reads a missing or special value does not apply."""
+        return not any(features[j].is_blank(row[j]) for j in self.reads)
+
 
 @dataclass(frozen=True)
 class GridTest:
@@ -215,11 +219,7 @@ def grid_rules(
                     tables[a] = [each - part[own] for each in levels]
         return _in_whole_numbers(rates, tables, bound, test.strict)
 
-    applying = [
-        on_grid(rule.text, rule.clauses)
-        for rule in rules
-        if not any(features[j].is_blank(row[j]) for j in rule.reads)
-    ]
+    applying = [on_grid(rule.text, rule.clauses) for rule in rules if rule.applies(features, row)]
     for follower in features:
         if isinstance(follower, Number) and follower.follows:
             if follower.is_blank(row[follower.index]):

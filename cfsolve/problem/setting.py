@@ -68,8 +68,7 @@ class Setting:
 
     def blind(self) -> "Setting":
         """This setting with the model treated as a black box."""
-        other = copy.copy(self)
-        other.unread = self.unread or "The method `lime` was asked for."
+        other = self.altered(unread=self.unread or "The method `lime` was asked for.")
         other._adopt(_blank_score(self.schema))
         return other
 
@@ -77,11 +76,16 @@ class Setting:
     def is_read(self) -> bool:
         return not self.unread
 
+    def altered(self, **changes: Any) -> "Setting":
+        """A copy with other values for some attributes."""
+        other = copy.copy(self)
+        vars(other).update(changes)
+        return other
+
     def with_feature(self, feature: Feature) -> "Setting":
         """This setting with other limits for one feature."""
-        other = copy.copy(self)
-        other.features = tuple(feature if f.index == feature.index else f for f in self.features)
-        return other
+        features = tuple(feature if f.index == feature.index else f for f in self.features)
+        return self.altered(features=features)
 
     @cached_property
     def neighbors(self) -> Neighbors:

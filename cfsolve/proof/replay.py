@@ -88,7 +88,7 @@ def _figures(
     met = bool(real.met[0])
     if met != plan.meets_target or (not met and form_of(document.result) == "cheapest"):
         raise Flaw(f"On the real model, plan {number} {'meets' if met else 'misses'} the target.")
-    miss = 0.0 if met else max(0.0, float(real.shortfall[0]))
+    miss = real.miss(0)
     cost, neighbor = (0.0, None) if document.result.status == "already_met" else space.cost(point)
     objectives = {
         "cheapest": cost,

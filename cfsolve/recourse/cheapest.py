@@ -30,11 +30,10 @@ def settle(
     The rejected points are added to `rejected`.
     """
     rejected = known_rejections(job, question.level) if rejected is None else rejected
-    fallback, setting = None, job.space.setting
+    fallback, is_linear = None, job.space.setting.score.slopes.any()
     # Cuts close in on a curve. But where a linear model's own rounding spans many steps of the
     # grid, the near misses are countless, and only a bound can be shown.
-    is_curved = setting.score.curves or setting.conditions(question.level).curved
-    patience = MOST_REJECTED // (4 if setting.score.slopes.any() and not is_curved else 1)
+    patience = MOST_REJECTED // (4 if is_linear and not _is_curved(job, question.level) else 1)
     while True:
         problem = formulate(job.space, question, rejected)
         point, bound, complete = job.engine(problem, job.clock, floor)
@@ -60,12 +59,17 @@ def settle(
             )
 
 
+def _is_curved(job: Job, level: float | None) -> bool:
+    """Whether lines stand in for a curve or a softmax, so that more than rounding is relaxed."""
+    setting = job.space.setting
+    return bool(setting.score.curves or setting.conditions(level).curved)
+
+
 def known_rejections(job: Job, level: float | None) -> list[Ints]:
     """The points judged so far that are worth cutting off from the start."""
-    setting = job.space.setting
     failing = [each for each in job.judged.values() if not each.passes(level)]
     failing.sort(key=lambda each: each.miss)
-    if setting.score.curves or setting.conditions(level).curved:
+    if _is_curved(job, level):
         return [each.point for each in failing[:12]]
     # Here only rounding lets a point through, and an allowance for that is tiny.
     edge = (level or 0.0) + 1e-3 * max(1.0, level or 0.0)

@@ -35,8 +35,7 @@ class Candidate:
 
     @classmethod
     def of(cls, space: Space, point: Ints, verdicts: Verdicts, i: int = 0) -> "Candidate":
-        met = bool(verdicts.met[i])
-        miss = 0.0 if met else max(0.0, float(verdicts.shortfall[i]))
+        miss, met = verdicts.miss(i), bool(verdicts.met[i])
         return cls(point, *space.cost(point), float(verdicts.prediction[i]), miss, met)
 
     def passes(self, level: float | None) -> bool:

@@ -1,11 +1,9 @@
 """All the limits on a row, with those on a plan as a whole: `max_changes` and the rules."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from typing import Any
 
 from cfsolve.arrays import Ints
 from cfsolve.problem.features import Category
@@ -25,7 +23,7 @@ def limits(space: Space) -> Iterator[Limit]:
         if not setting.features[j].is_blank(space.row[j]):
             yield from FeatureLimits(space, setting.features[j])
     if setting.max_changes is not None and setting.max_changes < space.counts.sum():
-        lifted = _with(setting, max_changes=None)
+        lifted = setting.altered(max_changes=None)
         yield Limit(
             None,
             "max_changes",
@@ -35,8 +33,10 @@ def limits(space: Space) -> Iterator[Limit]:
             partial(_enough_changes, setting),
         )
     for rule in setting.rules:
-        if not any(setting.features[j].is_blank(space.row[j]) for j in rule.reads):
-            lifted = _with(setting, rules=tuple(each for each in setting.rules if each is not rule))
+        if rule.applies(setting.features, space.row):
+            lifted = setting.altered(
+                rules=tuple(each for each in setting.rules if each is not rule)
+            )
             yield Limit(
                 None,
                 "rules",
@@ -47,12 +47,6 @@ def limits(space: Space) -> Iterator[Limit]:
             )
 
 
-def _with(setting: Setting, **changes: Any) -> Setting:
-    other = copy.copy(setting)
-    vars(other).update(changes)
-    return other
-
-
 def _fewest_changes(_: Space) -> Question:
     return measured_by(lambda problem: Term.of(problem.counted))
 
@@ -60,7 +54,7 @@ def _fewest_changes(_: Space) -> Question:
 def _enough_changes(setting: Setting, space: Space, point: Ints) -> Enough:
     count = len(space.changed(point))
     text = f"{count} change{'s' * (count != 1)} would do; the spec allows {setting.max_changes}"
-    return count, text, _with(setting, max_changes=count)
+    return count, text, setting.altered(max_changes=count)
 
 
 def _single_comparison(rule: BoundRule, space: Space) -> GridTest | None:
@@ -95,4 +89,4 @@ def _enough_give(rule: BoundRule, space: Space, point: Ints) -> Enough:
     text = f"the rule {rule.text} would have to give by {float(give):,.15g}"
     if not give:
         text = f"the rule {rule.text} would have to allow equality"
-    return float(give), text, _with(setting, rules=(*setting.rules, loosened))
+    return float(give), text, setting.altered(rules=(*setting.rules, loosened))
