@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Generic, TypeVar, cast
 import pandas as pd
 
 from cfsolve.errors import CfsolveError
+from cfsolve.problem.domain import Domain
 from cfsolve.problem.judge import Task, run_tasks
-from cfsolve.problem.setting import Setting
 from cfsolve.recourse.case import Case
 from cfsolve.recourse.request import Request, require_count
 from cfsolve.result import Result, Status
@@ -38,7 +38,7 @@ class Errand(Generic[T]):
         sound = {
             i: (self.task(case), case.clock) for i, case in enumerate(cases) if i not in faults
         }
-        done = dict(zip(sound, run_tasks(cases[0].setting, list(sound.values())), strict=True))
+        done = dict(zip(sound, run_tasks(cases[0].domain, list(sound.values())), strict=True))
         for i, answer in done.items():
             if isinstance(answer, CfsolveError):
                 faults[i] = str(answer)
@@ -59,7 +59,7 @@ def in_batches(
     If `paced`, batches are kept short in time, so that progress shows and hard rows spread.
     """
     require_count("jobs", jobs)
-    most = _most_rows(explainer.setting_for(errand.request.method))
+    most = _most_rows(explainer.domain_for(errand.request.method))
     size, done, started = 1 if paced else most, 0, time.perf_counter()
 
     def cut() -> Iterator[pd.DataFrame]:
@@ -98,9 +98,9 @@ def _shared_out(
                 due += 1
 
 
-def _most_rows(setting: Setting) -> int:
-    if not setting.is_read:  # each row fills its own calls
+def _most_rows(domain: Domain) -> int:
+    if not domain.is_read:  # each row fills its own calls
         return 1
-    cells = sum(len(setting.cuts[j]) for j in setting.movable)
-    cells += len(setting.data) // 10 if setting.spec.plausibility else 0
+    cells = sum(len(domain.cuts[j]) for j in domain.movable)
+    cells += len(domain.data) // 10 if domain.spec.plausibility else 0
     return max(1, min(BATCH_ROWS, BATCH_CELLS // (cells + 1)))

@@ -10,8 +10,8 @@ import pandas as pd
 from cfsolve.batches import Errand, in_batches
 from cfsolve.clock import Clock
 from cfsolve.errors import CfsolveError, DataError, ModelError
+from cfsolve.problem.domain import Domain
 from cfsolve.problem.judge import Task, run_tasks
-from cfsolve.problem.setting import Setting
 from cfsolve.recourse.answer import answer
 from cfsolve.recourse.case import Case
 from cfsolve.recourse.request import Request, require_count
@@ -45,8 +45,8 @@ class Explainer:
     def __init__(
         self, model: Any, data: Any, spec: str | os.PathLike[str] | Mapping[str, Any] | Spec
     ) -> None:
-        self.setting = Setting.of(model, data, spec)
-        self.model, self.data, self.spec = self.setting.model, self.setting.table, self.setting.spec
+        self.domain = Domain.of(model, data, spec)
+        self.model, self.data, self.spec = self.domain.model, self.domain.table, self.domain.spec
         self._columns, self._dtypes = list(self.data.columns), self.data.dtypes
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -166,37 +166,35 @@ class Explainer:
         """Each feature's scale, step and bounds: in general, or as they apply to one row."""
         from cfsolve.problem.overview import limits_in_force
 
-        return limits_in_force(
-            self.setting, None if row is None else self._case(row, Request()).row
-        )
+        return limits_in_force(self.domain, None if row is None else self._case(row, Request()).row)
 
-    def setting_for(self, method: str) -> Setting:
+    def domain_for(self, method: str) -> Domain:
         """The model, data and spec as a method sees them."""
-        if method in ("search", "milp") and not self.setting.is_read:
+        if method in ("search", "milp") and not self.domain.is_read:
             raise ModelError(
-                f"This needs a model that can be read exactly. {self.setting.unread} "
+                f"This needs a model that can be read exactly. {self.domain.unread} "
                 "The methods 'auto' and 'lime' find plans for any model."
             )
-        return self._blind if method == "lime" else self.setting
+        return self._blind if method == "lime" else self.domain
 
     @cached_property
-    def _blind(self) -> Setting:
-        return self.setting.blind()
+    def _blind(self) -> Domain:
+        return self.domain.blind()
 
     @cached_property
     def _heading(self) -> dict[str, Any]:
         from cfsolve.proof import fingerprints
 
-        return {"spec": self.spec.to_dict(), "fingerprints": fingerprints(self.setting)}
+        return {"spec": self.spec.to_dict(), "fingerprints": fingerprints(self.domain)}
 
     def cases(self, table: pd.DataFrame, request: Request) -> tuple[list[Case], dict[int, str]]:
         """A Case for each row, and by position what is wrong with each bad one."""
-        setting = self.setting_for(request.method)
-        rows, faults = setting.schema.encode(table)
-        dress = partial(dressed, setting.schema, self._dtypes, table.copy(deep=False))
+        domain = self.domain_for(request.method)
+        rows, faults = domain.schema.encode(table)
+        dress = partial(dressed, domain.schema, self._dtypes, table.copy(deep=False))
         cases = [
             Case(
-                setting,
+                domain,
                 request,
                 row,
                 label,
@@ -209,13 +207,13 @@ class Explainer:
         return cases, faults
 
     def _case(self, row: Any, request: Request) -> Case:
-        (case,), faults = self.cases(one_row(row, self._columns, self.setting.schema), request)
+        (case,), faults = self.cases(one_row(row, self._columns, self.domain.schema), request)
         if faults:
             raise DataError(faults[0])
         return case
 
     def _run_many(self, rows: Any, errand: Errand[T], jobs: int = 1) -> list[T]:
-        table = as_rows(rows, self._columns, self.setting.schema)
+        table = as_rows(rows, self._columns, self.domain.schema)
         batches = in_batches(self, errand, [table], jobs, paced=jobs != 1)
         return [each for _, answers in batches for each in answers]
 
@@ -225,7 +223,7 @@ def explaining(options: Mapping[str, Any]) -> Errand[Result]:
 
 
 def _run(case: Case, task: Task[T]) -> T:
-    (outcome,) = run_tasks(case.setting, [(task, case.clock)])
+    (outcome,) = run_tasks(case.domain, [(task, case.clock)])
     if isinstance(outcome, CfsolveError):
         raise outcome
     return outcome

@@ -20,13 +20,13 @@ def shared():
 @pytest.fixture
 def read_once(monkeypatch):
     """For tests that put many specs to one model and table: read each model just once."""
-    from cfsolve.problem import setting
+    from cfsolve.problem import domain
 
-    read, scores = setting.read, {}
+    read, scores = domain.read, {}
 
     def remembering(model, data):
         if id(model.estimator) not in scores:
             scores[id(model.estimator)] = model.estimator, read(model, data)
         return scores[id(model.estimator)][1]
 
-    monkeypatch.setattr(setting, "read", remembering)
+    monkeypatch.setattr(domain, "read", remembering)

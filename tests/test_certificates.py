@@ -17,8 +17,8 @@ from sklearn.svm import SVC
 import cfsolve
 from cfsolve import search
 from cfsolve.clock import Clock
+from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.formulate import Question, formulate
-from cfsolve.problem.space import Space
 from cfsolve.proof import MAX_BYTES, Verifier
 from cfsolve.proof.certificate import Document
 from cfsolve.proof.checker import check_refutation
@@ -114,12 +114,12 @@ def test_a_dropped_branch_does_not_pass(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_valid_plan_cannot_be_called_rejected(name):
     for small, honest, verifier in solvable(name, 2):
-        space = Space(verifier.setting, verifier.setting.schema.encode(small.row)[0][0])
-        point, _ = search.refute(formulate(space, Question()), Clock(60))
+        actions = ActionSet(verifier.domain, verifier.domain.schema.encode(small.row)[0][0])
+        point, _ = search.refute(formulate(actions, Question()), Clock(60))
         if verdicts(
             small.estimator,
             small.spec["target"],
-            space.setting.schema.frame(space.decode(point)[None]),
+            actions.domain.schema.frame(actions.decode(point)[None]),
         )["met"][0]:
             honest["proofs"][0]["refutations"][0]["rejected"].append(point.tolist())
             assert "accepts a point" in check(verifier, honest).failure
@@ -130,10 +130,10 @@ def test_no_steps_at_all_refute_a_problem_that_has_a_solution(name):
     """Honest steps for a lower limit, and the same with other weights and trims, all fail."""
     rng = np.random.default_rng(0)
     for small, honest, verifier in solvable(name):
-        space = Space(verifier.setting, verifier.setting.schema.encode(small.row)[0][0])
+        actions = ActionSet(verifier.domain, verifier.domain.schema.encode(small.row)[0][0])
         refutation, cost = honest["proofs"][0]["refutations"][0], honest["result"]["plan"]["cost"]
         rejected = [np.array(point) for point in refutation["rejected"]]
-        problem = formulate(space, Question(cost_limit=cost + 1e-9), rejected)
+        problem = formulate(actions, Question(cost_limit=cost + 1e-9), rejected)
         for noise in (0, 0.01, 0.1, 1, 1, 3):
             steps = copy.deepcopy(refutation["steps"])
             for step in steps:

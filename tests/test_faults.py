@@ -23,7 +23,7 @@ from sklearn.linear_model import LinearRegression
 
 from cfsolve import Explainer, search
 from cfsolve.clock import Clock
-from cfsolve.problem.problem import Outcome
+from cfsolve.problem.problem import Solution
 from tests.models.battery import table
 
 WATCHDOG = 120  # seconds; far more than any of these needs, even on a busy machine
@@ -160,7 +160,7 @@ def test_ctrl_c_reaches_the_caller_and_leaves_nothing_running(
 ):
     explainer, rows = market_split
     if method == "milp":  # straight to HiGHS, without a first plan from the search
-        monkeypatch.setattr(search, "solve", lambda *_: Outcome(None, 0.0, False))
+        monkeypatch.setattr(search, "solve", lambda *_: Solution(None, 0.0, False))
     started = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
         explainer.explain_many(rows.iloc[[1] * 20], method=method, time_limit=WATCHDOG, jobs=jobs)

@@ -80,7 +80,7 @@ class _Check:
                 raise Flaw(f"The audit was made with another {name}.")
         self.confirmed.append("the audit was made with this model, data and spec")
         self._check_files()
-        provenance = Provenance(self.verifier.setting, manifest.by, self._entries)
+        provenance = Provenance(self.verifier.domain, manifest.by, self._entries)
         provenance.check(rows, manifest.whole_data)
         self.confirmed += provenance.confirmed
         summary = self._check_summary(self._check_rows())
@@ -151,7 +151,7 @@ class _Check:
         if not verdict.ok or result is None:
             raise Flaw(f"{name}: {verdict.failure}")
         is_same_row = result["status"] == "error" or (
-            digest_of(verdict.row or {}, self.verifier.setting.schema) == entry.digest
+            digest_of(verdict.row or {}, self.verifier.domain.schema) == entry.digest
         )
         if result["index"] != entry.label or not is_same_row:
             raise Flaw(f"{name} is about another row than line {position + 1} of {files.REGISTER}.")
@@ -162,8 +162,8 @@ class _Check:
 
     def _check_summary(self, tally: Tally) -> dict[str, Any]:
         folder, why_not = self.folder, read_blocked(self.folder, tally.sampled())
-        setting = self.verifier.setting
-        summary = tally.summary(setting, why_not, lambda p: stored_answer(folder, p).result)
+        domain = self.verifier.domain
+        summary = tally.summary(domain, why_not, lambda p: stored_answer(folder, p).result)
         proved, statuses = sum(summary["proved"].values()), summary["statuses"]
         self.confirmed.append(
             f"every certificate is about its row and passes; the status of {proved:,} is proved"

@@ -8,7 +8,7 @@ from typing import Any
 
 from cfsolve.audit.register import Entry, chunks, entries
 from cfsolve.labels import find_label
-from cfsolve.problem.setting import Setting
+from cfsolve.problem.domain import Domain
 from cfsolve.proof.verdict import Flaw
 
 # pandas reads these as gaps and cfsolve as labels, and either may have read the table.
@@ -18,9 +18,9 @@ _CURE = "Give the audited table as `rows` (--rows)"
 
 class Provenance:
     def __init__(
-        self, setting: Setting, by: str | None, audited: Callable[[], Iterator[Entry]]
+        self, domain: Domain, by: str | None, audited: Callable[[], Iterator[Entry]]
     ) -> None:
-        self._setting, self._by, self._audited = setting, by, audited
+        self._domain, self._by, self._audited = domain, by, audited
         self._has_groups = by is not None
         self.confirmed: list[str] = []
         self.unproved: list[str] = []
@@ -35,7 +35,7 @@ class Provenance:
         elif pairs := self._in_data():
             stray = self._compare(pairs, "the data")
             self.confirmed.append("each audited row is a row of the data, and none comes twice")
-            if (count := len(pairs)) < (total := len(self._setting.table)):
+            if (count := len(pairs)) < (total := len(self._domain.table)):
                 self.unproved.append(
                     f"that no row is left out: these are {count:,} of the data's {total:,}. {_CURE}"
                 )
@@ -51,9 +51,9 @@ class Provenance:
             self.unproved.append(f"each row's group. {_CURE}, with its column {self._by!r}")
 
     def _entries(self, rows: Any) -> Iterator[Entry]:
-        for table in chunks(rows, self._setting, self._by):
+        for table in chunks(rows, self._domain, self._by):
             self._has_groups = self._has_groups and find_label(self._by, table.columns) is not None
-            yield from entries(table, self._setting.schema, self._by if self._has_groups else None)
+            yield from entries(table, self._domain.schema, self._by if self._has_groups else None)
 
     def _in_data(self) -> list[tuple[Entry, Entry]]:
         """Each audited row beside the data's, by place or else by index; [] if one is lacking."""

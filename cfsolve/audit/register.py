@@ -15,7 +15,7 @@ from cfsolve.arrays import Floats
 from cfsolve.display.wording import exact
 from cfsolve.errors import DataError, suggest
 from cfsolve.labels import find_label
-from cfsolve.problem.setting import Setting
+from cfsolve.problem.domain import Domain
 from cfsolve.result import json_value
 from cfsolve.tables.files import CHUNK, blamed_on, read_rows
 from cfsolve.tables.rows import as_rows
@@ -37,16 +37,16 @@ class Entry(NamedTuple):
         return json.dumps(self).encode() + b"\n"
 
 
-def chunks(rows: Any, setting: Setting, by: Hashable | None) -> Iterator[pd.DataFrame]:
+def chunks(rows: Any, domain: Domain, by: Hashable | None) -> Iterator[pd.DataFrame]:
     """A table file, an iterable of DataFrames, or what `explain_many` takes; None is the data."""
-    data = setting.table
+    data = domain.table
     if isinstance(rows, str | os.PathLike):
         like = data.copy(deep=False)
         if by is not None and find_label(by, data.columns) is None:
             like[by] = np.resize(["NA", "None"], len(data))  # so 01, NA and None stay labels
-        for chunk in read_rows(rows, like, setting.model.schema.columns):
+        for chunk in read_rows(rows, like, domain.model.schema.columns):
             with blamed_on(rows):
-                setting.schema.encode(chunk.iloc[:0])
+                domain.schema.encode(chunk.iloc[:0])
             yield chunk
         return
     rows = data if rows is None else rows
@@ -57,7 +57,7 @@ def chunks(rows: Any, setting: Setting, by: Hashable | None) -> Iterator[pd.Data
         tables = [] if first is None else chain([first], rest)
         tables = tables if isinstance(first, pd.DataFrame) else [tables]
     for each in tables:
-        table = as_rows(each, list(data.columns), setting.schema)
+        table = as_rows(each, list(data.columns), domain.schema)
         yield from (table.iloc[begin : begin + CHUNK] for begin in range(0, len(table), CHUNK))
 
 

@@ -108,14 +108,14 @@ def run_audit(
     options = asdict(Request.of(options))
     _check_usage(out, by, jobs, scheduler, progress)
     explainer.certify_many([], **options)  # refuses a method that this model does not allow
-    setting, folder = explainer.setting, Folder(out)
+    domain, folder = explainer.domain, Folder(out)
     try:
         with _workers(explainer, jobs, scheduler) as workers, tempfile.TemporaryFile() as file:
-            spool = Spool(file, chunks(rows, setting, by), setting.schema, by)
+            spool = Spool(file, chunks(rows, domain, by), domain.schema, by)
             tally = Tally(folder.claim(_manifest(explainer, spool, options, rows is None)))
             _write_rows(folder, spool, _answers(folder, spool, workers, options, progress), tally)
             why_not = _why_not(folder, spool, workers, options, tally.sampled())
-        summary = tally.summary(setting, why_not, lambda p: stored_answer(folder, p).result)
+        summary = tally.summary(domain, why_not, lambda p: stored_answer(folder, p).result)
     except (OSError, Flaw) as error:
         raise CfsolveError(f"The audit in {out} cannot go on: {error}. {RESUME}") from error
     write_file(folder.path / files.REPORT, report_html(summary))
@@ -151,7 +151,7 @@ def _manifest(
     return Manifest(
         format="cfsolve-audit",
         version=1,
-        fingerprints=fingerprints(explainer.setting),
+        fingerprints=fingerprints(explainer.domain),
         audited=spool.rows,
         whole_data=whole_data,
         register_sha256=spool.sha256,
@@ -190,7 +190,7 @@ def _answers(
     done = passed_on = 0
     tell = progress or (lambda done, total: None)
     tell(0, spool.rows)
-    is_black_box = options["method"] == "lime" or not workers.explainer.setting.is_read
+    is_black_box = options["method"] == "lime" or not workers.explainer.domain.is_read
     # A model's last bits depend on the batch, so its size must not depend on speed or on `jobs`.
     size = 1 if is_black_box else min(math.isqrt(spool.rows), MOST_BATCH)
     for (start, lines, answers), made in workers.run(_batches(folder, spool, size, options)):

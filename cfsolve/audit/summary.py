@@ -17,8 +17,8 @@ from cfsolve.audit.folder import Manifest, certificate_name
 from cfsolve.audit.register import Entry
 from cfsolve.display.wording import exact
 from cfsolve.lime import pick
+from cfsolve.problem.domain import Domain
 from cfsolve.problem.overview import limits_in_force
-from cfsolve.problem.setting import Setting
 from cfsolve.result import Status, json_value
 
 Json = dict[str, Any]
@@ -128,7 +128,7 @@ class Tally:
         return sorted(set().union(*self._samples()))
 
     def summary(
-        self, setting: Setting, why_not: list[Blocked], result_of: Callable[[int], Json]
+        self, domain: Domain, why_not: list[Blocked], result_of: Callable[[int], Json]
     ) -> Json:
         """`why_not` has a record for each sampled row. `result_of` reads a row's certificate."""
         records = {record.position: record for record in why_not}
@@ -146,10 +146,10 @@ class Tally:
             "groups": groups,
             "cases": self._cases(result_of),
             "methods": dict(sorted(self._methods.items())),
-            "target": str(setting.goal),
-            "spec": setting.spec.to_dict(),
-            "data_rows": len(setting.data),
-            "scales": _scales(setting),
+            "target": str(domain.goal),
+            "spec": domain.spec.to_dict(),
+            "data_rows": len(domain.data),
+            "scales": _scales(domain),
         }
 
     def _cases(self, result_of: Callable[[int], Json]) -> list[Json]:
@@ -234,9 +234,9 @@ def _limits(sample: list[Blocked]) -> Json:
     }
 
 
-def _scales(setting: Setting) -> list[Json]:
+def _scales(domain: Domain) -> list[Json]:
     """What a unit of cost means, for each feature that may change."""
-    limits = limits_in_force(setting, None)
+    limits = limits_in_force(domain, None)
     lines = limits.loc[limits["free"], ["kind", "scale", "step", "weight"]].reset_index()
     return [
         {str(key): json_value(value) for key, value in line.items()}

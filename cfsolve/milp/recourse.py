@@ -5,24 +5,24 @@ import math
 from cfsolve.clock import Clock
 from cfsolve.milp import highs
 from cfsolve.milp.program import Program
-from cfsolve.problem.problem import GAP, Outcome, Problem
+from cfsolve.problem.problem import GAP, Problem, Solution
 
 
-def solve(problem: Problem, clock: Clock) -> Outcome:
+def solve(problem: Problem, clock: Clock) -> Solution:
     least, limit = problem.cost_range
     if least > limit:
-        return Outcome(None, math.inf, True)
+        return Solution(None, math.inf, True)
     try:
         program = Program(problem, clock)
     except TimeoutError:
-        return Outcome(None, -math.inf, False)
+        return Solution(None, -math.inf, False)
     solved = highs.solve(program.model, clock)
     bound = solved.bound * (1.0 if problem.objective is None else problem.unit)
     if not solved.found:
-        return Outcome(None, bound, solved.status == "infeasible")
+        return Solution(None, bound, solved.status == "infeasible")
     point, complete = program.point(), solved.status == "optimal"
     if problem.objective is None:
         # Within its tolerances, HiGHS can value a point below what it costs once rounded.
         cost = problem.cost.at(problem.cells, point)
         complete &= cost - bound <= 4 * GAP * max(1.0, cost)
-    return Outcome(point, bound, complete)
+    return Solution(point, bound, complete)

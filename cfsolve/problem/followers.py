@@ -6,23 +6,23 @@ from fractions import Fraction
 import numpy as np
 
 from cfsolve.arrays import Ints
+from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.features import Number
-from cfsolve.problem.space import Space
 
 
 class Followers:
-    def __init__(self, space: Space) -> None:
-        self.low = np.array([axis.low for axis in space.axes], dtype=np.int64)
-        self.high = np.array([axis.high for axis in space.axes], dtype=np.int64)
+    def __init__(self, actions: ActionSet) -> None:
+        self.low = np.array([axis.low for axis in actions.axes], dtype=np.int64)
+        self.high = np.array([axis.high for axis in actions.axes], dtype=np.int64)
         # Each follower's axis, or None if it cannot move, with its steps for a step of each driver.
         self.rates: list[tuple[int | None, dict[int, Fraction]]] = []
         features, places = (
-            space.setting.features,
-            {j: a for a, j in enumerate(space.indexes.tolist())},
+            actions.domain.features,
+            {j: a for a, j in enumerate(actions.indexes.tolist())},
         )
-        for j in space.setting.movable:  # drivers come before their followers
+        for j in actions.domain.movable:  # drivers come before their followers
             feature = features[j]
-            if isinstance(feature, Number) and not feature.is_blank(space.row[j]):
+            if isinstance(feature, Number) and not feature.is_blank(actions.row[j]):
                 rates = {
                     places[i]: rate * Fraction(features[i].step) / Fraction(feature.step)
                     for i, rate in feature.follows.items()

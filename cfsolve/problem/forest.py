@@ -9,7 +9,7 @@ from cfsolve.models.score import Score, Trees
 
 
 @dataclass(frozen=True, eq=False)
-class Leaves:
+class LeafValues:
     """What the leaves hold. This does not depend on the row."""
 
     # (nodes, columns): one column for each score. If the model counts votes, a last column is 1
@@ -21,7 +21,7 @@ class Leaves:
     depth: int
 
     @classmethod
-    def of(cls, score: Score) -> "Leaves":
+    def of(cls, score: Score) -> "LeafValues":
         trees = score.trees
         is_leaf = trees.feature < 0
         values = np.where(is_leaf[:, None], trees.value, 0.0)
@@ -58,7 +58,7 @@ def _survey(trees: Trees) -> tuple[Ints, int]:
 @dataclass(frozen=True, eq=False)
 class Forest:
     trees: Trees
-    values: Floats  # as in Leaves
+    values: Floats  # as in LeafValues
     sizes: Floats
     depth: int
     axis_of: Ints  # for each feature, its axis, or -1 if it cannot move

@@ -11,18 +11,18 @@ import numpy as np
 from cfsolve.arrays import Bools, Floats
 from cfsolve.clock import Clock
 from cfsolve.errors import CfsolveError, ModelError
-from cfsolve.problem.setting import Setting
+from cfsolve.problem.domain import Domain
 
 T = TypeVar("T")
 
 
-class Verdicts(NamedTuple):
+class Predictions(NamedTuple):
     prediction: Floats
     shortfall: Floats  # the miss where positive
     met: Bools
 
-    def part(self, rows: slice) -> "Verdicts":
-        return Verdicts(self.prediction[rows], self.shortfall[rows], self.met[rows])
+    def part(self, rows: slice) -> "Predictions":
+        return Predictions(self.prediction[rows], self.shortfall[rows], self.met[rows])
 
     def miss(self, i: int) -> float:
         return 0.0 if self.met[i] else max(0.0, float(self.shortfall[i]))
@@ -31,14 +31,14 @@ class Verdicts(NamedTuple):
         """Whether each row meets the target, or else misses it by at most `level`."""
         return self.met if level is None else self.met | (self.shortfall <= level)
 
-    def split(self, batches: Iterable[Floats]) -> list["Verdicts"]:
-        """The verdicts on each of the batches that were judged as one."""
+    def split(self, batches: Iterable[Floats]) -> list["Predictions"]:
+        """The predictions on each of the batches that were judged as one."""
         ends = itertools.accumulate(map(len, batches), initial=0)
         return [self.part(slice(begin, end)) for begin, end in itertools.pairwise(ends)]
 
 
-# A task yields the encoded rows that it wants judged, is sent the verdicts, and returns its result.
-Task = Generator[Floats, Verdicts, T]
+# A task yields the encoded rows that it wants judged, and is sent the predictions.
+Task = Generator[Floats, Predictions, T]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Done(Generic[T]):
     value: T
 
 
-def advance(task: Task[T], reply: Verdicts | None = None) -> Floats | Done[T]:
+def advance(task: Task[T], reply: Predictions | None = None) -> Floats | Done[T]:
     """Run a task until it next wants rows judged, or ends."""
     try:
         return next(task) if reply is None else task.send(reply)
@@ -54,19 +54,19 @@ def advance(task: Task[T], reply: Verdicts | None = None) -> Floats | Done[T]:
         return Done(stop.value)
 
 
-def judge(setting: Setting, rows: Floats) -> Verdicts:
+def judge(domain: Domain, rows: Floats) -> Predictions:
     """Ask the real model about encoded rows."""
-    model, goal, score = setting.model, setting.goal, setting.score
-    frame = model.schema.frame(rows[:, : setting.inputs])
+    model, goal, score = domain.model, domain.goal, domain.score
+    frame = model.schema.frame(rows[:, : domain.inputs])
     outputs = goal.complete(model.outputs(frame))
     prediction, shortfall = np.array(goal.prediction(outputs)), goal.shortfall(outputs)
     met = shortfall <= 0
     if goal.is_bare and model.is_function:
         decided = outputs[:, 1] > 0.5 if outputs.shape[1] == 2 else outputs.argmax(axis=1)
-        return Verdicts(prediction, shortfall, decided == goal.column)
-    if not setting.is_read:
+        return Predictions(prediction, shortfall, decided == goal.column)
+    if not domain.is_read:
         met = model.decide(frame) == goal.column if goal.is_bare else met
-        return Verdicts(prediction, shortfall, met)
+        return Predictions(prediction, shortfall, met)
 
     # The reading was checked against `predict`, so only a close call needs that second opinion.
     doubt = 1e3 * max(score.link.precision, score.term_rounding) * np.maximum(1, np.abs(prediction))
@@ -74,16 +74,16 @@ def judge(setting: Setting, rows: Floats) -> Verdicts:
     if len(rows) > 1 and not len(score.trees.roots):
         # A linear model's last bits depend on the batch, and the user will ask about one row.
         for i in close.tolist():
-            (prediction[i],), (shortfall[i],), (met[i],) = judge(setting, rows[i : i + 1])
+            (prediction[i],), (shortfall[i],), (met[i],) = judge(domain, rows[i : i + 1])
     elif goal.is_bare and close.size:
         met[close] = model.decide(frame.iloc[close]) == goal.column
-    return Verdicts(prediction, shortfall, met)
+    return Predictions(prediction, shortfall, met)
 
 
-def run_tasks(setting: Setting, tasks: Sequence[tuple[Task[T], Clock]]) -> list[T | CfsolveError]:
+def run_tasks(domain: Domain, tasks: Sequence[tuple[Task[T], Clock]]) -> list[T | CfsolveError]:
     """Run tasks side by side. One that fails gives its error, and the others go on."""
     results: dict[int, T | CfsolveError] = {}
-    replies: dict[int, Verdicts | ModelError | None] = dict.fromkeys(range(len(tasks)))
+    replies: dict[int, Predictions | ModelError | None] = dict.fromkeys(range(len(tasks)))
     while replies:
         asked: dict[int, Floats] = {}
         for i, reply in replies.items():
@@ -93,13 +93,15 @@ def run_tasks(setting: Setting, tasks: Sequence[tuple[Task[T], Clock]]) -> list[
             else:
                 asked[i] = wanted
         started = time.perf_counter()
-        replies = dict(zip(asked, _judge_each(setting, list(asked.values())), strict=True))
+        replies = dict(zip(asked, _judge_each(domain, list(asked.values())), strict=True))
         for i in asked:
             tasks[i][1].charge((time.perf_counter() - started) / len(asked))
     return [results[i] for i in range(len(tasks))]
 
 
-def _timed(task: Task[T], clock: Clock, reply: Verdicts | None) -> Floats | Done[T | CfsolveError]:
+def _timed(
+    task: Task[T], clock: Clock, reply: Predictions | None
+) -> Floats | Done[T | CfsolveError]:
     try:
         with clock.running():
             return advance(task, reply)
@@ -107,24 +109,24 @@ def _timed(task: Task[T], clock: Clock, reply: Verdicts | None) -> Floats | Done
         return Done(error)
 
 
-def _judge_each(setting: Setting, batches: list[Floats]) -> Sequence[Verdicts | ModelError]:
+def _judge_each(domain: Domain, batches: list[Floats]) -> Sequence[Predictions | ModelError]:
     """Judge the batches in one call. If the model refuses, halve them to find the culprits."""
     if not batches:
         return []
     try:
-        return judge(setting, np.concatenate(batches)).split(batches)
+        return judge(domain, np.concatenate(batches)).split(batches)
     except ModelError as error:
         if len(batches) == 1:
             return [error]
     half = len(batches) // 2
-    return [*_judge_each(setting, batches[:half]), *_judge_each(setting, batches[half:])]
+    return [*_judge_each(domain, batches[:half]), *_judge_each(domain, batches[half:])]
 
 
 def together(tasks: Sequence[Task[T]]) -> Task[list[T]]:
     """Several tasks as one, so that they too share their calls."""
     states = [advance(task) for task in tasks]
     while asked := {i: rows for i, rows in enumerate(states) if not isinstance(rows, Done)}:
-        verdicts = yield np.concatenate(list(asked.values()))
-        for i, reply in zip(asked, verdicts.split(asked.values()), strict=True):
+        predictions = yield np.concatenate(list(asked.values()))
+        for i, reply in zip(asked, predictions.split(asked.values()), strict=True):
             states[i] = advance(tasks[i], reply)
     return [state.value for state in states if isinstance(state, Done)]

@@ -5,21 +5,21 @@ from typing import Any
 import pandas as pd
 
 from cfsolve.arrays import Floats
+from cfsolve.problem.actions import ActionSet
+from cfsolve.problem.domain import Domain
 from cfsolve.problem.features import Axis, Category, Feature
-from cfsolve.problem.setting import Setting
-from cfsolve.problem.space import Space
 
 COLUMNS = ["kind", "free", "scale", "scale_source", "step", "min", "max", "weight", "categories"]
 
 
-def limits_in_force(setting: Setting, row: Floats | None) -> pd.DataFrame:
+def limits_in_force(domain: Domain, row: Floats | None) -> pd.DataFrame:
     """One line for each feature. Given a row, the bounds and categories are those open to it."""
-    lines = [_general(feature) for feature in setting.features]
+    lines = [_general(feature) for feature in domain.features]
     if row is not None:
-        axes = {axis.feature.index: axis for axis in Space(setting, row).axes}
-        for feature, line in zip(setting.features, lines, strict=True):
+        axes = {axis.feature.index: axis for axis in ActionSet(domain, row).axes}
+        for feature, line in zip(domain.features, lines, strict=True):
             line.update(_for_row(feature, axes.get(feature.index), row[feature.index]))
-    names = pd.Index(setting.schema.names, name="feature", tupleize_cols=False)
+    names = pd.Index(domain.schema.names, name="feature", tupleize_cols=False)
     return pd.DataFrame(lines, index=names, columns=COLUMNS)
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cfsolve.problem.space import Space
+from cfsolve.problem.actions import ActionSet
 
 
-def neighbor_bounds(space: Space, base: float, limit: float) -> list[tuple[int, float]]:
+def neighbor_bounds(actions: ActionSet, base: float, limit: float) -> list[tuple[int, float]]:
     """(row, a lower bound on the cost of any plan counted against it), ascending, up to `limit`.
 
     No plan's cost without plausibility, call it e(x), is below `base`. So for any θ in [0, 1],
@@ -14,21 +14,21 @@ def neighbor_bounds(space: Space, base: float, limit: float) -> list[tuple[int, 
 
     and that minimum is taken one axis at a time.
     """
-    setting, neighbors = space.setting, space.setting.neighbors
-    rate, fee = setting.spec.plausibility, setting.spec.sparsity
-    moving = [a for a, axis in enumerate(space.axes) if axis.feature.index < setting.inputs]
-    fixed = rate * neighbors.distances(space.row, skip=space.indexes.tolist())
-    rows = np.flatnonzero(space.is_neighbor & (fixed <= limit))
+    domain, neighbors = actions.domain, actions.domain.neighbors
+    rate, fee = domain.spec.plausibility, domain.spec.sparsity
+    moving = [a for a, axis in enumerate(actions.axes) if axis.feature.index < domain.inputs]
+    fixed = rate * neighbors.distances(actions.row, skip=actions.indexes.tolist())
+    rows = np.flatnonzero(actions.is_neighbor & (fixed <= limit))
     bounds = np.zeros(len(rows))
     # At 1 - θ = ρ / weight, moving toward a neighbor only just stops paying.
-    weights = [axis.feature.weight for axis in space.axes if axis.feature.weight > 0]
+    weights = [axis.feature.weight for axis in actions.axes if axis.feature.weight > 0]
     shares = [
         min(1.0, rate / weight) for weight in (min(weights, default=1), max(weights, default=1))
     ]
     for share in dict.fromkeys([*shares, 0.0]):
         bound = (1 - share) * base + fixed[rows]
         for a in moving:
-            axis, counted = space.axes[a], bool(space.counts[a])
+            axis, counted = actions.axes[a], bool(actions.counts[a])
             bound += neighbors.least_total(
                 axis, share * axis.feature.weight, share * fee * counted, rate, rows
             )

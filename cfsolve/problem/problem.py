@@ -90,7 +90,7 @@ class Matrix(NamedTuple):
     objective: int
 
 
-class Outcome(NamedTuple):
+class Solution(NamedTuple):
     """What an engine found."""
 
     point: Ints | None  # the best point

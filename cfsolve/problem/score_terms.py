@@ -8,27 +8,27 @@ import numpy as np
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.errors import ModelError
 from cfsolve.models.score import Curve
+from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.cells import Cells
 from cfsolve.problem.features import Axis, Category
 from cfsolve.problem.problem import Term
-from cfsolve.problem.space import Space
 
 CURVE_SAMPLES = 128  # for each cell; a cell with no more positions than this is bounded exactly
 
 
 class ScoreTerms:
-    def __init__(self, space: Space, cells: Cells) -> None:
-        self.space, self.cells, self.score = space, cells, space.setting.score
+    def __init__(self, actions: ActionSet, cells: Cells) -> None:
+        self.actions, self.cells, self.score = actions, cells, actions.domain.score
 
     def upper(self, weights: Floats) -> Term:
         """A term that is never below `weights · scores`, as the real model computes them.
 
         It is exact but for the model's rounding, and for the chords that stand in for curves.
         """
-        score, space, cells = self.score, self.space, self.cells
-        own_cells = score.first_cell[:-1] + space.forest.row_cell
+        score, actions, cells = self.score, self.actions, self.cells
+        own_cells = score.first_cell[:-1] + actions.forest.row_cell
         tables = weights @ score.tables
-        features = space.indexes[cells.axis]
+        features = actions.indexes[cells.axis]
         term = Term(
             table=tables[score.first_cell[features] + cells.score_cell]
             - tables[own_cells[features]],
@@ -49,18 +49,22 @@ class ScoreTerms:
         return np.append(weights, 0.0) if self.score.counts_votes else weights
 
     def _linear(self, weights: Floats) -> Term:
-        space, cells = self.space, self.cells
+        actions, cells = self.actions, self.cells
         slopes = weights @ self.score.slopes
         rounding = self.score.term_rounding * (np.abs(weights) @ np.abs(self.score.slopes))
-        row = np.where(space.forest.row_gap, 0.0, space.row)
+        row = np.where(actions.forest.row_gap, 0.0, actions.row)
         # new - old = jump + stride · position
-        strides = np.array([float(axis.feature.step) for axis in space.axes]) * ~space.is_category
+        strides = (
+            np.array([float(axis.feature.step) for axis in actions.axes]) * ~actions.is_category
+        )
         jumps = np.zeros(len(cells))
         for a in np.flatnonzero(
-            space.is_category & (rounding + np.abs(slopes))[space.indexes].astype(bool)
+            actions.is_category & (rounding + np.abs(slopes))[actions.indexes].astype(bool)
         ):
-            jumps[cells.of(a)] = space.axes[a].values(cells.first[cells.of(a)]) - space.axes[a].old
-        features = space.indexes[cells.axis]
+            jumps[cells.of(a)] = (
+                actions.axes[a].values(cells.first[cells.of(a)]) - actions.axes[a].old
+            )
+        features = actions.indexes[cells.axis]
         return Term(
             table=slopes[features] * jumps + rounding[features] * np.abs(jumps),
             slope=(slopes[features] + rounding[features] * cells.sign) * strides[cells.axis],
@@ -72,7 +76,7 @@ class ScoreTerms:
         own, positions, parts = self._samples(number)
         now = float(own @ weights)
         if positions.size:
-            a = int(self.space.forest.axis_of[self.score.curves[number].feature])
+            a = int(self.actions.forest.axis_of[self.score.curves[number].feature])
             mine = self.cells.of(a)
             table[mine], slope[mine] = chord_above(
                 positions, parts * weights, np.diff(positions) > 1
@@ -82,15 +86,15 @@ class ScoreTerms:
 
     def _samples(self, number: int) -> tuple[Floats, Ints, Floats]:
         """A curve's parts at the row, and positions in each cell with its parts there."""
-        curve, known = self.score.curves[number], self.space.curve_samples
-        a = self.space.forest.axis_of[curve.feature]
+        curve, known = self.score.curves[number], self.actions.curve_samples
+        a = self.actions.forest.axis_of[curve.feature]
         key = number, self.cells.last[self.cells.axis == a].tobytes()
         if key not in known:
             known[key] = self._sample(curve)
         return known[key]
 
     def _sample(self, curve: Curve) -> tuple[Floats, Ints, Floats]:
-        old, a = self.space.row[curve.feature], self.space.forest.axis_of[curve.feature]
+        old, a = self.actions.row[curve.feature], self.actions.forest.axis_of[curve.feature]
         positions = np.zeros((0, CURVE_SAMPLES + 1), dtype=np.int64)
         if math.isnan(old):
             return np.zeros(len(curve.weights)), positions, np.zeros(0)
@@ -100,21 +104,21 @@ class ScoreTerms:
             first, last = self.cells.first[mine, None], self.cells.last[mine, None]
             spread = np.rint((last - first) * np.linspace(0, 1, CURVE_SAMPLES + 1))
             positions = np.where(self.cells.allowed[mine, None], first + spread.astype(np.int64), 0)
-            values = np.append(values, self.space.axes[a].values(positions))
+            values = np.append(values, self.actions.axes[a].values(positions))
         parts = curve.parts(values)
         if not np.isfinite(parts).all():
-            name = self.space.setting.features[curve.feature].name
+            name = self.actions.domain.features[curve.feature].name
             raise ModelError(f"The model fails on some values of {name!r}. Give `min` and `max`.")
         return parts[0], positions, parts[1:].reshape(*positions.shape, parts.shape[1])
 
     def same_prediction(self, point: Ints) -> Bools:
         """The cells of a box around a point in which the model computes just what it does there."""
-        space, cells, trees = self.space, self.cells, self.score.trees
-        splits, went_left = self._path(space.decode(point))
+        actions, cells, trees = self.actions, self.cells, self.score.trees
+        splits, went_left = self._path(actions.decode(point))
         same = np.zeros(len(cells), dtype=bool)
         same[cells.holding(point)] = True
-        smooth = varies_within_cells(space)
-        for a, j in enumerate(space.indexes.tolist()):
+        smooth = varies_within_cells(actions)
+        for a, j in enumerate(actions.indexes.tolist()):
             if smooth[a]:
                 continue
             mine = cells.of(a)
@@ -159,21 +163,21 @@ def chord_above(x: Ints | Floats, parts: Floats, has_between: Bools) -> tuple[Fl
     return excess - slope * x[:, 0], slope
 
 
-def varies_within_cells(space: Space) -> Bools:
+def varies_within_cells(actions: ActionSet) -> Bools:
     """For each axis, whether the score has a slope or a curve along it."""
-    score = space.setting.score
+    score = actions.domain.score
     varies = np.count_nonzero(score.slopes, axis=0) > 0
     varies[[curve.feature for curve in score.curves]] = True
-    return varies[space.indexes]
+    return varies[actions.indexes]
 
 
-def curve_marks(space: Space, points: Sequence[Ints]) -> Iterator[tuple[int, int]]:
+def curve_marks(actions: ActionSet, points: Sequence[Ints]) -> Iterator[tuple[int, int]]:
     """Cells in which each curve's parts are monotone, and that shrink toward the given points."""
-    for curve in space.setting.score.curves:
-        a = int(space.forest.axis_of[curve.feature])
-        if a < 0 or isinstance(space.axes[a].feature, Category):
+    for curve in actions.domain.score.curves:
+        a = int(actions.forest.axis_of[curve.feature])
+        if a < 0 or isinstance(actions.axes[a].feature, Category):
             continue
-        axis: Axis = space.axes[a]
+        axis: Axis = actions.axes[a]
         turns = np.clip((curve.turns - axis.old) / float(axis.feature.step), axis.low, axis.high)
         for turn in np.floor(turns).astype(np.int64).tolist():
             yield from ((a, turn + shift) for shift in (-1, 0, 1))

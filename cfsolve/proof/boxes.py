@@ -13,7 +13,7 @@ from cfsolve.problem.problem import Problem
 EPSILON = 2.0**-52
 
 
-class Grid:
+class Inequalities:
     """A Problem's rows: table + slope · position + trees ≥ rhs. Row 0 is -cost ≥ -limit."""
 
     def __init__(self, problem: Problem) -> None:

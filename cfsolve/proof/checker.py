@@ -20,7 +20,7 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.problem import Problem
-from cfsolve.proof.boxes import Grid, View
+from cfsolve.proof.boxes import Inequalities, View
 from cfsolve.proof.trees import Regions, gain_bound, move_costs, reachable_leaves
 from cfsolve.proof.verdict import Flaw
 
@@ -29,7 +29,7 @@ _CHILDREN = {"close": 0, "trim": 1, "split": 2}
 
 
 @dataclass(frozen=True)
-class Box:
+class Subproblem:
     low: Ints
     high: Ints
     in_force: frozenset[int]
@@ -41,7 +41,7 @@ def check_refutation(problem: Problem, steps: Sequence[Sequence[Any]]) -> int:
     checker = _Checker(problem)
     grid, clause = checker.grid, checker.grid.matrix.clause
     _check_shape(steps, np.diff(clause).tolist())
-    stack = [Box(grid.low, grid.high, frozenset(clause[:-1][np.diff(clause) == 1].tolist()))]
+    stack = [Subproblem(grid.low, grid.high, frozenset(clause[:-1][np.diff(clause) == 1].tolist()))]
     for number, (kind, *details) in enumerate(steps):
         try:
             stack += getattr(checker, kind)(stack.pop(), *details)
@@ -67,21 +67,23 @@ class _Checker:
     """Each step returns the boxes that take its box's place, the first to be visited last."""
 
     def __init__(self, problem: Problem) -> None:
-        self.forest, self.grid = problem.forest, Grid(problem)
+        self.forest, self.grid = problem.forest, Inequalities(problem)
         self.unordered = np.flatnonzero(self.forest.unordered)
         self._leaves: Regions | None = None
 
-    def split(self, box: Box, axis: int, last_of_lower: int, upper_first: int) -> list[Box]:
+    def split(
+        self, box: Subproblem, axis: int, last_of_lower: int, upper_first: int
+    ) -> list[Subproblem]:
         lower = replace(box, high=_moved(box.high, axis, last_of_lower, min))
         upper = replace(box, low=_moved(box.low, axis, last_of_lower + 1, max))
         return [lower, upper] if upper_first else [upper, lower]
 
-    def cases(self, box: Box, clause: int) -> list[Box]:
+    def cases(self, box: Subproblem, clause: int) -> list[Subproblem]:
         starts = self.grid.matrix.clause
         rows = range(starts[clause], starts[clause + 1])
         return [replace(box, in_force=box.in_force | {row}) for row in reversed(rows)]
 
-    def close(self, box: Box, weights: list[tuple[int, float]]) -> list[Box]:
+    def close(self, box: Subproblem, weights: list[tuple[int, float]]) -> list[Subproblem]:
         view = self.grid.view(box.low, box.high)
         if view is not None:
             table, slope, need, _ = self._add_rows(box, view, weights)
@@ -90,8 +92,8 @@ class _Checker:
         return []
 
     def trim(
-        self, box: Box, weights: list[tuple[int, float]], ends: list[tuple[int, int, int]]
-    ) -> list[Box]:
+        self, box: Subproblem, weights: list[tuple[int, float]], ends: list[tuple[int, int, int]]
+    ) -> list[Subproblem]:
         low, high = box.low, box.high
         for axis, is_upper, position in ends:
             low = low if is_upper else _moved(low, axis, position, max)
@@ -108,10 +110,10 @@ class _Checker:
         )
         if not (peaks.sum() - peaks + cut_off < need).all():
             raise Flaw("cuts off a part that it does not rule out")
-        return [Box(low, high, box.in_force, leaves)]
+        return [Subproblem(low, high, box.in_force, leaves)]
 
     def _add_rows(
-        self, box: Box, view: View, weights: list[tuple[int, float]]
+        self, box: Subproblem, view: View, weights: list[tuple[int, float]]
     ) -> tuple[Floats, Floats, float, Regions | None]:
         """Every solution in the box has Σ_axes (table + slope · position) ≥ need."""
         grid, matrix, leaves = self.grid, self.grid.matrix, box.leaves

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from cfsolve.arrays import Ints
+from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.features import Category
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.plausibility import neighbor_bounds
-from cfsolve.problem.space import Space
 from cfsolve.proof.certificate import ResultRecord
 from cfsolve.result import json_value
 
@@ -45,7 +45,7 @@ def question_of(result: ResultRecord) -> Question:
 
 
 def claims(
-    space: Space, result: ResultRecord, plans: Sequence[Checked], asked: int
+    actions: ActionSet, result: ResultRecord, plans: Sequence[Checked], asked: int
 ) -> Iterator[Claim]:
     """Under a penalty, only "no further plan exists" is claimed here; the rest has no proof."""
     question, form, bound = question_of(result), form_of(result), result.lower_bound or 0.0
@@ -64,7 +64,7 @@ def claims(
             yield _no_closer(who, question, plan.miss)
             tied = replace(question, level=plan.miss, cost_limit=below(plan.cost))
             yield Claim(f"{who} comes as close for less than {plan.cost:.6g}", tied)
-        question = replace(question, avoid=(*question.avoid, space.changed(plan.point)))
+        question = replace(question, avoid=(*question.avoid, actions.changed(plan.point)))
         who = f"no plan unlike the first{f' {number}' if number > 1 else ''}"
         who += "" if budget is None else " and within the budget"
     if len(plans) < asked and form == "cheapest":
@@ -86,21 +86,21 @@ def _no_closer(who: str, question: Question, miss: float) -> Claim:
     )
 
 
-def parts(space: Space, question: Question, base: float | None) -> list[Question]:
+def parts(actions: ActionSet, question: Question, base: float | None) -> list[Question]:
     """The Problems to refute: one, and under plausibility one more for each possible neighbor."""
     if base is None or base >= question.cost_limit:
         return [question]
-    neighbors = neighbor_bounds(space, base, question.cost_limit)
+    neighbors = neighbor_bounds(actions, base, question.cost_limit)
     return [
         replace(question, cost_limit=base),
         *(replace(question, neighbor=n) for n, _ in neighbors),
     ]
 
 
-def readable_axes(space: Space) -> list[dict[str, Any]]:
+def readable_axes(actions: ActionSet) -> list[dict[str, Any]]:
     """What each axis's positions stand for."""
     lines = []
-    for axis in space.axes:
+    for axis in actions.axes:
         feature, decode = axis.feature, axis.feature.column.decode
         line = {
             "feature": str(feature.name),
@@ -118,6 +118,6 @@ def readable_axes(space: Space) -> list[dict[str, Any]]:
     return lines
 
 
-def readable_row(space: Space) -> dict[str, Any]:
-    pairs = zip(space.setting.schema.columns, space.row.tolist(), strict=True)
+def readable_row(actions: ActionSet) -> dict[str, Any]:
+    pairs = zip(actions.domain.schema.columns, actions.row.tolist(), strict=True)
     return {str(column.name): json_value(column.decode(value)) for column, value in pairs}

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from cfsolve.errors import ModelError
-from cfsolve.problem.setting import Setting
+from cfsolve.problem.domain import Domain
 
 
-def fingerprints(setting: Setting) -> dict[str, str]:
-    columns = [(column.name, column.levels) for column in setting.schema.columns]
+def fingerprints(domain: Domain) -> dict[str, str]:
+    columns = [(column.name, column.levels) for column in domain.schema.columns]
     return {
-        "model": _digest(setting.model.classes, *_model_parts(setting)),
-        "data": _digest(columns, np.where(np.isnan(setting.data), np.inf, setting.data + 0.0)),
-        "spec": spec_fingerprint(setting.spec.to_dict()),
+        "model": _digest(domain.model.classes, *_model_parts(domain)),
+        "data": _digest(columns, np.where(np.isnan(domain.data), np.inf, domain.data + 0.0)),
+        "spec": spec_fingerprint(domain.spec.to_dict()),
     }
 
 
@@ -38,20 +38,20 @@ def _as_text(value: Any) -> Any:
         return str(value).casefold()
 
 
-def _model_parts(setting: Setting) -> list[Any]:
+def _model_parts(domain: Domain) -> list[Any]:
     """The model's reading, or else its behavior. Single precision hides platforms' last bits."""
-    score, trees = setting.score, setting.score.trees
-    if setting.is_read:
+    score, trees = domain.score, domain.score.trees
+    if domain.is_read:
         scores = np.outer(np.linspace(-8, 8, 33), np.arange(1, len(score.constant) + 1))
-        numbers = [*score.cuts, score.constant, score.slopes, score.tables, setting.leaves.values]
+        numbers = [*score.cuts, score.constant, score.slopes, score.tables, domain.leaves.values]
         numbers += [curve.weights for curve in score.curves]
-        numbers += [score.link.outputs(scores), np.array([setting.goal.cutoff])]
+        numbers += [score.link.outputs(scores), np.array([domain.goal.cutoff])]
         shapes = [trees.roots, trees.feature, trees.cut, trees.gap_left, trees.subsets, trees.left]
     else:
-        rows, shapes = setting.data[:, : setting.inputs], []
+        rows, shapes = domain.data[:, : domain.inputs], []
         rows = rows[np.argsort(np.isnan(rows).any(axis=1), kind="stable")[:256]]
         try:
-            numbers = [setting.model.outputs(setting.model.schema.frame(rows))]
+            numbers = [domain.model.outputs(domain.model.schema.frame(rows))]
         except ModelError:
             numbers = []
     with np.errstate(over="ignore"):

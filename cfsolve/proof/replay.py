@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from cfsolve.arrays import Floats, Ints
+from cfsolve.problem.actions import ActionSet
+from cfsolve.problem.domain import Domain
 from cfsolve.problem.features import Category
-from cfsolve.problem.judge import Task, Verdicts
-from cfsolve.problem.setting import Setting
-from cfsolve.problem.space import Space
+from cfsolve.problem.judge import Predictions, Task
 from cfsolve.proof.certificate import Document, PlanRecord
 from cfsolve.proof.claims import Checked, form_of, question_of
 from cfsolve.proof.verdict import Flaw
@@ -17,7 +17,7 @@ from cfsolve.result import json_value
 from cfsolve.tables.schema import LARGEST, Column
 
 
-def check_status(document: Document, setting: Setting) -> None:
+def check_status(document: Document, domain: Domain) -> None:
     """The status must fit the rest of the result, and be one that its method can give."""
     result, count = document.result, len(document.result.plans)
     best = math.inf if result.plan is None else result.plan.objective
@@ -32,16 +32,16 @@ def check_status(document: Document, setting: Setting) -> None:
         "its row": (document.row is None) == (result.status == "error"),
         "its method": {
             "lime": not is_shown and (bound == 0 or result.status == "error"),
-            "enumeration": not setting.is_read,
-        }.get(result.method, setting.is_read),
+            "enumeration": not domain.is_read,
+        }.get(result.method, domain.is_read),
     }
     for part, fits in facts.items():
         if not fits:
             raise Flaw(f"The status {result.status!r} does not fit {part}.")
 
 
-def decode_row(document: Document, setting: Setting) -> Floats:
-    columns = setting.schema.columns
+def decode_row(document: Document, domain: Domain) -> Floats:
+    columns = domain.schema.columns
     if document.row is None or set(document.row) != {str(column.name) for column in columns}:
         raise Flaw("The row does not have the model's columns.")
     return np.array([_encoded(column, document.row[str(column.name)]) for column in columns])
@@ -58,56 +58,65 @@ def _encoded(column: Column, value: Any) -> float:
     return labels.index(value)
 
 
-def replay(document: Document, space: Space) -> Task[list[Checked]]:
+def replay(document: Document, actions: ActionSet) -> Task[list[Checked]]:
     result, question = document.result, question_of(document.result)
-    points = [_point(space, plan) for plan in result.plans]
-    verdicts = yield np.array([space.row, *map(space.decode, points)])
-    _same("The row's prediction", result.prediction, verdicts.prediction[0])
-    if verdicts.met[0] != (result.status == "already_met"):
-        raise Flaw(f"The row {'already meets' if verdicts.met[0] else 'does not meet'} the target.")
+    points = [_point(actions, plan) for plan in result.plans]
+    predictions = yield np.array([actions.row, *map(actions.decode, points)])
+    _same("The row's prediction", result.prediction, predictions.prediction[0])
+    if predictions.met[0] != (result.status == "already_met"):
+        raise Flaw(
+            f"The row {'already meets' if predictions.met[0] else 'does not meet'} the target."
+        )
     checked: list[Checked] = []
     for number, (plan, point) in enumerate(zip(result.plans, points, strict=True), start=1):
-        earlier = [space.changed(each.point) for each in checked]
+        earlier = [actions.changed(each.point) for each in checked]
         if result.status == "already_met":
             is_allowed = not point.any()
         else:
-            is_allowed = question.allows(space, point) and not any(
-                axes <= space.changed(point) for axes in earlier
+            is_allowed = question.allows(actions, point) and not any(
+                axes <= actions.changed(point) for axes in earlier
             )
         if not is_allowed:
             raise Flaw(f"Plan {number} does not obey the spec and the question.")
         checked.append(
-            _figures(document, space, number, plan, point, verdicts.part(slice(number, number + 1)))
+            _figures(
+                document, actions, number, plan, point, predictions.part(slice(number, number + 1))
+            )
         )
     return checked
 
 
 def _figures(
-    document: Document, space: Space, number: int, plan: PlanRecord, point: Ints, real: Verdicts
+    document: Document,
+    actions: ActionSet,
+    number: int,
+    plan: PlanRecord,
+    point: Ints,
+    real: Predictions,
 ) -> Checked:
     met = bool(real.met[0])
     if met != plan.meets_target or (not met and form_of(document.result) == "cheapest"):
         raise Flaw(f"On the real model, plan {number} {'meets' if met else 'misses'} the target.")
     miss = real.miss(0)
-    cost, neighbor = (0.0, None) if document.result.status == "already_met" else space.cost(point)
+    cost, neighbor = (0.0, None) if document.result.status == "already_met" else actions.cost(point)
     objectives = {
         "cheapest": cost,
         "budget": miss,
         "penalty": miss * miss + (document.result.penalty or 0) * cost,
     }
-    figures = {"cost": cost, "distance": space.distance(point), "miss": miss}
+    figures = {"cost": cost, "distance": actions.distance(point), "miss": miss}
     figures |= {"prediction": real.prediction[0], "objective": objectives[form_of(document.result)]}
     # A model's last bits vary with the batch and the platform, and the miss inherits that.
-    score, noise = space.setting.score, dict.fromkeys(figures, 0.0)
-    precision = max(score.link.precision, score.term_rounding) if space.setting.is_read else 1e-6
+    score, noise = actions.domain.score, dict.fromkeys(figures, 0.0)
+    precision = max(score.link.precision, score.term_rounding) if actions.domain.is_read else 1e-6
     noise["miss"] = 8 * precision * abs(real.prediction[0]) * (not met)
     noise["objective"] = noise["miss"] * (2 * miss if document.result.penalty is not None else 1)
     for name, figure in figures.items():
         _same(f"Plan {number}'s {name}", getattr(plan, name), figure, noise[name])
     followers = [
-        str(space.axes[a].feature.name) for a in np.flatnonzero((point != 0) & ~space.counts)
+        str(actions.axes[a].feature.name) for a in np.flatnonzero((point != 0) & ~actions.counts)
     ]
-    label = None if neighbor is None else json_value(space.setting.label(neighbor))
+    label = None if neighbor is None else json_value(actions.domain.label(neighbor))
     if (plan.knock_on, plan.neighbor) != (followers, label):
         raise Flaw(f"Plan {number} names other knock-on effects, or another neighbor, than it has.")
     return Checked(point, cost, miss, met)
@@ -118,9 +127,9 @@ def _same(what: str, stated: float | None, real: float, noise: float = 0.0) -> N
         raise Flaw(f"{what} is {real:.9g}, not {stated}.")
 
 
-def _point(space: Space, plan: PlanRecord) -> Ints:
-    point = space.origin.copy()
-    axes = {str(axis.feature.name): (a, axis) for a, axis in enumerate(space.axes)}
+def _point(actions: ActionSet, plan: PlanRecord) -> Ints:
+    point = actions.origin.copy()
+    axes = {str(axis.feature.name): (a, axis) for a, axis in enumerate(actions.axes)}
     for name, (old, new) in plan.changes.items():
         if name not in axes:
             raise Flaw(

@@ -6,7 +6,7 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.forest import Forest
-from cfsolve.proof.boxes import Grid, View
+from cfsolve.proof.boxes import Inequalities, View
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def move_costs(regions: Regions, view: View, unordered: Ints) -> tuple[Floats, B
     return costs, moved
 
 
-def reachable_leaves(forest: Forest, grid: Grid, view: View) -> Regions:
+def reachable_leaves(forest: Forest, grid: Inequalities, view: View) -> Regions:
     """Go down all trees a level at a time, leaving out only what costs more than the limit."""
     trees, unordered = forest.trees, np.flatnonzero(forest.unordered)
     count, width = len(trees.roots), int(grid.count[unordered].max(initial=0))
@@ -56,7 +56,7 @@ def reachable_leaves(forest: Forest, grid: Grid, view: View) -> Regions:
     return Regions(*map(np.concatenate, arrays))
 
 
-def _children(forest: Forest, grid: Grid, splits: Regions, unordered: Ints) -> Regions:
+def _children(forest: Forest, grid: Inequalities, splits: Regions, unordered: Ints) -> Regions:
     trees, count = forest.trees, len(splits.node)
     both = splits[np.tile(np.arange(count), 2)]
     node, is_left = both.node.copy(), np.arange(2 * count) < count

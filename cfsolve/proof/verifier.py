@@ -11,10 +11,10 @@ import numpy as np
 from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
 from cfsolve.errors import CfsolveError, DataError
+from cfsolve.problem.actions import ActionSet
+from cfsolve.problem.domain import Domain
 from cfsolve.problem.formulate import Question, formulate
 from cfsolve.problem.judge import Task, run_tasks
-from cfsolve.problem.setting import Setting
-from cfsolve.problem.space import Space
 from cfsolve.proof.certificate import MAX_BYTES, Document, Proof, Refutation, ResultRecord, parse
 from cfsolve.proof.checker import check_refutation
 from cfsolve.proof.claims import Claim, claims, parts, readable_axes
@@ -27,8 +27,8 @@ class Verifier:
     """Checks certificates about one model, table and spec, given as to an Explainer."""
 
     def __init__(self, model: Any, data: Any, spec: Any) -> None:
-        self.setting = Setting.of(model, data, spec)
-        self.fingerprints = fingerprints(self.setting)
+        self.domain = Domain.of(model, data, spec)
+        self.fingerprints = fingerprints(self.domain)
 
     def check_file(self, path: str | os.PathLike[str]) -> Verdict:
         try:
@@ -39,7 +39,7 @@ class Verifier:
         return self.check_many([text])[0]
 
     def check_many(self, texts: Sequence[bytes]) -> list[Verdict]:
-        verdicts = run_tasks(self.setting, [(self._check(text), Clock(math.inf)) for text in texts])
+        verdicts = run_tasks(self.domain, [(self._check(text), Clock(math.inf)) for text in texts])
         return [
             Verdict(False, failure=str(each)) if isinstance(each, CfsolveError) else each
             for each in verdicts
@@ -59,22 +59,22 @@ class Verifier:
         )
 
     def _confirm(self, document: Document, confirmed: list[str]) -> Task[None]:
-        setting, result = self.setting, document.result
+        domain, result = self.domain, document.result
         for name, fingerprint in self.fingerprints.items():
             if getattr(document.fingerprints, name) != fingerprint:
                 raise Flaw(f"The certificate was made with another {name}.")
         stated = spec_fingerprint(document.spec), result.target, result.quantity
-        if stated != (self.fingerprints["spec"], str(setting.goal), setting.goal.quantity):
+        if stated != (self.fingerprints["spec"], str(domain.goal), domain.goal.quantity):
             raise Flaw("The certificate states another spec or target.")
-        check_status(document, setting)
+        check_status(document, domain)
         if result.status == "error":
             return
-        space = Space(setting, decode_row(document, setting))
-        if document.axes != readable_axes(space):
+        actions = ActionSet(domain, decode_row(document, domain))
+        if document.axes != readable_axes(actions):
             raise Flaw("The limits that it states are not those that this data and spec give.")
         confirmed.append("the problem is the one that this model, data and spec give")
 
-        plans = yield from replay(document, space)
+        plans = yield from replay(document, actions)
         if result.status == "already_met":
             confirmed.append("the row already meets the target")
             return
@@ -83,45 +83,47 @@ class Verifier:
                 "each plan obeys the spec, at the cost and the model's prediction stated"
             )
         if result.method in ("search", "milp"):
-            made = list(claims(space, result, plans, document.plans_asked))
+            made = list(claims(actions, result, plans, document.plans_asked))
             if len(made) != len(document.proofs):
                 raise Flaw(f"It makes {len(made)} claims, with {len(document.proofs)} proofs.")
             for claim, proof in zip(made, document.proofs, strict=True):
-                boxes = yield from _check_proof(space, claim, proof)
+                boxes = yield from _check_proof(actions, claim, proof)
                 confirmed.append(
                     f"{claim.text} ({boxes:,} {'box' if boxes == 1 else 'boxes'} ruled out)"
                 )
 
 
-def _check_proof(space: Space, claim: Claim, proof: Proof) -> Task[int]:
+def _check_proof(actions: ActionSet, claim: Claim, proof: Proof) -> Task[int]:
     try:
-        if proof.base is not None and not space.has_neighbors:
+        if proof.base is not None and not actions.has_neighbors:
             raise Flaw("it counts plausibility, which does not apply")
         given = {refutation.neighbor: refutation for refutation in proof.refutations}
         boxes = 0
-        for question in parts(space, claim.question, proof.base):
+        for question in parts(actions, claim.question, proof.base):
             if question.neighbor not in given:
                 raise Flaw("a case is missing")
-            rejected = yield from _rejected(space, question, given[question.neighbor])
+            rejected = yield from _rejected(actions, question, given[question.neighbor])
             boxes += check_refutation(
-                formulate(space, question, rejected), given[question.neighbor].steps
+                formulate(actions, question, rejected), given[question.neighbor].steps
             )
     except Flaw as flaw:
         raise Flaw(f"It is not shown that {claim.text}: {flaw}.") from None
     return boxes
 
 
-def _rejected(space: Space, question: Question, refutation: Refutation) -> Task[list[Ints]]:
+def _rejected(actions: ActionSet, question: Question, refutation: Refutation) -> Task[list[Ints]]:
     """The points that the proof leaves out. The spec or the real model must indeed reject each."""
-    if len(refutation.rejected) ** 2 * len(space.axes) > 4e6:  # about the size of their rows
+    if len(refutation.rejected) ** 2 * len(actions.axes) > 4e6:  # about the size of their rows
         raise Flaw("it lists more rejected points than a proof can")
     for positions in refutation.rejected:
-        if len(positions) != len(space.axes) or any(
-            not axis.low <= k <= axis.high for axis, k in zip(space.axes, positions, strict=True)
+        if len(positions) != len(actions.axes) or any(
+            not axis.low <= k <= axis.high for axis, k in zip(actions.axes, positions, strict=True)
         ):
             raise Flaw("a rejected point is not on the grid")
     points = [np.array(positions, dtype=np.int64) for positions in refutation.rejected]
-    rows: list[Floats] = [space.decode(point) for point in points if question.allows(space, point)]
+    rows: list[Floats] = [
+        actions.decode(point) for point in points if question.allows(actions, point)
+    ]
     if rows:
         verdicts = yield np.array(rows)
         if verdicts.passes(question.level).any():

@@ -18,12 +18,12 @@ def answer(case: Case) -> Task[Result]:
     # In a small batch, the row as it is rides along with its first plan, which saves a call.
     state = advance(work) if case.batch_rows <= 16 and _is_safe_to_start(case) else None
     rows = np.vstack([case.row, state]) if isinstance(state, np.ndarray) else case.row[None]
-    verdicts = yield rows
-    prediction, count = float(verdicts.prediction[0]), len(rows)
-    if verdicts.met[0]:
+    predictions = yield rows
+    prediction, count = float(predictions.prediction[0]), len(rows)
+    if predictions.met[0]:
         state = Done(_already_met(case, prediction))
     elif not isinstance(state, Done):
-        state = advance(work, None if state is None else verdicts.part(slice(1, None)))
+        state = advance(work, None if state is None else predictions.part(slice(1, None)))
     while not isinstance(state, Done):
         count += len(state)
         state = advance(work, (yield state))
@@ -32,13 +32,13 @@ def answer(case: Case) -> Task[Result]:
 
 def _is_safe_to_start(case: Case) -> bool:
     """Whether little work is lost if the model then says that the row already meets the target."""
-    setting, score = case.setting, case.setting.score
-    if not setting.is_read:
+    domain, score = case.domain, case.domain.score
+    if not domain.is_read:
         return False
-    if not setting.rules and not setting.spec.plausibility:  # such a row is its own first plan
+    if not domain.rules and not domain.spec.plausibility:  # such a row is its own first plan
         return True
     return not score.curves and bool(
-        setting.goal.shortfall(score.link.outputs(score(case.row[None])))[0] > 0
+        domain.goal.shortfall(score.link.outputs(score(case.row[None])))[0] > 0
     )
 
 
@@ -66,7 +66,7 @@ def _plans(case: Case) -> Task[Result]:
     founds: list[Found] = []
     chosen = case.chosen
     while len(chosen) == len(founds) < request.plans:
-        avoid = tuple(job.space.changed(each.point) for each in chosen)
+        avoid = tuple(job.actions.changed(each.point) for each in chosen)
         founds.append((yield from solver.best(Question(budget=budget, avoid=avoid))))
         if founds[-1].best is not None:
             chosen.append(founds[-1].best)
@@ -75,7 +75,7 @@ def _plans(case: Case) -> Task[Result]:
         status = Status.OPTIMAL if chosen else Status.INFEASIBLE
     else:
         status = Status.FEASIBLE if chosen else Status.UNKNOWN
-    plans = tuple(case.plan(job.space, each) for each in chosen)
+    plans = tuple(case.plan(job.actions, each) for each in chosen)
     bound = max(0.0, min([founds[0].bound, *(plan.objective for plan in plans)]))
     remarks = [solver.remark(founds)]
     if 0 < len(plans) < request.plans:

@@ -45,7 +45,7 @@ def _least_miss(job: Job, question: Question) -> Task[Found]:
         return start._replace(bound=math.inf if start.complete else 0.0)
     best, floor, bisecting = start.best, 0.0, True
     while (better := just_below(best.miss)) >= floor:
-        conditions = job.space.setting.conditions(better)
+        conditions = job.actions.domain.conditions(better)
         # With one condition on the scores, maximize it. Else bisect, and try to finish after a no.
         one_sided = len(conditions.linear) == 1 and not conditions.curved
         level = (floor + better) / 2 if bisecting and not one_sided else better

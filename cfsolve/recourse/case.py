@@ -10,8 +10,8 @@ import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.clock import Clock
-from cfsolve.problem.setting import Setting
-from cfsolve.problem.space import Space
+from cfsolve.problem.actions import ActionSet
+from cfsolve.problem.domain import Domain
 from cfsolve.recourse.engines import Engines
 from cfsolve.recourse.exact import Exact
 from cfsolve.recourse.job import Candidate, Job
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Case:
     """One row and one request, on their way to a Result."""
 
-    setting: Setting
+    domain: Domain
     request: Request
     row: Floats
     index: Hashable
@@ -38,28 +38,28 @@ class Case:
 
     @cached_property
     def engines(self) -> Engines:
-        return Engines(self.request.method if self.setting.is_read else "search")
+        return Engines(self.request.method if self.domain.is_read else "search")
 
     @property
     def method(self) -> str:
-        return self.engines.method if self.setting.is_read else "lime"
+        return self.engines.method if self.domain.is_read else "lime"
 
     @cached_property
     def own_job(self) -> Job:
-        return self.job(self.setting)
+        return self.job(self.domain)
 
-    def job(self, setting: Setting) -> Job:
-        return Job(Space(setting, self.row), self.engines, self.clock)
+    def job(self, domain: Domain) -> Job:
+        return Job(ActionSet(domain, self.row), self.engines, self.clock)
 
     def solver(self) -> "Exact | BlackBox":
-        if self.setting.is_read:
+        if self.domain.is_read:
             return Exact(self.own_job, self.request, self.engines)
         from cfsolve.recourse.blackbox import BlackBox
 
         return BlackBox(self.own_job, self.request)
 
     def result(self, status: Status, **details: Any) -> Result:
-        goal, request = self.setting.goal, self.request
+        goal, request = self.domain.goal, self.request
         return Result(
             status=status,
             index=self.index,
@@ -70,28 +70,28 @@ class Case:
             **{"method": self.method, **details},
         )
 
-    def plan(self, space: Space, candidate: Candidate) -> Plan:
-        new, objective = space.decode(candidate.point), candidate.cost
+    def plan(self, actions: ActionSet, candidate: Candidate) -> Plan:
+        new, objective = actions.decode(candidate.point), candidate.cost
         if self.request.budget is not None:
             objective = candidate.miss
         if self.request.penalty is not None:
             objective = penalized(candidate, self.request.penalty)
         moved = np.flatnonzero(candidate.point).tolist()
-        features = [space.axes[a].feature for a in moved]
+        features = [actions.axes[a].feature for a in moved]
         return Plan(
             changes={
                 f.name: (f.column.decode(self.row[f.index]), f.column.decode(new[f.index]))
                 for f in features
             },
             knock_on=tuple(
-                f.name for a, f in zip(moved, features, strict=True) if not space.counts[a]
+                f.name for a, f in zip(moved, features, strict=True) if not actions.counts[a]
             ),
             cost=candidate.cost,
-            distance=space.distance(candidate.point),
+            distance=actions.distance(candidate.point),
             prediction=candidate.prediction,
             meets_target=candidate.met,
             miss=candidate.miss,
             objective=objective,
-            neighbor=None if candidate.neighbor is None else self.setting.label(candidate.neighbor),
+            neighbor=None if candidate.neighbor is None else self.domain.label(candidate.neighbor),
             build_row=partial(self.dress, new),
         )

@@ -13,10 +13,10 @@ from typing import Any
 from cfsolve.arrays import Ints
 from cfsolve.clock import Clock
 from cfsolve.errors import SolverError
+from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
-from cfsolve.problem.problem import Outcome, Problem
-from cfsolve.problem.space import Space
+from cfsolve.problem.problem import Problem, Solution
 from cfsolve.proof.certificate import MAX_BYTES, Certificate, ResultRecord
 from cfsolve.proof.claims import Checked, Claim, below, claims, parts, readable_axes, readable_row
 from cfsolve.recourse.answer import answer
@@ -33,8 +33,8 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
     """`heading` holds the spec and the fingerprints, which are the same for every row."""
     result = yield from answer(case)
     job = replace(case.own_job, engine=by_search)
-    if result.status == Status.ALREADY_MET or not case.setting.is_read:
-        return document(case, heading, result, job.space)
+    if result.status == Status.ALREADY_MET or not case.domain.is_read:
+        return document(case, heading, result, job.actions)
     case.clock.restart(case.request.time_limit)  # the proof gets as long again
     # What cannot be proved in that time is not claimed: the status falls back to a bound.
     with case.clock.holding_back(0.3):
@@ -49,13 +49,13 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
         )
         with case.clock.holding_back(0.5):
             proofs = yield from _prove(case, job, result)
-    return document(case, heading, result, job.space, proofs)
+    return document(case, heading, result, job.actions, proofs)
 
 
 def _prove(case: Case, job: Job, result: Result) -> Task[Proofs | None]:
     plans = [Checked(each.point, each.cost, each.miss, each.met) for each in case.chosen]
     proofs: Proofs = []
-    for claim in claims(job.space, _record(result), plans, case.request.plans):
+    for claim in claims(job.actions, _record(result), plans, case.request.plans):
         proof = yield from _proof(job, claim)
         if proof is None:
             return None
@@ -67,11 +67,11 @@ def _prove(case: Case, job: Job, result: Result) -> Task[Proofs | None]:
 
 def _proof(job: Job, claim: Claim) -> Task[dict[str, Any] | None]:
     base = None
-    if job.space.has_neighbors and claim.question.cost_limit < math.inf:
+    if job.actions.has_neighbors and claim.question.cost_limit < math.inf:
         found = yield from settle(job, claim.question)
         base = below(found.bound) if found.bound < math.inf else None
     refutations = []
-    for question in parts(job.space, claim.question, base):
+    for question in parts(job.actions, claim.question, base):
         refutation = yield from _refutation(job, question)
         if refutation is None:
             return None
@@ -84,10 +84,10 @@ def _refutation(job: Job, question: Question) -> Task[dict[str, Any] | None]:
 
     steps = None
 
-    def engine(problem: Problem, clock: Clock, _: float) -> Outcome:
+    def engine(problem: Problem, clock: Clock, _: float) -> Solution:
         nonlocal steps
         point, steps = refute(problem, clock)
-        return Outcome(point, -math.inf, point is not None or steps is not None)
+        return Solution(point, -math.inf, point is not None or steps is not None)
 
     rejected: list[Ints] = known_rejections(job, question.level)
     found = yield from settle(replace(job, engine=engine), question, rejected)
@@ -106,7 +106,7 @@ def document(
     case: Case,
     heading: dict[str, Any],
     result: Result,
-    space: Space | None = None,
+    actions: ActionSet | None = None,
     proofs: Proofs | None = None,
 ) -> Certificate:
     record = _record(result)
@@ -117,8 +117,8 @@ def document(
         "basis": _basis(record),
         "result": result.to_dict(),
         "plans_asked": int(case.request.plans),
-        "row": space and readable_row(space),
-        "axes": readable_axes(space) if space else [],
+        "row": actions and readable_row(actions),
+        "axes": readable_axes(actions) if actions else [],
         **heading,
         "proofs": proofs or [],
     }

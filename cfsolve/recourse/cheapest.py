@@ -13,7 +13,7 @@ from cfsolve.recourse.mending import pushed_over, without_idle_changes
 
 def cheapest(job: Job, question: Question, floor: float = 0.0) -> Task[Found]:
     """`floor` is a cost below which the caller knows that there is no such plan."""
-    if not job.space.has_neighbors:
+    if not job.actions.has_neighbors:
         found = yield from settle(job, question, floor=floor)
     else:
         found = yield from _nearest_first(job, question)
@@ -30,18 +30,18 @@ def settle(
     The rejected points are added to `rejected`.
     """
     rejected = known_rejections(job, question.level) if rejected is None else rejected
-    fallback, is_linear = None, job.space.setting.score.slopes.any()
+    fallback, is_linear = None, job.actions.domain.score.slopes.any()
     # Cuts close in on a curve. But where a linear model's own rounding spans many steps of the
     # grid, the near misses are countless, and only a bound can be shown.
     patience = MOST_REJECTED // (4 if is_linear and not _is_curved(job, question.level) else 1)
     while True:
-        problem = formulate(job.space, question, rejected)
+        problem = formulate(job.actions, question, rejected)
         point, bound, complete = job.engine(problem, job.clock, floor)
         if problem.objective is None:
             floor = bound = max(bound, floor)
         if point is None:
             return Found(None if complete else fallback, bound, complete)
-        if question.allows(job.space, point):
+        if question.allows(job.actions, point):
             candidate = yield from job.judge(point)
             if candidate.passes(question.level):
                 return Found(candidate, bound, complete)
@@ -61,8 +61,8 @@ def settle(
 
 def _is_curved(job: Job, level: float | None) -> bool:
     """Whether lines stand in for a curve or a softmax, so that more than rounding is relaxed."""
-    setting = job.space.setting
-    return bool(setting.score.curves or setting.conditions(level).curved)
+    domain = job.actions.domain
+    return bool(domain.score.curves or domain.conditions(level).curved)
 
 
 def known_rejections(job: Job, level: float | None) -> list[Ints]:
@@ -85,7 +85,7 @@ def _nearest_first(job: Job, question: Question) -> Task[Found]:
         return base
     best = base.best if base.best.cost <= question.cost_limit else None
     limit = question.cost_limit if best is None else just_below(best.cost)
-    for neighbor, floor in neighbor_bounds(job.space, base.bound, limit):
+    for neighbor, floor in neighbor_bounds(job.actions, base.bound, limit):
         if floor > limit:
             break
         asked = replace(question, neighbor=neighbor, cost_limit=limit)

@@ -59,18 +59,18 @@ def by_chords(
 
 def _score_edges(job: Job) -> list[float]:
     """The score's range on the grid, cut at the target's edges into monotone parts of miss²."""
-    cells = job.space.cut(curve_marks(job.space, ()))
-    terms = ScoreTerms(job.space, cells)
+    cells = job.actions.cut(curve_marks(job.actions, ()))
+    terms = ScoreTerms(job.actions, cells)
     low, high = (sign * terms.upper(np.array([sign])).extremes(cells)[1] for sign in (-1.0, 1.0))
-    halves = job.space.setting.conditions(0.0).linear
+    halves = job.actions.domain.conditions(0.0).linear
     edges = [half.bound * float(half.weights[0]) for half in halves]
     return [low, *sorted(edge for edge in edges if low < edge < high), high]
 
 
 def _squared_miss(job: Job, scores: Floats) -> Floats:
-    setting = job.space.setting
+    domain = job.actions.domain
     with np.errstate(over="ignore"):
-        shortfall = setting.goal.shortfall(setting.score.link.outputs(scores[:, None]))
+        shortfall = domain.goal.shortfall(domain.score.link.outputs(scores[:, None]))
     return np.clip(shortfall, 0.0, 1e100) ** 2
 
 

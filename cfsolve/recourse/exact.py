@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
-from cfsolve.problem.space import Space
 from cfsolve.recourse.budget import within_budget
 from cfsolve.recourse.cheapest import cheapest
 from cfsolve.recourse.engines import Engines, by_search
@@ -39,9 +39,9 @@ class Exact:
             return found
         from cfsolve.recourse.blackbox import BlackBox
 
-        space, clock = self.job.space, self.job.clock
+        actions, clock = self.job.actions, self.job.clock
         clock.restart(min(RESCUE_SECONDS, self.request.time_limit / 5))
-        job = Job(Space(space.setting.blind(), space.row), by_search, clock)
+        job = Job(ActionSet(actions.domain.blind(), actions.row), by_search, clock)
         rescue = BlackBox(job, replace(self.request, method="lime", plans=1))
         return found._replace(best=(yield from rescue.best(question)).best)
 

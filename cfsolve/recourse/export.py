@@ -25,4 +25,4 @@ def to_pyomo(case: Case) -> Task[Any]:
         question = replace(question, level=level_of(best), neighbor=best.neighbor)
     rejected: list[Ints] = []
     yield from settle(job, question, rejected)
-    return Program(formulate(job.space, question, rejected)).model
+    return Program(formulate(job.actions, question, rejected)).model

@@ -21,7 +21,7 @@ COLUMNS = ["cost", "distance", "prediction", "miss", "meets_target", "changes", 
 def frontier(case: Case, points: int) -> Task[pd.DataFrame]:
     solver = case.solver()
     job = solver.job
-    unchanged = yield from job.judge(job.space.origin)
+    unchanged = yield from job.judge(job.actions.origin)
     if unchanged.met:
         founds = [Found(unchanged, 0.0, True)]
     elif isinstance(solver, Exact):
@@ -30,12 +30,12 @@ def frontier(case: Case, points: int) -> Task[pd.DataFrame]:
         founds = yield from solver.frontier(points)
     rows = []
     for candidate, proved in _undominated(founds):
-        plan = case.plan(job.space, candidate)
+        plan = case.plan(job.actions, candidate)
         status = Status.OPTIMAL if proved else Status.FEASIBLE
         rows.append([*(getattr(plan, name) for name in COLUMNS[:-1]), status.value])
-    goal = case.setting.goal
+    goal = case.domain.goal
     edges = [edge for edge in (goal.low, goal.high) if math.isfinite(edge)]
-    if goal.is_bare and len(case.setting.model.classes or (0, 1)) == 2:
+    if goal.is_bare and len(case.domain.model.classes or (0, 1)) == 2:
         edges = [goal.cutoff if goal.column else goal.has_probabilities - goal.cutoff]
     table = pd.DataFrame(rows, columns=COLUMNS)
     table.attrs = {"quantity": goal.quantity, "target": str(goal), "edges": edges}

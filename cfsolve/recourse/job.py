@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from cfsolve.arrays import Ints
 from cfsolve.clock import Clock
-from cfsolve.problem.judge import Task, Verdicts
-from cfsolve.problem.problem import Outcome, Problem
-from cfsolve.problem.space import Space
+from cfsolve.problem.actions import ActionSet
+from cfsolve.problem.judge import Predictions, Task
+from cfsolve.problem.problem import Problem, Solution
 
 # Called with a Problem, a clock, and a cost below which there is known to be no solution.
-Engine = Callable[[Problem, Clock, float], Outcome]
+Engine = Callable[[Problem, Clock, float], Solution]
 
 # Improvements below TOLERANCE · max(1, objective) are not looked for. "Optimal" promises 1e-6.
 TOLERANCE = 5e-7
@@ -34,9 +34,11 @@ class Candidate:
     met: bool
 
     @classmethod
-    def of(cls, space: Space, point: Ints, verdicts: Verdicts, i: int = 0) -> "Candidate":
-        miss, met = verdicts.miss(i), bool(verdicts.met[i])
-        return cls(point, *space.cost(point), float(verdicts.prediction[i]), miss, met)
+    def of(
+        cls, actions: ActionSet, point: Ints, predictions: Predictions, i: int = 0
+    ) -> "Candidate":
+        miss, met = predictions.miss(i), bool(predictions.met[i])
+        return cls(point, *actions.cost(point), float(predictions.prediction[i]), miss, met)
 
     def passes(self, level: float | None) -> bool:
         return self.met if level is None else self.miss <= level
@@ -50,7 +52,7 @@ class Found(NamedTuple):
 
 @dataclass(eq=False)
 class Job:
-    space: Space
+    actions: ActionSet
     engine: Engine
     clock: Clock
     judged: dict[bytes, Candidate] = field(default_factory=dict)
@@ -58,6 +60,6 @@ class Job:
     def judge(self, point: Ints) -> Task[Candidate]:
         key = point.tobytes()
         if key not in self.judged:
-            verdicts = yield self.space.decode(point)[None]
-            self.judged[key] = Candidate.of(self.space, point, verdicts)
+            predictions = yield self.actions.decode(point)[None]
+            self.judged[key] = Candidate.of(self.actions, point, predictions)
         return self.judged[key]

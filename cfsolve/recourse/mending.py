@@ -13,8 +13,8 @@ RUNGS = 24
 
 def pushed_over(job: Job, question: Question, point: Ints) -> Task[Candidate | None]:
     """The cheapest plan that a near miss gives if one of its numbers goes a little further."""
-    space = job.space
-    moved = np.flatnonzero((point != 0) & space.counts & ~space.is_category)
+    actions = job.actions
+    moved = np.flatnonzero((point != 0) & actions.counts & ~actions.is_category)
     ladders = [(a, np.geomspace(1, abs(point[a]) + 1, RUNGS)) for a in moved]
     best = yield from _best_rung(job, question, point, ladders)
     if best is None:
@@ -25,31 +25,35 @@ def pushed_over(job: Job, question: Question, point: Ints) -> Task[Candidate | N
 
 
 def _best_rung(job: Job, question: Question, point: Ints, ladders: list) -> Task[Candidate | None]:
-    space, unit = job.space, np.diag(np.sign(point))
+    actions, unit = job.actions, np.diag(np.sign(point))
     rungs = [
         point + k * unit[a] for a, steps in ladders for k in np.unique(np.ceil(steps).astype(int))
     ]
-    points = Followers(space).moved(np.array(rungs, dtype=np.int64).reshape(len(rungs), len(point)))
-    allowed = sorted((each for each in points if question.allows(space, each)), key=space.effort)
+    points = Followers(actions).moved(
+        np.array(rungs, dtype=np.int64).reshape(len(rungs), len(point))
+    )
+    allowed = sorted(
+        (each for each in points if question.allows(actions, each)), key=actions.effort
+    )
     if not allowed:
         return None
-    verdicts = yield np.array([space.decode(each) for each in allowed])
-    passing = np.flatnonzero(verdicts.passes(question.level))
+    predictions = yield np.array([actions.decode(each) for each in allowed])
+    passing = np.flatnonzero(predictions.passes(question.level))
     if not passing.size:
         return None
-    best = Candidate.of(space, allowed[passing[0]], verdicts, passing[0])
+    best = Candidate.of(actions, allowed[passing[0]], predictions, passing[0])
     return best if best.cost <= question.cost_limit else None
 
 
 def without_idle_changes(job: Job, question: Question, best: Candidate) -> Task[Candidate]:
     """A change that costs nothing can slip into an optimal plan. Drop those that it can spare."""
-    space = job.space
-    for a in sorted(space.changed(best.point)):
-        if space.axes[a].feature.weight > 0 or space.setting.spec.sparsity > 0:
+    actions = job.actions
+    for a in sorted(actions.changed(best.point)):
+        if actions.axes[a].feature.weight > 0 or actions.domain.spec.sparsity > 0:
             continue
         undone = np.where(np.arange(len(best.point)) == a, 0, best.point)
-        for point in Followers(space).moved(undone[None]):
-            if question.allows(space, point):
+        for point in Followers(actions).moved(undone[None]):
+            if question.allows(actions, point):
                 other = yield from job.judge(point)
                 best = other if other.passes(question.level) and other.cost <= best.cost else best
     return best

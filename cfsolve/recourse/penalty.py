@@ -29,7 +29,7 @@ def with_penalty(job: Job, question: Question, rate: float) -> Task[Found]:
     start = yield from cheapest(job, replace(question, level=math.inf))
     if start.best is None or not start.complete:
         return start._replace(bound=rate * start.bound)
-    score = job.space.setting.score
+    score = job.actions.domain.score
     if score.link.kind == "monotone" and not len(score.trees.roots):
         found = yield from _smooth(job, question, rate, start.best)
     else:
@@ -71,14 +71,14 @@ def _along_frontier(
 
 def _smooth(job: Job, question: Question, rate: float, best: Candidate) -> Task[Found]:
     """Under plausibility, solve without it for a bound, and then for each neighbor in turn."""
-    space, price = job.space, partial(penalized, rate=rate)
+    actions, price = job.actions, partial(penalized, rate=rate)
     base = yield from by_chords(
-        job, question, rate, best, lambda each: each.miss**2 + rate * space.effort(each.point)
+        job, question, rate, best, lambda each: each.miss**2 + rate * actions.effort(each.point)
     )
     best = min(best, base.best or best, key=price)
-    if not space.has_neighbors or not base.complete:
+    if not actions.has_neighbors or not base.complete:
         return base._replace(best=best)
-    for neighbor, floor in neighbor_bounds(space, base.bound / rate, price(best) / rate):
+    for neighbor, floor in neighbor_bounds(actions, base.bound / rate, price(best) / rate):
         if rate * floor > just_below(price(best)):
             break
         found = yield from by_chords(job, replace(question, neighbor=neighbor), rate, best, price)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cfsolve.search.box import Box, Grid
-from cfsolve.search.dual import Dual, Moves
+from cfsolve.search.dual import Dual, Rays
 from cfsolve.search.jit import helper, inlined
 
 COST_SHARE = 0.7  # of a move's cost that is held against its gain
@@ -11,7 +11,7 @@ GAIN_SHARE = 0.6  # of the best move's gain that the nearer move chosen in its p
 
 
 @helper
-def choose_split(grid: Grid, box: Box, moves: Moves, dual: Dual, count: int) -> tuple[int, int]:
+def choose_split(grid: Grid, box: Box, moves: Rays, dual: Dual, count: int) -> tuple[int, int]:
     """An axis, and the first position on the side away from the point; axis -1 if nothing helps."""
     a, best = _best_move(box, moves, dual, count)
     if a < 0:  # moves that cost nothing can leave the broken rows without a weight
@@ -43,7 +43,7 @@ def choose_split(grid: Grid, box: Box, moves: Moves, dual: Dual, count: int) -> 
 
 
 @inlined
-def _best_move(box: Box, moves: Moves, dual: Dual, count: int) -> tuple[int, int]:
+def _best_move(box: Box, moves: Rays, dual: Dual, count: int) -> tuple[int, int]:
     axis, best, merit = -1, -1, 0.0
     for a in range(len(box.low)):
         for move in range(moves.start[a], moves.start[a + 1]):
@@ -59,7 +59,7 @@ def _best_move(box: Box, moves: Moves, dual: Dual, count: int) -> tuple[int, int
 
 
 @inlined
-def _worth(moves: Moves, dual: Dual, count: int, move: int, cost_share: float) -> float:
+def _worth(moves: Rays, dual: Dual, count: int, move: int, cost_share: float) -> float:
     worth = 0.0
     for i in range(count):
         worth += dual.weight[i] * moves.change[move, i] * (cost_share if dual.rows[i] == 0 else 1.0)

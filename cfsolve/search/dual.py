@@ -19,7 +19,7 @@ from cfsolve.search.jit import allocating, helper, inlined
 PENALTY = 1e6  # for each unit by which the mix breaks a row
 
 
-class Moves(NamedTuple):
+class Rays(NamedTuple):
     """The moves from the box's point that are worth a look, going outward on each side."""
 
     start: Ints  # for each axis
@@ -42,9 +42,9 @@ class Dual(NamedTuple):
 
 
 @allocating
-def new_dual(rows: int, axes: int, cells: int) -> tuple[Moves, Dual]:
+def new_dual(rows: int, axes: int, cells: int) -> tuple[Rays, Dual]:
     options, floats = np.empty((2, 2 * cells + 1), np.int64), np.zeros((6, rows))
-    moves = Moves(
+    moves = Rays(
         np.zeros(axes + 1, np.int64), options[0], options[1], np.empty((2 * cells + 1, rows))
     )
     return moves, Dual(
@@ -54,7 +54,7 @@ def new_dual(rows: int, axes: int, cells: int) -> tuple[Moves, Dual]:
 
 
 @helper
-def list_moves(matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Moves) -> None:
+def list_moves(matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Rays) -> None:
     """List the ends of cells that are better in some row than the last move listed on their side.
 
     `gain` is added to the lead row.
@@ -79,7 +79,7 @@ def list_moves(matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Moves)
 
 @inlined
 def _improves(
-    matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Moves, a: int, c: int, k: int,
+    matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Rays, a: int, c: int, k: int,
     move: int, last: int,
 ) -> bool:  # fmt: skip
     own, better = box.point_cell[a], False
@@ -94,7 +94,7 @@ def _improves(
 
 
 @helper
-def choose_weights(box: Box, moves: Moves, dual: Dual, count: int) -> None:
+def choose_weights(box: Box, moves: Rays, dual: Dual, count: int) -> None:
     """Fill `dual.weight` and `dual.mean` for the first `count` chosen rows."""
     _start_at_point(moves, dual, count)
     for _ in range(8 + 12 * count):
@@ -116,7 +116,7 @@ def choose_weights(box: Box, moves: Moves, dual: Dual, count: int) -> None:
 
 
 @inlined
-def _start_at_point(moves: Moves, dual: Dual, count: int) -> None:
+def _start_at_point(moves: Rays, dual: Dual, count: int) -> None:
     """Constraint 0 makes the mix add up to 1. Each other starts with its surplus or shortfall."""
     for i in range(count):
         scale = abs(dual.slack[i])
@@ -150,7 +150,7 @@ def _read_duals(dual: Dual, count: int) -> tuple[float, int]:
 
 
 @inlined
-def _best_point(box: Box, moves: Moves, dual: Dual, count: int) -> float:
+def _best_point(box: Box, moves: Rays, dual: Dual, count: int) -> float:
     """Put the point that maximizes the weighted sum into `column`, and return that sum."""
     for i in range(count):
         dual.column[i] = dual.slack[i]

@@ -9,7 +9,7 @@ from cfsolve.search.box import Box, Grid, first_at_least
 from cfsolve.search.jit import allocating, helper, inlined
 
 
-class Nodes(NamedTuple):
+class ForestArrays(NamedTuple):
     """A Forest's arrays."""
 
     roots: Ints
@@ -53,7 +53,7 @@ class Path(NamedTuple):
 
 
 @allocating
-def fold(nodes: Nodes, grid: Grid, box: Box, reach: Floats, spare: float) -> Leaves:
+def fold(nodes: ForestArrays, grid: Grid, box: Box, reach: Floats, spare: float) -> Leaves:
     axes, room = len(box.low), nodes.depth + 2
     path = Path(
         box.low_cell.copy(), box.high_cell.copy(), np.zeros(len(box.extra), np.int64),
@@ -102,8 +102,8 @@ def _grown(old: Leaves, used: Ints) -> Leaves:
 
 @helper
 def _walk(
-    nodes: Nodes, grid: Grid, box: Box, reach: Floats, spare: float, first_tree: int, path: Path,
-    pending: Ints, pending_cost: Floats, seen: Ints, leaves: Leaves, used: Ints,
+    nodes: ForestArrays, grid: Grid, box: Box, reach: Floats, spare: float, first_tree: int,
+    path: Path, pending: Ints, pending_cost: Floats, seen: Ints, leaves: Leaves, used: Ints,
 ) -> int:  # fmt: skip
     """Walk trees until `leaves` is full. Returns the first tree that is not listed."""
     for tree in range(first_tree, len(nodes.roots)):
@@ -140,14 +140,14 @@ def _walk(
 
 
 @inlined
-def _sends_left(nodes: Nodes, node: int, score_cell: int) -> bool:
+def _sends_left(nodes: ForestArrays, node: int, score_cell: int) -> bool:
     if nodes.subset[node] >= 0:
         return nodes.subsets[nodes.subset[node] + score_cell]
     return score_cell <= nodes.cut[node]
 
 
 @inlined
-def _next_choice(nodes: Nodes, grid: Grid, path: Path, node: int) -> int:
+def _next_choice(nodes: ForestArrays, grid: Grid, path: Path, node: int) -> int:
     """Go down past the splits that fixed features or the path decide."""
     while nodes.feature[node] >= 0:
         j = nodes.feature[node]
@@ -168,7 +168,14 @@ def _next_choice(nodes: Nodes, grid: Grid, path: Path, node: int) -> int:
 
 @inlined
 def _take(
-    nodes: Nodes, grid: Grid, box: Box, reach: Floats, path: Path, i: int, split: int, left: int
+    nodes: ForestArrays,
+    grid: Grid,
+    box: Box,
+    reach: Floats,
+    path: Path,
+    i: int,
+    split: int,
+    left: int,
 ) -> float:
     """Make one side of a split the path's i-th step. Returns the cost that this adds."""
     a = nodes.axis_of[nodes.feature[split]]
@@ -192,7 +199,7 @@ def _take(
 
 
 @inlined
-def _undo(nodes: Nodes, grid: Grid, box: Box, path: Path, i: int) -> None:
+def _undo(nodes: ForestArrays, grid: Grid, box: Box, path: Path, i: int) -> None:
     split, left = path.trail[i, 0], path.trail[i, 1]
     a = nodes.axis_of[nodes.feature[split]]
     path.low[a], path.high[a], path.cost[a] = path.trail[i, 2], path.trail[i, 3], path.trail_cost[i]
@@ -203,7 +210,7 @@ def _undo(nodes: Nodes, grid: Grid, box: Box, path: Path, i: int) -> None:
 
 @inlined
 def _list_leaf(
-    nodes: Nodes, grid: Grid, box: Box, path: Path, length: int, seen: Ints, leaves: Leaves,
+    nodes: ForestArrays, grid: Grid, box: Box, path: Path, length: int, seen: Ints, leaves: Leaves,
     used: Ints, tree: int, node: int,
 ) -> bool:  # fmt: skip
     """Add a leaf with one condition for each axis on its path. False if there is no room."""

@@ -5,7 +5,7 @@ import numpy as np
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.problem import GAP, Matrix
 from cfsolve.search.box import Grid
-from cfsolve.search.fold import Nodes
+from cfsolve.search.fold import ForestArrays
 from cfsolve.search.jit import allocating, entry_point, helper
 from cfsolve.search.state import Work, prepare
 from cfsolve.search.visit import CASES, CLOSED, SOLVED, SPLIT, STUCK, visit
@@ -24,7 +24,7 @@ def run_round(
     Returns how it ended, the objective's row at the `best` point (NaN if none was found), the work
     done and, if `proving`, the steps taken. A proof ends at the first point that refutes it.
     """
-    grid, matrix, nodes = Grid(*grid_arrays), Matrix(*matrix_arrays), Nodes(*node_arrays)
+    grid, matrix, nodes = Grid(*grid_arrays), Matrix(*matrix_arrays), ForestArrays(*node_arrays)
     work, pool = prepare(grid, matrix, nodes)
     box, rows, goal = work.box, work.rows, matrix.objective
     axes, count = len(box.low), len(rows.rhs)

@@ -9,7 +9,7 @@ import numpy as np
 from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
 from cfsolve.errors import SolverError
-from cfsolve.problem.problem import GAP, Outcome, Problem
+from cfsolve.problem.problem import GAP, Problem, Solution
 from cfsolve.search.jit import ensure_compiled
 from cfsolve.search.kernel import EXHAUSTED, FAILED, run_round
 from cfsolve.search.visit import CASES, CLOSED, SPLIT
@@ -79,7 +79,7 @@ class _Search:
 
 def solve(
     problem: Problem, clock: Clock, floor: float = 0.0, most_work: float = math.inf
-) -> Outcome:
+) -> Solution:
     """The best point. `floor` is a cost below which the caller knows that there is none."""
     search = _Search(problem, clock)
     least = problem.cost_range[0]
@@ -94,13 +94,13 @@ def solve(
             patience *= 1.5
             continue
         if limit >= search.limit:
-            return Outcome(search.best, search.bound, True)
+            return Solution(search.best, search.bound, True)
         growth = _next_growth(max(growth, 1.1), before, search.work)
         shown, before, patience = limit, search.work, max(patience, PATIENCE * search.work)
         if search.best is None and search.work > BRIEF_WORK / WORK_GROWTH:
             _dive(search, least, radius)
         radius *= growth
-    return Outcome(search.best, shown if problem.objective is None else -math.inf, False)
+    return Solution(search.best, shown if problem.objective is None else -math.inf, False)
 
 
 def _next_growth(growth: float, before: float, after: float) -> float:

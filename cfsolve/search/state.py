@@ -7,8 +7,8 @@ import numpy as np
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.problem import Matrix
 from cfsolve.search.box import Box, Grid, margin, price_literals, survey, whole_box
-from cfsolve.search.dual import Dual, Moves, new_dual
-from cfsolve.search.fold import Leaves, Nodes, fold
+from cfsolve.search.dual import Dual, Rays, new_dual
+from cfsolve.search.fold import ForestArrays, Leaves, fold
 from cfsolve.search.gains import Stairs, new_stairs
 from cfsolve.search.jit import allocating
 from cfsolve.search.live import Live, Pool, first_pool
@@ -35,7 +35,7 @@ class Work(NamedTuple):
     leaves: Leaves
     live: Live
     stairs: Stairs
-    moves: Moves
+    moves: Rays
     dual: Dual
     outer: Ints  # the first box's cell ranges
     reach: Floats  # each literal's extra cost
@@ -48,7 +48,7 @@ class Work(NamedTuple):
 
 
 @allocating
-def prepare(grid: Grid, matrix: Matrix, nodes: Nodes) -> tuple[Work, Pool]:
+def prepare(grid: Grid, matrix: Matrix, nodes: ForestArrays) -> tuple[Work, Pool]:
     axes, cells, trees = len(grid.unordered), len(grid.axis), len(nodes.roots)
     box, outer, reach = whole_box(grid), np.zeros((2, axes), np.int64), np.zeros(2 * cells)
     leeway = 1e-9 * (1 + abs(matrix.rhs[0]))  # the first box must hold all that the margin lets in
@@ -87,7 +87,7 @@ def _slots(matrix: Matrix) -> Ints:
 
 
 @allocating
-def _rows(matrix: Matrix, nodes: Nodes, leaves: Leaves, slot: Ints) -> Rows:
+def _rows(matrix: Matrix, nodes: ForestArrays, leaves: Leaves, slot: Ints) -> Rows:
     count = len(matrix.rhs)
     active, value = np.zeros(count, np.int64), np.zeros((slot[-1], len(leaves.tree) + 1))
     for q in range(len(matrix.clause) - 1):

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cfsolve.arrays import Ints
+from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.cells import Cells
+from cfsolve.problem.domain import Domain
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.problem import Clause, Problem, Term
-from cfsolve.problem.setting import Setting
-from cfsolve.problem.space import Space
 
-# The value to write in the limit's place (None to remove it), the sentence, and the new setting.
-Enough = tuple[Any, str, Setting]
+# The value to write in the limit's place (None to remove it), the sentence, and the new domain.
+Enough = tuple[Any, str, Domain]
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,9 @@ class Limit:
     feature: Hashable | None
     key: str
     allowed: Any
-    lifted: Setting
-    question: Callable[[Space], Question]  # its "cheapest" plan breaches the limit least
-    just_enough: Callable[[Space, Ints], Enough]
+    lifted: Domain
+    question: Callable[[ActionSet], Question]  # its "cheapest" plan breaches the limit least
+    just_enough: Callable[[ActionSet, Ints], Enough]
 
 
 def measured_by(

@@ -12,21 +12,21 @@ from typing import Any
 import numpy as np
 
 from cfsolve.arrays import Floats, Ints
+from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.cells import Cells
 from cfsolve.problem.features import EXACT, Axis, Category, Feature
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.loosening.limit import Enough, Limit, measured_by
 from cfsolve.problem.problem import Problem, Term
-from cfsolve.problem.space import Space
 from cfsolve.spec import Amount
 
 FAR = 1000  # a lifted `min` or `max` moves out by this many scales
 
 
 class FeatureLimits:
-    def __init__(self, space: Space, feature: Feature) -> None:
-        self.space, self.feature, self.old = space, feature, float(space.row[feature.index])
-        self.drivers = {axis.feature.index: axis for axis in space.axes}
+    def __init__(self, actions: ActionSet, feature: Feature) -> None:
+        self.actions, self.feature, self.old = actions, feature, float(actions.row[feature.index])
+        self.drivers = {axis.feature.index: axis for axis in actions.axes}
         self.axis = self.drivers.get(feature.index)
 
     def __iter__(self) -> Iterator[Limit]:
@@ -34,12 +34,12 @@ class FeatureLimits:
             lifted = replace(self.feature, **changes)
             wider = lifted.axis(self.old, self.drivers)
             if wider is not None and (self.axis is None or wider[3:] != self.axis[3:]):
-                setting = self.space.setting.with_feature(lifted)
+                domain = self.actions.domain.with_feature(lifted)
                 yield Limit(
                     self.feature.name,
                     key,
                     allowed,
-                    setting,
+                    domain,
                     partial(self._question, key),
                     partial(self._enough, key, allowed),
                 )
@@ -75,9 +75,9 @@ class FeatureLimits:
                 {"min": Decimal(0) if lowest >= 0 else EXACT.subtract(lowest, far)},
             )
 
-    def _question(self, key: str, space: Space) -> Question:
-        a = int(space.forest.axis_of[self.feature.index])
-        axis = space.axes[a]
+    def _question(self, key: str, actions: ActionSet) -> Question:
+        a = int(actions.forest.axis_of[self.feature.index])
+        axis = actions.axes[a]
         ranges = (
             [(0, 0)] if self.axis is None else [(self.axis.low, self.axis.high), *self.axis.banned]
         )
@@ -103,9 +103,9 @@ class FeatureLimits:
         marks = tuple((a, end) for low, high in ranges for end in (low - 1, high))
         return measured_by(measure, marks, beyond)
 
-    def _enough(self, key: str, allowed: Any, space: Space, point: Ints) -> Enough:
-        a = int(space.forest.axis_of[self.feature.index])
-        axis, k = space.axes[a], int(point[a])
+    def _enough(self, key: str, allowed: Any, actions: ActionSet, point: Ints) -> Enough:
+        a = int(actions.forest.axis_of[self.feature.index])
+        axis, k = actions.axes[a], int(point[a])
         describe = self._for_category if isinstance(self.feature, Category) else self._for_number
         needed, happen, value = describe(key, axis, k)
         limit = f"the spec allows {allowed}"
@@ -120,8 +120,8 @@ class FeatureLimits:
                 else f"the spec's {key} is"
             )
             limit = f"{source} {allowed:,}"
-        setting = self.space.setting.with_feature(replace(self.feature, **{key: value}))
-        return needed, f"{self.feature.name} would have to {happen}; {limit}", setting
+        domain = self.actions.domain.with_feature(replace(self.feature, **{key: value}))
+        return needed, f"{self.feature.name} would have to {happen}; {limit}", domain
 
     def _for_number(self, key: str, axis: Axis, k: int) -> tuple[Any, str, Any]:
         verb, step = "rise" if k > 0 else "fall", axis.feature.step

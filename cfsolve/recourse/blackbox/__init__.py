@@ -8,7 +8,7 @@ scores        the scale that it models
 proposals     a surrogate's optimum in the row's integer program, and variations of that
 enumeration   every allowed point up to a cost, where they are few
 aim           the forms, as orders on points
-ledger        the model's verdicts so far, and the calls and time that are left
+ledger        the model's predictions so far, and the calls and time that are left
 grid          the spec's limits and costs for many points at once
 """
 

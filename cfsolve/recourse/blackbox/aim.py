@@ -41,7 +41,7 @@ class Aim:
         ledger, repeats = self.ledger, 0
         among = np.ones(len(ledger), dtype=bool)
         while (leader := self.leader(among)) is not None:
-            if not self.question.allows(ledger.space, ledger.points[leader]):
+            if not self.question.allows(ledger.actions, ledger.points[leader]):
                 among[leader] = False
             elif not self.is_plan(leader) or not ledger.in_doubt(strictly=True)[leader]:
                 break
@@ -60,7 +60,7 @@ class Aim:
 
     def _plainest(self, among: Bools, rate: float, plus: Floats | float) -> int | None:
         ledger, grid = self.ledger, self.ledger.grid
-        if not (free := [a for a in grid.drivers if not grid.space.axes[a].feature.weight]):
+        if not (free := [a for a in grid.drivers if not grid.actions.axes[a].feature.weight]):
             return ledger.cheapest(among, rate, plus)
         moves = np.abs(ledger.points[:, free])
         sizes = np.sign(moves) + moves / (grid.high - grid.low)[free]

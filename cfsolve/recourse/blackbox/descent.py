@@ -11,9 +11,9 @@ from cfsolve.problem.judge import Task
 from cfsolve.recourse.blackbox import neighborhood
 from cfsolve.recourse.blackbox.aim import Aim
 from cfsolve.recourse.blackbox.neighborhood import Moves, joined
-from cfsolve.recourse.blackbox.proposals import Program
+from cfsolve.recourse.blackbox.proposals import Proposer
 from cfsolve.recourse.blackbox.scores import Scores
-from cfsolve.recourse.blackbox.surrogate import Surrogate, fit
+from cfsolve.recourse.blackbox.surrogate import AdditiveModel, fit
 from cfsolve.recourse.job import Job, just_below
 
 # Set by benchmarks/blackbox.py on HELOC and Taiwan. The counts of points are for each center.
@@ -100,7 +100,7 @@ class Descent:
         """The leader, and points that are nearly as good but change other features."""
         ledger = self.ledger
         if leader is None or ledger.origin < 0:
-            return self.job.space.origin[None]
+            return self.job.actions.origin[None]
         rate, plus = self._merit(leader)
         # Points that change the same features get the same number.
         kinds = (ledger.points != 0) @ self.rng.integers(2**40, size=self.grid.width)
@@ -139,7 +139,7 @@ class Descent:
         count = SAMPLES * (2 + 4 * self.stalls if is_open else 1)
         points = [neighborhood.scattered(grid, center, ladders, count, rng)]
         if self.is_coarse and not is_open:
-            for start in (center, self.job.space.origin):
+            for start in (center, self.job.actions.origin):
                 around = neighborhood.scattered(grid, start, ladders, COARSE_SAMPLES, rng)
                 points.append(neighborhood.just_within(grid, around, limit, rng))
         ladders = joined(grid, ladders, *self.thresholds)
@@ -151,14 +151,14 @@ class Descent:
             return neighborhood.cuts(self.grid, self.ledger.points[leader])
         return (neighborhood.like_the_data(self.grid, 64 * (1 + 4 * self.stalls), self.rng),)
 
-    def _propose(self, surrogate: Surrogate, scores: Scores) -> tuple[Ints, Ints]:
+    def _propose(self, surrogate: AdditiveModel, scores: Scores) -> tuple[Ints, Ints]:
         """The surrogate's optima, and other points that it thinks well of."""
         aim, grid, rng = self.aim, self.grid, self.rng
         leader = aim.leader()
         limit = max(0.0, just_below(aim.limit(leader)))
-        neighbor = self.job.space.cost(surrogate.center)[1]
+        neighbor = self.job.actions.cost(surrogate.center)[1]
         question = replace(aim.question, cost_limit=limit, neighbor=neighbor)
-        program = Program(self.job, question, surrogate, scores.ceiling)
+        program = Proposer(self.job, question, surrogate, scores.ceiling)
         levels = self._levels(scores, leader)
         optima = [program.solve(level, self.radius) for level in levels.tolist()]
         starts = np.array([surrogate.center, *(each for each in optima if each is not None)])

@@ -54,16 +54,16 @@ def allowed_points(grid: Grid, question: Question, limit: float, most: int) -> I
     Axes are added one by one, those in rules first. As any other axis may stay put, the count can
     only grow once these are settled.
     """
-    space = grid.space
+    actions = grid.actions
     ruled = {
         a
-        for rule in space.rules
+        for rule in actions.rules
         for clause in rule.clauses
         for test in clause
         for a in (*test.rates, *test.tables)
     }
     ruled = ruled.union(*question.avoid)
-    points: Ints | None = space.origin[None]
+    points: Ints | None = actions.origin[None]
     for is_ruled in (True, False):
         axes = [a for a in grid.drivers.tolist() if (a in ruled) == is_ruled]
         room = max(most, MOST_ENTRIES // max(1, grid.width)) if is_ruled else most
@@ -83,12 +83,12 @@ def _extended(
     grid: Grid, question: Question, points: Ints, axes: list[int], limit: float, most: int
 ) -> Ints | None:
     """Each point with every affordable choice of positions on some more axes."""
-    setting = grid.space.setting
-    fee, limit = setting.spec.sparsity, _with_slack(limit)
+    domain = grid.actions.domain
+    fee, limit = domain.spec.sparsity, _with_slack(limit)
     budget = (
         math.inf if question.budget is None else _with_slack(question.budget + BUDGET_TOLERANCE)
     )
-    most_changes = grid.width if setting.max_changes is None else setting.max_changes
+    most_changes = grid.width if domain.max_changes is None else domain.max_changes
     distance, changes = grid.distance(points), grid.changes(points)
     trail = []  # for each axis, each point's parent and position; rows are built only if all fit
     for a in axes:

@@ -5,34 +5,34 @@ import math
 import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.cells import Cells
 from cfsolve.problem.features import Number
 from cfsolve.problem.followers import Followers
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.problem import BUDGET_TOLERANCE, Term
-from cfsolve.problem.space import Space
 
 ROUNDING = 1e-12  # relative; the screen gives a point the benefit of this much doubt
 
 
 class Grid:
-    def __init__(self, space: Space) -> None:
-        self.space, self.width = space, len(space.axes)
-        self._followers = Followers(space)
+    def __init__(self, actions: ActionSet) -> None:
+        self.actions, self.width = actions, len(actions.axes)
+        self._followers = Followers(actions)
         self.low, self.high = self._followers.low, self._followers.high
         self._zero = np.cumsum(self.high - self.low + 1) - 1 - self.high
-        self.drivers = np.flatnonzero(space.counts)
-        self.is_number = space.counts & ~space.is_category
+        self.drivers = np.flatnonzero(actions.counts)
+        self.is_number = actions.counts & ~actions.is_category
         self.numbers = np.flatnonzero(self.is_number)
-        features = [axis.feature for axis in space.axes]
+        features = [axis.feature for axis in actions.axes]
         # One step, in the feature's scale.
         self.unit = np.array(
             [float(f.step) / f.scale if isinstance(f, Number) else 0.0 for f in features]
         )
-        self.cells = cells = space.cells
-        self._distance = space.distance_term(cells)
-        self._clauses = [clause.terms for rule in space.rules for clause in rule.on(cells)]
-        levels = space.is_category[cells.axis] & cells.allowed
+        self.cells = cells = actions.cells
+        self._distance = actions.distance_term(cells)
+        self._clauses = [clause.terms for rule in actions.rules for clause in rule.on(cells)]
+        levels = actions.is_category[cells.axis] & cells.allowed
         self.levels = cells.axis[levels], cells.first[levels]  # each category's (axis, position)
         # A driver that moves in multiples of its stride keeps its followers on their grids.
         self.stride = np.ones(self.width, dtype=np.int64)
@@ -60,7 +60,7 @@ class Grid:
     def reach(self, cost: float) -> tuple[Ints, Ints]:
         """How far down and up each axis can go for a cost."""
         with np.errstate(all="ignore"):
-            steps = np.where(self.space.step_cost > 0, cost / self.space.step_cost, math.inf)
+            steps = np.where(self.actions.step_cost > 0, cost / self.actions.step_cost, math.inf)
         steps = np.clip(steps * (1 + ROUNDING), 0, self.high - self.low).astype(np.int64)
         return np.maximum(self.low, -steps), np.minimum(self.high, steps)
 
@@ -85,11 +85,11 @@ class Grid:
 
     def cost(self, points: Ints) -> Floats:
         """The cost, plausibility left out."""
-        return self.distance(points) + self.space.setting.spec.sparsity * self.changes(points)
+        return self.distance(points) + self.actions.domain.spec.sparsity * self.changes(points)
 
     def obeys(self, points: Ints) -> Bools:
         """Whether well-formed points keep to the rules and to `max_changes`."""
-        most = self.space.setting.max_changes
+        most = self.actions.domain.max_changes
         obeys = self.changes(points) <= (self.width if most is None else most)
         for terms in self._clauses:
             holds = np.zeros(len(points), dtype=bool)
@@ -109,11 +109,11 @@ class Grid:
 
     def decode(self, points: Ints) -> Floats:
         """The encoded rows that points stand for."""
-        rows = np.tile(self.space.row, (len(points), 1))
+        rows = np.tile(self.actions.row, (len(points), 1))
         for a in np.flatnonzero(points.any(axis=0)).tolist():
             moved = np.flatnonzero(points[:, a])
             positions, places = np.unique(points[moved, a], return_inverse=True)
-            rows[moved, self.space.indexes[a]] = self.space.axes[a].values(positions)[places]
+            rows[moved, self.actions.indexes[a]] = self.actions.axes[a].values(positions)[places]
         return rows
 
     def _sums(self, term: Term, points: Ints) -> tuple[Floats, Floats]:

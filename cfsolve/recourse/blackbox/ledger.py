@@ -6,7 +6,7 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.formulate import Question
-from cfsolve.problem.judge import Task, Verdicts
+from cfsolve.problem.judge import Predictions, Task
 from cfsolve.recourse.blackbox.grid import Grid
 from cfsolve.recourse.job import Candidate, Job
 from cfsolve.recourse.request import Request
@@ -19,7 +19,7 @@ PRICED_AT_ONCE = 64
 
 class Ledger:
     def __init__(self, job: Job, request: Request) -> None:
-        self.space, self.clock, self.grid = job.space, job.clock, Grid(job.space)
+        self.actions, self.clock, self.grid = job.actions, job.clock, Grid(job.actions)
         self.calls = request.max_calls - 1  # the row as it is has been asked about
         self.points = np.zeros((0, self.grid.width), dtype=np.int64)
         self.prediction, self.shortfall = np.zeros(0), np.zeros(0)
@@ -42,7 +42,7 @@ class Ledger:
     @property
     def origin(self) -> int:
         """Where the unchanged row stands; -1 if it is yet to be judged."""
-        return self._places.get(self.space.origin.tobytes(), -1)
+        return self._places.get(self.actions.origin.tobytes(), -1)
 
     def places(self, points: Ints) -> Ints:
         """Where each point stands in the ledger; -1 if it has not been judged."""
@@ -70,21 +70,21 @@ class Ledger:
                 each = (seconds - self._call_seconds) / (count - 1) if count > 1 else seconds
                 self._row_seconds = max(each, seconds / count / 8)
 
-    def _record(self, points: Ints, verdicts: Verdicts) -> None:
+    def _record(self, points: Ints, predictions: Predictions) -> None:
         grid, start = self.grid, len(self)
         self._places.update((point.tobytes(), i) for i, point in enumerate(points, start))
         if len(points) == 1:
             self._alone.add(start)
         distance = grid.distance(points)
-        cost = distance + self.space.setting.spec.sparsity * grid.changes(points)
+        cost = distance + self.actions.domain.spec.sparsity * grid.changes(points)
         self.points = np.concatenate([self.points, points])
-        self.prediction = np.append(self.prediction, verdicts.prediction)
-        self.shortfall = np.append(self.shortfall, verdicts.shortfall)
-        self.met = np.append(self.met, verdicts.met)
+        self.prediction = np.append(self.prediction, predictions.prediction)
+        self.shortfall = np.append(self.shortfall, predictions.shortfall)
+        self.met = np.append(self.met, predictions.met)
         self.obeys = np.append(self.obeys, grid.obeys(points))
         self.distance = np.append(self.distance, distance)
         self.cost = np.append(self.cost, cost + self._least_closeness(points))
-        self.priced = np.append(self.priced, np.full(len(points), not self.space.has_neighbors))
+        self.priced = np.append(self.priced, np.full(len(points), not self.actions.has_neighbors))
 
     def allowed(self, question: Question) -> Bools:
         return self.obeys & self.grid.fits(question, self.points, self.distance)
@@ -105,14 +105,14 @@ class Ledger:
     def confirm(self, i: int) -> Task[None]:
         """Have a point judged again, alone."""
         self.calls -= 1
-        verdicts = yield self.grid.decode(self.points[i : i + 1])
-        self._wobbles.append(abs(float(verdicts.shortfall[0] - self.shortfall[i])))
-        (self.prediction[i],), (self.shortfall[i],), (self.met[i],) = verdicts
+        predictions = yield self.grid.decode(self.points[i : i + 1])
+        self._wobbles.append(abs(float(predictions.shortfall[0] - self.shortfall[i])))
+        (self.prediction[i],), (self.shortfall[i],), (self.met[i],) = predictions
         self._alone.add(i)
 
     def candidate(self, i: int) -> Candidate:
-        verdicts = Verdicts(self.prediction, self.shortfall, self.met)
-        return Candidate.of(self.space, self.points[i].copy(), verdicts, i)
+        predictions = Predictions(self.prediction, self.shortfall, self.met)
+        return Candidate.of(self.actions, self.points[i].copy(), predictions, i)
 
     def cheapest(self, among: Bools, rate: float = 1.0, plus: Floats | float = 0.0) -> int | None:
         """The point with the least `rate · cost + plus`."""
@@ -132,31 +132,31 @@ class Ledger:
     def _moved(self, points: Ints) -> Floats:
         """By the triangle inequality, the most that a distance to any row can have changed."""
         moved = np.abs(points) @ self.grid.unit
-        for a in np.flatnonzero(self.space.is_category).tolist():
-            axis = self.space.axes[a]
+        for a in np.flatnonzero(self.actions.is_category).tolist():
+            axis = self.actions.axes[a]
             own = int(axis.origin)
             moved += axis.feature.levels_from(own)[own + points[:, a]]  # type: ignore[union-attr]
         return moved
 
     def _least_closeness(self, points: Ints) -> Floats | float:
-        space = self.space
-        if not space.has_neighbors:
+        actions = self.actions
+        if not actions.has_neighbors:
             return 0.0
-        nearest = space.neighbor_distances[space.is_neighbor].min()
-        return space.setting.spec.plausibility * np.maximum(0.0, nearest - self._moved(points))
+        nearest = actions.neighbor_distances[actions.is_neighbor].min()
+        return actions.domain.spec.plausibility * np.maximum(0.0, nearest - self._moved(points))
 
     def _price(self, places: Ints) -> None:
-        """`Space.cost` for many points, against only the rows that could be nearest to one."""
-        space, points, setting = self.space, self.points[places], self.space.setting
-        apart = np.where(space.is_neighbor, space.neighbor_distances, np.inf)
+        """`ActionSet.cost` for many points, against only the rows that could be nearest to one."""
+        actions, points, domain = self.actions, self.points[places], self.actions.domain
+        apart = np.where(actions.is_neighbor, actions.neighbor_distances, np.inf)
         rows = np.flatnonzero(apart <= apart.min() + 2 * self._moved(points).max())
         totals = np.tile(apart[rows], (len(points), 1))
-        for a, axis in enumerate(space.axes):
-            if (j := axis.feature.index) < setting.inputs and points[:, a].any():
-                before = setting.neighbors.apart(j, axis.old, rows)
+        for a, axis in enumerate(actions.axes):
+            if (j := axis.feature.index) < domain.inputs and points[:, a].any():
+                before = domain.neighbors.apart(j, axis.old, rows)
                 for k in set(points[:, a].tolist()) - {0}:
-                    after = setting.neighbors.apart(j, axis.value(k), rows)
+                    after = domain.neighbors.apart(j, axis.value(k), rows)
                     totals[points[:, a] == k] += after - before
-        fees = setting.spec.sparsity * self.grid.changes(points)
-        closeness = setting.spec.plausibility * totals.min(axis=1)
+        fees = domain.spec.sparsity * self.grid.changes(points)
+        closeness = domain.spec.plausibility * totals.min(axis=1)
         self.cost[places], self.priced[places] = self.distance[places] + fees + closeness, True

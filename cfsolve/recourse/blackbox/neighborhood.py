@@ -85,7 +85,7 @@ def scattered(grid: Grid, center: Ints, moves: Moves, count: int, rng: np.random
     first = moves.axis.searchsorted(grid.drivers)
     options = moves.axis.searchsorted(grid.drivers, side="right") - first
     drawn = moves.position[first + (rng.random((count, width)) * options).astype(np.int64)]
-    most = grid.space.setting.max_changes or width
+    most = grid.actions.domain.max_changes or width
     sizes = np.rint(1.3 * max(2, min(most, width)) ** rng.random((count, 1)) ** 2)
     made = rng.random((count, width)).argsort(axis=1) < sizes
     points = np.tile(center, (count, 1))
@@ -95,13 +95,13 @@ def scattered(grid: Grid, center: Ints, moves: Moves, count: int, rng: np.random
 
 def like_the_data(grid: Grid, count: int, rng: np.random.Generator) -> Ints:
     """Rows of the data, as nearly as this row can come to them. Models have their peaks there."""
-    space, data = grid.space, grid.space.setting.data
+    actions, data = grid.actions, grid.actions.domain.data
     rows = data[rng.integers(len(data), size=count)]
     positions = np.zeros((count, grid.width))
     for a in grid.drivers.tolist():
-        axis = space.axes[a]
+        axis = actions.axes[a]
         values = rows[:, axis.feature.index]
-        if space.is_category[a]:
+        if actions.is_category[a]:
             levels = axis.feature.values.searchsorted(values)  # type: ignore[union-attr]
             positions[:, a] = levels - int(axis.origin)
         else:
@@ -109,7 +109,7 @@ def like_the_data(grid: Grid, count: int, rng: np.random.Generator) -> Ints:
     axes = np.broadcast_to(np.arange(grid.width), positions.shape)
     points = grid.snap(axes, positions)
     points[~grid.cells.allowed[grid.cell(grid.cells, axes, points)]] = 0
-    if (most := space.setting.max_changes) is not None:
+    if (most := actions.domain.max_changes) is not None:
         points[rng.random(points.shape).argsort(axis=1) >= most] = 0
     return points
 
@@ -130,6 +130,6 @@ def in_line(grid: Grid, points: Ints) -> Ints:
 
 def just_within(grid: Grid, points: Ints, limit: float, rng: np.random.Generator) -> Ints:
     """The points, scaled to cost a little less than `limit`: any that is accepted is progress."""
-    numeric = np.abs(points) @ grid.space.step_cost
+    numeric = np.abs(points) @ grid.actions.step_cost
     wanted = limit * (1 - 0.3 * rng.random(len(points)) ** 2) - (grid.cost(points) - numeric)
     return _scaled(grid, points, np.maximum(wanted, 0.0) / np.maximum(numeric, 1e-12))

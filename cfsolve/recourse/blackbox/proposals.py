@@ -10,20 +10,22 @@ from cfsolve.problem.formulate import Question, formulate
 from cfsolve.problem.problem import GAP, Clause, Problem, Term
 from cfsolve.recourse.blackbox.grid import row_sums
 from cfsolve.recourse.blackbox.neighborhood import Moves
-from cfsolve.recourse.blackbox.surrogate import Surrogate
+from cfsolve.recourse.blackbox.surrogate import AdditiveModel
 from cfsolve.recourse.job import Job
 
 LOOSE_GAP = 1e-3  # no surrogate is good enough to be worth solving more closely
 MOST_SECONDS = 0.5  # for one solve, which as a rule takes a millisecond
 
 
-class Program:
+class Proposer:
     """The row's integer program, with a surrogate in the model's place."""
 
-    def __init__(self, job: Job, question: Question, surrogate: Surrogate, ceiling: float) -> None:
+    def __init__(
+        self, job: Job, question: Question, surrogate: AdditiveModel, ceiling: float
+    ) -> None:
         self.job, self.surrogate, self.ceiling = job, surrogate, ceiling
         asked = replace(question, level=math.inf, marks=tuple(surrogate.marks()))
-        self.problem = formulate(job.space, asked)
+        self.problem = formulate(job.actions, asked)
         self.score = surrogate.term(self.problem.cells)
 
     def solve(self, level: float, radius: float) -> Ints | None:
@@ -66,7 +68,7 @@ class Program:
 
     def _cost(self, points: Ints) -> Floats:
         rows, axes = np.nonzero(points)
-        start = self.problem.cost.at(self.problem.cells, self.job.space.origin)
+        start = self.problem.cost.at(self.problem.cells, self.job.actions.origin)
         return start + row_sums(rows, self._prices(axes, points[rows, axes]), len(points))
 
     def variations(self, starts: Ints, levels: Floats, rng: np.random.Generator) -> Ints:
@@ -81,7 +83,7 @@ class Program:
         points, every = starts[rng.integers(len(starts), size=count)], np.arange(count)
         first = options.axis.searchsorted(np.arange(grid.width + 1))
         for odds in (0.9, 0.4):  # give up some or all of one change, and perhaps of another
-            axes = ((points != 0) * grid.space.counts * rng.random(points.shape)).argmax(axis=1)
+            axes = ((points != 0) * grid.actions.counts * rng.random(points.shape)).argmax(axis=1)
             drawn = first[axes] + (rng.random(count) * np.diff(first)[axes]).astype(np.int64)
             new, old = options.position[drawn.clip(max=first[-1] - 1)], points[every, axes]
             new = np.where(np.abs(new) < np.abs(old), new, 0)

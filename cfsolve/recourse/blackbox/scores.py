@@ -22,7 +22,7 @@ class Scores:
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Scores":
-        goal, outputs = ledger.space.setting.goal, ledger.prediction
+        goal, outputs = ledger.actions.domain.goal, ledger.prediction
         rises = outputs[ledger.origin] <= goal.high and goal.low > -math.inf or goal.is_bare
         near, far = (goal.low, goal.high) if rises else (goal.high, goal.low)
         edges = outputs + ledger.shortfall if goal.is_bare else np.array([near])

@@ -39,7 +39,7 @@ class BlackBox:
         return self._founds[self._handed - 1]
 
     def remark(self, founds: list[Found]) -> str:
-        route = f"The model was treated as a black box. {self.job.space.setting.unread}"
+        route = f"The model was treated as a black box. {self.job.actions.domain.unread}"
         if _proved(founds):
             rows = "allowed row" if founds[0].best is None else "row that could do better"
             return f"{route} It was asked about every {rows}."
@@ -69,7 +69,7 @@ class BlackBox:
             founds.append((yield from _found(aim, covered[question.avoid], self.request.penalty)))
             if (best := founds[-1].best) is None:
                 break
-            question = replace(first, avoid=(*question.avoid, self.job.space.changed(best.point)))
+            question = replace(first, avoid=(*question.avoid, self.job.actions.changed(best.point)))
         return founds
 
     def frontier(self, points: int) -> Task[list[Found]]:
@@ -86,7 +86,7 @@ class BlackBox:
         steps, among = [], ledger.allowed(aim.question) & ~ledger.in_doubt()
         among &= ledger.miss > end.best.miss
         while (i := ledger.cheapest(among)) is not None and ledger.cost[i] < end.best.cost:
-            if self.job.space.obeys(ledger.points[i]):
+            if self.job.actions.obeys(ledger.points[i]):
                 steps.append(i)
                 among &= ledger.miss < ledger.miss[i]
             among[i] = False
@@ -103,7 +103,7 @@ class BlackBox:
         descent = Descent(self.job, aim, self._rng, spare)
         effort = max(1.0, self.request.max_calls / Request.max_calls)
         if not ledger.grid.drivers.size:  # the row as it is is all that there is
-            yield from ledger.ask(ledger.unseen(self.job.space.origin[None]), share)
+            yield from ledger.ask(ledger.unseen(self.job.actions.origin[None]), share)
             return math.inf if len(ledger) and self.request.method == "auto" else -math.inf
         with clock.holding_back(1 - share):
             leader = aim.leader()
@@ -130,9 +130,9 @@ class BlackBox:
         """Whether the spec alone, whatever the model says, leaves no row to list."""
         if self.request.method != "auto":
             return False
-        problem = formulate(self.job.space, replace(question, level=math.inf))
-        outcome = self.job.engine(problem, self.job.clock, 0.0)
-        return outcome.complete and outcome.point is None
+        problem = formulate(self.job.actions, replace(question, level=math.inf))
+        solution = self.job.engine(problem, self.job.clock, 0.0)
+        return solution.complete and solution.point is None
 
 
 def _found(aim: Aim, covered: float, penalty: float | None = None) -> Task[Found]:

@@ -30,7 +30,7 @@ MOST_TIES = 0.05  # a model that is flat between more of the neighboring positio
 
 
 @dataclass(frozen=True, eq=False)
-class Surrogate:
+class AdditiveModel:
     grid: Grid
     center: Ints
     score: float  # at the center
@@ -72,7 +72,7 @@ class Surrogate:
         return self._line(axes, positions)[0]
 
     def predict(self, points: Ints) -> Floats:
-        rows, axes = np.nonzero((points != self.center) & self.grid.space.counts)
+        rows, axes = np.nonzero((points != self.center) & self.grid.actions.counts)
         return self.score + row_sums(rows, self.gains(axes, points[rows, axes]), len(points))
 
     def marks(self) -> list[tuple[int, int]]:
@@ -82,7 +82,7 @@ class Surrogate:
 
     def term(self, cells: Cells) -> Term:
         table, slope = np.zeros(len(cells)), np.zeros(len(cells))
-        mine = self.grid.space.counts[cells.axis]
+        mine = self.grid.actions.counts[cells.axis]
         inner = np.where(cells.sign > 0, cells.first, cells.last)[mine]
         gain, slope[mine] = self._line(cells.axis[mine], inner)
         table[mine] = gain - slope[mine] * inner
@@ -112,7 +112,7 @@ class Surrogate:
         return between(grid, axis[best], start, end, np.array([0.5, 1.0]))
 
 
-def fit(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> Surrogate:
+def fit(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> AdditiveModel:
     measured = _measured(ledger, scores, center, knots)
     grid, point = ledger.grid, measured.center
     moves = (ledger.points - point)[:, grid.drivers]
@@ -128,7 +128,7 @@ def fit(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> Surrogate:
     if np.abs(rest).max() <= 1e-5 * np.abs(measured.gain).max():
         return measured
 
-    rows, axes = np.nonzero((points != point) & grid.space.counts)
+    rows, axes = np.nonzero((points != point) & grid.actions.counts)
     columns, sizes = _columns(measured, axes, points[rows, axes])
     used, columns = np.unique(columns, return_inverse=True)
     design = np.zeros((len(points) + 1, len(used)))  # the first sample is the center itself
@@ -143,7 +143,7 @@ def fit(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> Surrogate:
     )
 
 
-def _columns(surrogate: Surrogate, axes: Ints, positions: Ints) -> tuple[Ints, Floats]:
+def _columns(surrogate: AdditiveModel, axes: Ints, positions: Ints) -> tuple[Ints, Floats]:
     """LIME's column for each move, and its value there: a distance, or 1 for a category."""
     grid, moved = surrogate.grid, positions - surrogate.center[axes]
     is_number = grid.is_number[axes]
@@ -152,12 +152,12 @@ def _columns(surrogate: Surrogate, axes: Ints, positions: Ints) -> tuple[Ints, F
     return columns, np.where(is_number, np.abs(moved) * grid.unit[axes], moved != 0)
 
 
-def _measured(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> Surrogate:
+def _measured(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> AdditiveModel:
     """The responses to single moves. One that was not judged is as the next toward the center."""
     grid, point, score = ledger.grid, ledger.points[center], float(scores.values[center])
     probes = grid.well_formed(knots.of(point))
     places = ledger.places(probes)
-    rows, axes = np.nonzero(((probes != point) & grid.space.counts)[places >= 0])
+    rows, axes = np.nonzero(((probes != point) & grid.actions.counts)[places >= 0])
     judged = grid.key(*knots).searchsorted(grid.key(axes, probes[places >= 0][rows, axes]))
     gain, is_known = np.zeros(len(knots.axis)), knots.position == point[knots.axis]
     gain[judged], is_known[judged] = scores.values[places[places >= 0][rows]] - score, True
@@ -170,4 +170,4 @@ def _measured(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> Surr
     unknown = np.flatnonzero(~is_known & grid.is_number[knots.axis])
     above = knots.position[unknown] > point[knots.axis[unknown]]
     gain[unknown] = gain[known[known.searchsorted(unknown) - above]]
-    return Surrogate(grid, point, score, knots, gain, bool(is_smooth))
+    return AdditiveModel(grid, point, score, knots, gain, bool(is_smooth))

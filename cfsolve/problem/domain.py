@@ -19,7 +19,7 @@ from cfsolve.models.score import Link, Score, Trees
 from cfsolve.problem.binding import bind_features, driver_order, find_column, mentioned
 from cfsolve.problem.conditions import conditions
 from cfsolve.problem.features import Category, Feature, Number
-from cfsolve.problem.forest import Leaves
+from cfsolve.problem.forest import LeafValues
 from cfsolve.problem.goal import Goal
 from cfsolve.problem.neighbors import Neighbors
 from cfsolve.problem.rules import bind_rules
@@ -27,7 +27,7 @@ from cfsolve.spec import Spec, find_label, load_spec
 from cfsolve.tables.schema import Column, Schema
 
 
-class Setting:
+class Domain:
     def __init__(self, model: Model, data: pd.DataFrame, spec: Spec) -> None:
         """If the model cannot be read exactly, the score is 0 and `unread` says why."""
         if data.empty:
@@ -49,7 +49,7 @@ class Setting:
             self._adopt(_blank_score(self.schema))
 
     @classmethod
-    def of(cls, model: Any, data: Any, spec: Any) -> "Setting":
+    def of(cls, model: Any, data: Any, spec: Any) -> "Domain":
         """From a model or its file, a DataFrame or an array, and a spec's path or dict."""
         spec = load_spec(spec)
         estimator = load_model(model) if isinstance(model, str | os.PathLike) else model
@@ -60,14 +60,14 @@ class Setting:
         self.score = score = _padded(score, self.schema)
         self.features = tuple(_within(feature, score) for feature in self.features)
         self.movable = [j for j in driver_order(self.features) if self.features[j].free]
-        self.leaves = Leaves.of(score)
+        self.leaves = LeafValues.of(score)
         self.cuts = [_axis_cuts(feature, score) for feature in self.features]
         self.conditions = lru_cache(maxsize=64)(
             partial(conditions, self.goal, score.link, len(score.constant))
         )
 
-    def blind(self) -> "Setting":
-        """This setting with the model treated as a black box."""
+    def blind(self) -> "Domain":
+        """This domain with the model treated as a black box."""
         other = self.altered(unread=self.unread or "The method `lime` was asked for.")
         other._adopt(_blank_score(self.schema))
         return other
@@ -76,14 +76,14 @@ class Setting:
     def is_read(self) -> bool:
         return not self.unread
 
-    def altered(self, **changes: Any) -> "Setting":
+    def altered(self, **changes: Any) -> "Domain":
         """A copy with other values for some attributes."""
         other = copy.copy(self)
         vars(other).update(changes)
         return other
 
-    def with_feature(self, feature: Feature) -> "Setting":
-        """This setting with other limits for one feature."""
+    def with_feature(self, feature: Feature) -> "Domain":
+        """This domain with other limits for one feature."""
         features = tuple(feature if f.index == feature.index else f for f in self.features)
         return self.altered(features=features)
 

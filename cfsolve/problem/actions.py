@@ -8,20 +8,20 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.cells import Cells, cut_cells
+from cfsolve.problem.domain import Domain
 from cfsolve.problem.features import Axis, Category, Number
 from cfsolve.problem.forest import Forest
 from cfsolve.problem.problem import Term
 from cfsolve.problem.rules import grid_rules
-from cfsolve.problem.setting import Setting
 
 
-class Space:
-    def __init__(self, setting: Setting, row: Floats) -> None:
-        self.setting, self.row = setting, row
+class ActionSet:
+    def __init__(self, domain: Domain, row: Floats) -> None:
+        self.domain, self.row = domain, row
         axes: dict[int, Axis] = {}
         values = row.tolist()
-        for j in setting.movable:
-            if (axis := setting.features[j].axis(values[j], axes)) is not None:
+        for j in domain.movable:
+            if (axis := domain.features[j].axis(values[j], axes)) is not None:
                 axes[j] = axis
         self.axes = tuple(axes.values())
         self.indexes = np.array(list(axes), dtype=np.int64)  # each axis's feature
@@ -32,7 +32,7 @@ class Space:
         self.step_cost = np.array(
             [f.weight * float(f.step) / f.scale if isinstance(f, Number) else 0.0 for f in features]
         )
-        self.rules = grid_rules(setting.rules, setting.features, row, self.axes)
+        self.rules = grid_rules(domain.rules, domain.features, row, self.axes)
         self.curve_samples: dict[tuple[int, bytes], Any] = {}  # kept from one Problem to the next
         self.origin = np.zeros(len(self.axes), dtype=np.int64)
 
@@ -67,42 +67,42 @@ class Space:
 
     def effort(self, point: Ints) -> float:
         """A point's cost without plausibility."""
-        return self.distance(point) + self.setting.spec.sparsity * len(self.changed(point))
+        return self.distance(point) + self.domain.spec.sparsity * len(self.changed(point))
 
     def cost(self, point: Ints) -> tuple[float, int | None]:
         """A point's cost, and under plausibility the data's row that is nearest to it."""
-        spec = self.setting.spec
+        spec = self.domain.spec
         cost = self.effort(point)
         if not self.has_neighbors:
             return cost, None
-        distances = self.setting.neighbors.distances(self.decode(point))
+        distances = self.domain.neighbors.distances(self.decode(point))
         nearest = int(np.argmin(np.where(self.is_neighbor, distances, np.inf)))
         return cost + spec.plausibility * float(distances[nearest]), nearest
 
     @cached_property
     def is_neighbor(self) -> Bools:
-        return self.setting.neighbors.differing(self.row)
+        return self.domain.neighbors.differing(self.row)
 
     @cached_property
     def neighbor_distances(self) -> Floats:
-        return self.setting.neighbors.distances(self.row)
+        return self.domain.neighbors.distances(self.row)
 
     @property
     def has_neighbors(self) -> bool:
-        return self.setting.spec.plausibility > 0 and bool(self.is_neighbor.any())
+        return self.domain.spec.plausibility > 0 and bool(self.is_neighbor.any())
 
     def obeys(self, point: Ints) -> bool:
         """Whether a point keeps to the spec, in exact arithmetic."""
         for axis, k in zip(self.axes, point.tolist(), strict=True):
             if k and (not axis.low <= k <= axis.high or any(i <= k <= j for i, j in axis.banned)):
                 return False
-        most = self.setting.max_changes
+        most = self.domain.max_changes
         if most is not None and len(self.changed(point)) > most:
             return False
         return all(rule.holds(self.axes, point) for rule in self.rules)
 
     def cut(self, marks: Iterable[tuple[int, int]]) -> Cells:
-        return cut_cells(self.axes, [self.setting.cuts[j] for j in self.indexes.tolist()], marks)
+        return cut_cells(self.axes, [self.domain.cuts[j] for j in self.indexes.tolist()], marks)
 
     @cached_property
     def cells(self) -> Cells:
@@ -110,7 +110,7 @@ class Space:
 
     @cached_property
     def forest(self) -> Forest:
-        score, leaves = self.setting.score, self.setting.leaves
+        score, leaves = self.domain.score, self.domain.leaves
         axis_of = np.full(len(self.row), -1)
         axis_of[self.indexes] = np.arange(len(self.axes))
         gaps = np.isnan(self.row)
