@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 import pandas as pd
 
+from cfsolve.checks import check_count
 from cfsolve.errors import CfsolveError
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.judge import Task, run_tasks
 from cfsolve.recourse.case import Case
-from cfsolve.recourse.request import Request, require_count
+from cfsolve.recourse.request import Request
 from cfsolve.result import Result, Status
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def in_batches(
 
     If `paced`, batches are kept short in time, so that progress shows and hard rows spread.
     """
-    require_count("jobs", jobs)
+    check_count("jobs", jobs)
     most = _most_rows(explainer.domain_for(errand.request.method))
     size, done, started = 1 if paced else most, 0, time.perf_counter()
 

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pandas as pd
 
 from cfsolve.batches import Errand, in_batches
+from cfsolve.checks import check_count
 from cfsolve.clock import Clock
 from cfsolve.errors import CfsolveError, DataError, ModelError
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.judge import Task, run_tasks
 from cfsolve.recourse.answer import answer
 from cfsolve.recourse.case import Case
-from cfsolve.recourse.request import Request, require_count
+from cfsolve.recourse.request import Request
 from cfsolve.result import Result, WhyNot
 from cfsolve.spec import Spec
 from cfsolve.tables.rows import as_rows, dressed, one_row
@@ -103,7 +104,7 @@ class Explainer:
         """
         from cfsolve.recourse.frontier import frontier
 
-        require_count("points", points, 2)
+        check_count("points", points, 2)
         case = self._case(row, Request.plain(options))
         return _run(case, frontier(case, points))
 

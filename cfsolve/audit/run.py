@@ -27,11 +27,12 @@ from cfsolve.audit.folder import RESUME, Folder, Manifest, Run, certificate_name
 from cfsolve.audit.register import Entry, chunks
 from cfsolve.audit.spool import Spool
 from cfsolve.audit.summary import Tally
+from cfsolve.checks import check_count
 from cfsolve.errors import CfsolveError, UsageError
 from cfsolve.files import replacing, write_file
 from cfsolve.proof import fingerprints
 from cfsolve.proof.verdict import Flaw
-from cfsolve.recourse.request import Request, require_count
+from cfsolve.recourse.request import Request
 from cfsolve.report import report_html, summary_text
 from cfsolve.workers import Work, Workers, local_workers
 
@@ -124,7 +125,7 @@ def run_audit(
 
 
 def _check_usage(out: Any, by: Any, jobs: int, scheduler: Any, progress: Any) -> None:
-    require_count("jobs", jobs)
+    check_count("jobs", jobs)
     if not isinstance(out, str | os.PathLike) or out == "":
         raise UsageError(f"`out` must name a folder, not {out!r}.")
     if not isinstance(by, Hashable):

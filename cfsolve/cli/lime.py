@@ -119,8 +119,8 @@ def pick(
     trust_pickle: options.TrustPickle = False,
 ) -> None:
     """Choose the few rows or texts whose explanations show most of the model."""
+    from cfsolve.checks import check_count, check_positive
     from cfsolve.lime import submodular
-    from cfsolve.lime.checks import check_count, check_positive
 
     if image:
         raise UsageError(submodular.NO_SHARED_FEATURES)

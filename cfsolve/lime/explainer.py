@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Bools, Floats
+from cfsolve.checks import check_count, check_positive
 from cfsolve.errors import UsageError
-from cfsolve.lime.checks import check_count, check_positive
 from cfsolve.lime.explanation import Explanation, LimeWarning, Term
 from cfsolve.lime.fit import fit_surrogate, kernel
 from cfsolve.lime.outputs import Output

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from cfsolve.checks import check_count
 from cfsolve.errors import UsageError
-from cfsolve.lime.checks import check_count
 from cfsolve.lime.explainer import Instance, LimeExplainer, Neighborhood, Question
 from cfsolve.lime.explanation import ImageExplanation
 from cfsolve.lime.outputs import BlackBox

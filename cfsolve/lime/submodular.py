@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Floats
+from cfsolve.checks import check_count, check_positive
 from cfsolve.errors import DataError, UsageError
-from cfsolve.lime.checks import check_count, check_positive
 from cfsolve.lime.explanation import Explanation, ImageExplanation
 from cfsolve.lime.picture import Picture
 from cfsolve.result import json_value

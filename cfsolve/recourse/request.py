@@ -3,9 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
+from cfsolve.checks import check_count
 from cfsolve.errors import UsageError, suggest
 
 METHODS = ("auto", "search", "milp", "lime")
@@ -48,9 +49,4 @@ class Request:
         if self.budget is not None and self.penalty is not None:
             raise UsageError("`budget` and `penalty` are different questions. Give one of them.")
         for name, least in (("plans", 1), ("seed", 0), ("max_calls", 1)):
-            require_count(name, getattr(self, name), least)
-
-
-def require_count(name: str, value: object, least: int = 1) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise UsageError(f"`{name}` must be a whole number that is {least} or more, not {value!r}.")
+            check_count(name, getattr(self, name), least)

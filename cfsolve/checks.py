@@ -1,4 +1,4 @@
-"""Checks on the arguments that LIME's calls share."""
+"""Checks on the arguments that many calls share."""
 
 import math
 from numbers import Integral, Real
@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from cfsolve.errors import UsageError
 
 
-def check_count(name: str, value: object, least: int) -> int:
+def check_count(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise UsageError(f"`{name}` is {value!r}. Give a whole number of at least {least}.")
     return int(value)
