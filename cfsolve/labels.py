@@ -1,9 +1,11 @@
 """Which level, class or column a written label stands for."""
 
 import unicodedata
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from decimal import Decimal, InvalidOperation
 from typing import Any
+
+from cfsolve.errors import UsageError, suggest
 
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
@@ -14,6 +16,14 @@ Key = tuple[str, Hashable]
 def find_label(label: Any, levels: Iterable[Any]) -> int | None:
     """The index of the level that the writer of `label` meant; None if none or several fit."""
     return LabelIndex(levels).find(label)
+
+
+def find_class(label: Any, classes: Sequence[Any]) -> int:
+    """The place of the class that the writer of `label` meant, or an error that lists them."""
+    place = find_label(label, classes) if isinstance(label, Hashable) else None
+    if place is None:
+        raise UsageError(f"The model has no class {label!r}. {suggest(label, classes)}")
+    return place
 
 
 class LabelIndex:

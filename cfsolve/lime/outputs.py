@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Bools, Floats
-from cfsolve.errors import ModelError, UsageError, suggest
+from cfsolve.errors import ModelError, UsageError
+from cfsolve.labels import find_class
 from cfsolve.models import Model, load_model
 
 _ANSWERS = ("predict", "predict_proba", "decision_function", "classes_")
@@ -89,7 +90,7 @@ class BlackBox:
         if len(classes) != max(width, 2):
             raise UsageError(f"`classes` has {len(classes)} names for {max(width, 2)} classes.")
         if label is not None:
-            places = [_place_of(label, classes)] * len(outputs)
+            places = [find_class(label, classes)] * len(outputs)
         elif not self.model.is_function:  # its own threshold may differ from the likeliest class
             places = self.model.decide(make_batch()).tolist()
         else:
@@ -103,11 +104,3 @@ class BlackBox:
             )
             for j in places
         ]
-
-
-def _place_of(label: Any, classes: tuple[Any, ...]) -> int:
-    """A label may also be given as it is printed, which is all that a command line can do."""
-    for names, wanted in ((classes, label), (tuple(map(str, classes)), str(label))):
-        if np.ndim(label) == 0 and wanted in names:
-            return names.index(wanted)
-    raise UsageError(f"The model has no class {label!r}. {suggest(label, classes)}")

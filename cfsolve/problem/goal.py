@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from cfsolve.arrays import Floats
-from cfsolve.errors import ModelError, suggest
+from cfsolve.errors import ModelError, UsageError
+from cfsolve.labels import find_class
 from cfsolve.models import Model
 from cfsolve.spec import Spec, find_label
 
@@ -105,8 +106,7 @@ def _class_column(spec: Spec, model: Model) -> int | None:
     if label is None:
         classes = ", ".join(map(repr, model.classes))
         raise spec.error(("target",), f"The model is a classifier. Add `class`, one of {classes}.")
-    column = find_label(label, model.classes)
-    if column is None:
-        message = f"The model has no class {label!r}. {suggest(label, model.classes)}"
-        raise spec.error(path, message)
-    return column
+    try:
+        return find_class(label, model.classes)
+    except UsageError as fault:
+        raise spec.error(path, str(fault)) from None
