@@ -16,12 +16,13 @@ import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.errors import DataError
-from cfsolve.lime.bins import Bin, Bins, one_hot_groups
+from cfsolve.lime.bins import Bin, Bins
 from cfsolve.lime.explainer import Instance, LimeExplainer, Neighborhood, Question
 from cfsolve.lime.explanation import Explanation
 from cfsolve.lime.outputs import BlackBox, Output
 from cfsolve.lime.sampling import LEVELS, sobol
 from cfsolve.models import Model, as_frame, load_model
+from cfsolve.tables.groups import one_hot_groups
 from cfsolve.tables.rows import as_rows, one_row
 
 RARE = 0.02  # a bin with less of the data would hardly be drawn, so
