@@ -12,7 +12,7 @@ import pandas as pd
 from cfsolve.arrays import Bools, Floats
 from cfsolve.checks import check_count, check_positive
 from cfsolve.errors import UsageError
-from cfsolve.lime.explanation import Explanation, LimeWarning, Term
+from cfsolve.lime.explanation import Explanation, FeatureWeight, LimeWarning
 from cfsolve.lime.fit import fit_surrogate, kernel
 from cfsolve.lime.outputs import Output
 
@@ -23,7 +23,7 @@ SAMPLES_A_WEIGHT = 10  # with fewer effective samples for each weight, a fit is 
 
 
 @dataclass(frozen=True)
-class Question:
+class LimeOptions:
     """The keywords of one call, checked."""
 
     features: int
@@ -77,7 +77,7 @@ class LimeExplainer(ABC, Generic[Kind]):
         `samples` is the most rows that the model is asked about. `label` is the class to explain,
         by default the predicted one. The answer depends on nothing but the arguments.
         """
-        question = Question(features, samples, label, seed)
+        question = LimeOptions(features, samples, label, seed)
         [explanation] = self._explain_all([self._one(instance)], question)
         _warn([explanation])
         return explanation
@@ -95,7 +95,7 @@ class LimeExplainer(ABC, Generic[Kind]):
 
         Each explanation's `id` is the instance's index or key, or else its position.
         """
-        question = Question(features, samples, label, seed)
+        question = LimeOptions(features, samples, label, seed)
         items = self._many(instances)
         size = -(-len(items) // check_count("jobs", jobs, 1))
         if size == len(items):
@@ -124,7 +124,7 @@ class LimeExplainer(ABC, Generic[Kind]):
         return list(enumerate(instances))
 
     @abstractmethod
-    def _explain_all(self, instances: list[Instance], question: Question) -> list[Kind]: ...
+    def _explain_all(self, instances: list[Instance], options: LimeOptions) -> list[Kind]: ...
 
     def _fit(self, around: Neighborhood, output: Output, features: int) -> dict[str, Any]:
         """The fields that all explanations have, but for the id."""
@@ -147,7 +147,7 @@ class LimeExplainer(ABC, Generic[Kind]):
         count = min(features, len(around.features))
         idle = sorted(set(range(count)) - set(columns))[: count - len(columns)]
         terms = tuple(
-            Term(around.features[j], around.conditions[j], weight, error)
+            FeatureWeight(around.features[j], around.conditions[j], weight, error)
             for j, weight, error in fitted + [(j, 0.0, np.nan) for j in idle]
         )
         effective = surrogate.effective_samples

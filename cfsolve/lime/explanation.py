@@ -19,7 +19,7 @@ class LimeWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Term:
+class FeatureWeight:
     """One feature of an explanation."""
 
     feature: Hashable  # a column's name, a word or a segment's number
@@ -38,7 +38,7 @@ class Explanation(Picture):
     label: Any  # the class explained; None for a regressor
     quantity: str  # what a prediction is: "P(good)", "score(good)" or "prediction"
     prediction: float  # the model's own, for the instance
-    terms: tuple[Term, ...]  # largest first
+    terms: tuple[FeatureWeight, ...]  # largest first
     intercept: float
     fidelity: float  # weighted R² on held-out samples
     effective_samples: float

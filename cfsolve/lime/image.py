@@ -7,9 +7,9 @@ import numpy as np
 
 from cfsolve.checks import check_count
 from cfsolve.errors import UsageError
-from cfsolve.lime.explainer import Instance, LimeExplainer, Neighborhood, Question
+from cfsolve.lime.explainer import Instance, LimeExplainer, LimeOptions, Neighborhood
 from cfsolve.lime.explanation import ImageExplanation
-from cfsolve.lime.outputs import BlackBox
+from cfsolve.lime.outputs import LabeledModel
 from cfsolve.lime.segments import Fill, Segmentation, Segments, as_image, find_segments
 
 FEWEST_SEGMENTS = 4  # fewer superpixels than this cannot say where in an image the evidence lies
@@ -40,24 +40,26 @@ class ImageExplainer(LimeExplainer[ImageExplanation]):
             check_count("segments", segments, 2)
         if isinstance(fill, str) and fill not in ("gray", "mean"):
             raise UsageError(f'`fill` is {fill!r}. Give "gray", "mean", a number or a color.')
-        self._box = BlackBox.of_objects(model, classes)
+        self._box = LabeledModel.of_objects(model, classes)
         self.segments = segments
         self.fill = fill
 
-    def _explain_all(self, instances: list[Instance], question: Question) -> list[ImageExplanation]:
+    def _explain_all(
+        self, instances: list[Instance], options: LimeOptions
+    ) -> list[ImageExplanation]:
         images = [(key, as_image(image)) for key, image in instances]
-        return [self._explain(key, image, question) for key, image in images]
+        return [self._explain(key, image, options) for key, image in images]
 
-    def _explain(self, key: Any, image: Any, question: Question) -> ImageExplanation:
+    def _explain(self, key: Any, image: Any, options: LimeOptions) -> ImageExplanation:
         numbers = find_segments(image, self.segments)
         segments = Segments(image, numbers, self.fill)
         count = len(segments.names)
         # Coin flips. In halved Sobol points some segment copies the XOR of two others, and would
         # be credited with what those do together.
-        rng = np.random.default_rng(question.seed)
-        present = rng.integers(2, size=(question.neighbors, count), dtype=bool)
+        rng = np.random.default_rng(options.seed)
+        present = rng.integers(2, size=(options.neighbors, count), dtype=bool)
         own_outputs, outputs = self._box.ask_switched(present, segments.images, self.batch_size)
-        [output] = self._box.choose(question.label, own_outputs[None], image[None].copy)
+        [output] = self._box.choose(options.label, own_outputs[None], image[None].copy)
         around = Neighborhood(
             features=segments.names,
             conditions=[f"segment {name}" for name in segments.names],
@@ -68,7 +70,7 @@ class ImageExplainer(LimeExplainer[ImageExplanation]):
             own_outputs=own_outputs,
             warnings=self._doubts(segments),
         )
-        fields = self._fit(around, output, question.features)
+        fields = self._fit(around, output, options.features)
         return ImageExplanation(key, **fields, image=image, segments=numbers)
 
     def _doubts(self, segments: Segments) -> tuple[str, ...]:

@@ -31,7 +31,7 @@ class Output:
         return 1 - outputs[..., 0] if self.complement else outputs[..., self.column]
 
 
-class BlackBox:
+class LabeledModel:
     """A model with names for its classes."""
 
     def __init__(self, model: Model, classes: Sequence[Any] | None) -> None:
@@ -39,7 +39,7 @@ class BlackBox:
         self.classes = model.classes if classes is None else tuple(classes)
 
     @classmethod
-    def of_objects(cls, estimator: Any, classes: Sequence[Any] | None) -> "BlackBox":
+    def of_objects(cls, estimator: Any, classes: Sequence[Any] | None) -> "LabeledModel":
         """For a model that reads lists of texts or arrays of images rather than tables."""
         if isinstance(estimator, str | os.PathLike):
             estimator = load_model(estimator)

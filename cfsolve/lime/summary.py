@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfsolve.display import printable
-from cfsolve.lime.explanation import Explanation, Term
+from cfsolve.lime.explanation import Explanation, FeatureWeight
 from cfsolve.lime.submodular import Pick
 
 RAISES, LOWERS = "#2f80d0", "#e07b1a"  # apart for color-blind readers, on light and on dark
@@ -19,7 +19,7 @@ class Line:
     name: str
     value: str
     error: str = ""
-    term: Term | None = None
+    term: FeatureWeight | None = None
 
 
 def color(weight: float) -> str:

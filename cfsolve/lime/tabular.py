@@ -17,9 +17,9 @@ import pandas as pd
 from cfsolve.arrays import Floats
 from cfsolve.errors import DataError
 from cfsolve.lime.bins import Bin, Bins
-from cfsolve.lime.explainer import Instance, LimeExplainer, Neighborhood, Question
+from cfsolve.lime.explainer import Instance, LimeExplainer, LimeOptions, Neighborhood
 from cfsolve.lime.explanation import Explanation
-from cfsolve.lime.outputs import BlackBox, Output
+from cfsolve.lime.outputs import LabeledModel, Output
 from cfsolve.lime.sampling import LEVELS, sobol
 from cfsolve.models import Model, as_frame, load_model
 from cfsolve.tables.groups import one_hot_groups
@@ -56,7 +56,7 @@ class TabularExplainer(LimeExplainer[Explanation]):
         data = as_frame(model, data)
         if data.empty:
             raise DataError("The data has no rows. Give the table that the model was fitted on.")
-        self._box = BlackBox(Model(model, data, inputs=inputs), classes)
+        self._box = LabeledModel(Model(model, data, inputs=inputs), classes)
         self.schema, self._header = self._box.model.schema, data.columns.tolist()
         columns = self.schema.columns
         rows = self.encode(data)
@@ -89,7 +89,7 @@ class TabularExplainer(LimeExplainer[Explanation]):
             raise DataError(f"Row {table.index.tolist()[first]!r}: {faults[first]}")
         return rows
 
-    def _explain_all(self, instances: list[Instance], question: Question) -> list[Explanation]:
+    def _explain_all(self, instances: list[Instance], options: LimeOptions) -> list[Explanation]:
         rows = np.array([row for _, row in instances])
         alike: dict[Boosts, list[int]] = defaultdict(list)
         bins = [self._bins_holding(row) for row in rows]
@@ -97,13 +97,13 @@ class TabularExplainer(LimeExplainer[Explanation]):
             alike[self._boosts(row, bins[i])].append(i)
         explanations = {}
         for boosts, places in alike.items():
-            samples = self._draw(rows[places[0]], boosts, question)
+            samples = self._draw(rows[places[0]], boosts, options)
             outputs = self._box.ask(samples.T, self.schema.frame, self.batch_size)
-            own_outputs, chosen = self._ask_about(rows[places], outputs[0], question.label)
+            own_outputs, chosen = self._ask_about(rows[places], outputs[0], options.label)
             samples, outputs = samples[:, 1:], outputs[1:]
             for i, own, output in zip(places, own_outputs, chosen, strict=True):
                 around = self._neighborhood(bins[i], samples, outputs, own)
-                fields = self._fit(around, output, question.features)
+                fields = self._fit(around, output, options.features)
                 explanations[i] = Explanation(instances[i][0], **fields)
         return [explanations[i] for i in range(len(rows))]
 
@@ -117,10 +117,10 @@ class TabularExplainer(LimeExplainer[Explanation]):
         columns = np.flatnonzero(np.isin(self._coordinates, self._coordinates[rare])).tolist()
         return tuple((j, None if math.isnan(row[j]) else row[j]) for j in columns)
 
-    def _draw(self, row: Floats, boosts: Boosts, question: Question) -> Floats:
+    def _draw(self, row: Floats, boosts: Boosts, options: LimeOptions) -> Floats:
         """Encoded samples, one row a column. The row leads, to save it a call to the model."""
-        points = sobol(question.neighbors, int(self._coordinates.max()) + 1, question.seed)
-        samples = np.empty((len(row), 1 + question.neighbors))
+        points = sobol(options.neighbors, int(self._coordinates.max()) + 1, options.seed)
+        samples = np.empty((len(row), 1 + options.neighbors))
         samples[:, 0] = row
         for j, coordinate in enumerate(self._coordinates.tolist()):
             samples[j, 1:] = self._pool[j].take(points[coordinate])

@@ -7,9 +7,9 @@ import numpy as np
 
 from cfsolve.arrays import Bools
 from cfsolve.errors import DataError, UsageError
-from cfsolve.lime.explainer import Instance, LimeExplainer, Neighborhood, Question
+from cfsolve.lime.explainer import Instance, LimeExplainer, LimeOptions, Neighborhood
 from cfsolve.lime.explanation import TextExplanation
-from cfsolve.lime.outputs import BlackBox
+from cfsolve.lime.outputs import LabeledModel
 from cfsolve.lime.sampling import sobol
 from cfsolve.lime.words import Tokenizer, Words, find_words
 
@@ -39,22 +39,24 @@ class TextExplainer(LimeExplainer[TextExplanation]):
         super().__init__(kernel_width, batch_size)
         if tokenizer is not None and not callable(tokenizer):
             raise UsageError("`tokenizer` must be a function from a text to words, like str.split.")
-        self._box = BlackBox.of_objects(model, classes)
+        self._box = LabeledModel.of_objects(model, classes)
         self.tokenizer = tokenizer
 
-    def _explain_all(self, instances: list[Instance], question: Question) -> list[TextExplanation]:
+    def _explain_all(
+        self, instances: list[Instance], options: LimeOptions
+    ) -> list[TextExplanation]:
         for key, text in instances:
             if not isinstance(text, str):
                 which = "The text" if key is None else f"Text {key!r}"
                 raise DataError(f"{which} is a {type(text).__name__}. Give a string.")
-        return [self._explain(key, text, question) for key, text in instances]
+        return [self._explain(key, text, options) for key, text in instances]
 
-    def _explain(self, key: Any, text: str, question: Question) -> TextExplanation:
+    def _explain(self, key: Any, text: str, options: LimeOptions) -> TextExplanation:
         spans = find_words(text, self.tokenizer)
         words = Words(text, spans)
-        present = _draw(len(words.names), question)
+        present = _draw(len(words.names), options)
         own_outputs, outputs = self._box.ask_switched(present, words.texts, self.batch_size)
-        [output] = self._box.choose(question.label, own_outputs[None], lambda: [text])
+        [output] = self._box.choose(options.label, own_outputs[None], lambda: [text])
         around = Neighborhood(
             features=words.names,
             conditions=words.names,
@@ -66,14 +68,14 @@ class TextExplainer(LimeExplainer[TextExplanation]):
             own_outputs=own_outputs,
             warnings=() if spans else ("The text has no words, so there is nothing to weigh.",),
         )
-        fields = self._fit(around, output, question.features)
+        fields = self._fit(around, output, options.features)
         weighted = {term.feature for term in fields["terms"] if term.weight}
         marks = tuple((start, end) for start, end in spans if text[start:end] in weighted)
         return TextExplanation(key, **fields, text=text, spans=marks)
 
 
-def _draw(words: int, question: Question) -> Bools:
+def _draw(words: int, options: LimeOptions) -> Bools:
     """Keep each word with one chance a sample, itself uniform. As in the paper, the number of
     words kept is then uniform, and so is the choice of them."""
-    points = sobol(question.neighbors, words + 1, question.seed)
+    points = sobol(options.neighbors, words + 1, options.seed)
     return (points[1:] <= points[0]).T
