@@ -1,8 +1,9 @@
 """What LIME answers: the weights, how far to trust them, and their pictures."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from cfsolve.arrays import Floats
+from cfsolve.display import printable
 from cfsolve.lime.picture import Picture
+from cfsolve.lime.summary import BarChart, Line, decimals_for
 from cfsolve.result import json_value
 
 
@@ -92,6 +95,18 @@ class Explanation(Picture):
             "warnings": list(self.warnings),
         }
 
+    def _summary(self) -> BarChart:
+        quantity = "the prediction" if self.label is None else self.quantity
+        subject = "What" if self.id is None else f"{self.noun} {self.id}: what"
+        weights = {term.feature: term.weight for term in self.terms if term.weight}
+        fit = (
+            f"Fidelity {self.fidelity:.2f} (R² on held-out samples), "
+            f"from {self.effective_samples:,.0f} effective samples."
+        )
+        notes = [fit] if weights else [fit, "No feature moved the prediction in these samples."]
+        title = printable(f"{subject} moves {quantity}")
+        return BarChart(title, notes if self.terms else [], self.warnings, _lines(self), weights)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TextExplanation(Explanation):
@@ -101,6 +116,13 @@ class TextExplanation(Explanation):
 
     text: str
     spans: tuple[tuple[int, int], ...]  # where the weighted words stand in the text, in order
+
+    def _summary(self) -> BarChart:
+        chart = super()._summary()
+        cuts = [0, *(place for span in self.spans for place in span), len(self.text)]
+        pieces = [self.text[start:end] for start, end in pairwise(cuts)]
+        weights = [chart.weights[piece] if i % 2 else 0 for i, piece in enumerate(pieces)]
+        return replace(chart, passages=list(zip(pieces, weights, strict=True)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,3 +141,34 @@ class ImageExplanation(Explanation):
         for term in self.terms:
             heatmap[self.segments == term.feature] = term.weight
         return heatmap
+
+    def _summary(self) -> BarChart:
+        return replace(super()._summary(), image=(self.image, self.segments))
+
+
+def _lines(explanation: Explanation) -> list[Line]:
+    terms = [term for term in explanation.terms if term.weight]
+    decimals = decimals_for(abs(terms[0].weight if terms else explanation.prediction), 3)
+    unit = 10.0**-decimals
+    exact = np.array([*(term.weight for term in terms), explanation.intercept]) / unit
+    local, model = round(explanation.local_prediction / unit), round(explanation.prediction / unit)
+    # Rounding by largest remainder makes the printed terms add up to the printed total.
+    rounded = np.floor(exact)
+    rounded[np.argsort(rounded - exact)[: max(0, int(local - rounded.sum()))]] += 1
+
+    def number(units: float, sign: str = "") -> str:
+        return f"{units * unit + 0.0:{sign},.{decimals}f}"
+
+    weights = [
+        Line(
+            printable(t.condition), number(n, "+"), f"± {number(t.error / unit)}", t.weight, t.error
+        )
+        for t, n in zip(terms, rounded, strict=False)
+    ]
+    return [
+        *weights,
+        Line("intercept", number(rounded[-1])),
+        Line("sum: the local prediction", number(local)),
+        Line("the model's prediction", number(model)),
+        Line("gap to the model", number(local - model, "+")),
+    ]

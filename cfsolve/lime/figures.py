@@ -11,21 +11,21 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
+from numpy.typing import NDArray
 
 from cfsolve.arrays import Floats
 from cfsolve.display import printable
 from cfsolve.lime import summary
-from cfsolve.lime.explanation import Explanation, ImageExplanation, TextExplanation
 from cfsolve.lime.fonts import lettering
-from cfsolve.lime.submodular import Pick
+from cfsolve.lime.summary import BarChart, WeightTable
 
 WIDTH, ROW = 8.0, 0.28  # inches
 LONGEST_NAME = 60  # characters
 MOST_LINES = 40  # of a text; the page holds all of it
 
 
-def draw(shown: Explanation | Pick) -> Figure:
-    return _matrix(shown) if isinstance(shown, Pick) else _explanation(shown)
+def draw(shown: BarChart | WeightTable) -> Figure:
+    return _matrix(shown) if isinstance(shown, WeightTable) else _explanation(shown)
 
 
 def _figure(width: float, height: float) -> Figure:
@@ -40,21 +40,20 @@ def _short(name: object) -> str:
     return text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[-half:]}"
 
 
-def _explanation(explanation: Explanation) -> Figure:
-    lines = summary.lines(explanation)
-    bars = [line for line in lines if line.term]
-    sums = "; ".join(f"{line.name} {line.value}" for line in lines if not line.term)
-    remarks = [f"I{sums[1:]}.", *summary.notes(explanation), *explanation.warnings]
+def _explanation(chart: BarChart) -> Figure:
+    bars = [line for line in chart.lines if line.weight]
+    sums = "; ".join(f"{line.name} {line.value}" for line in chart.lines if not line.weight)
+    remarks = [f"I{sums[1:]}.", *chart.notes, *chart.warnings]
     caption = "\n".join(textwrap.fill(remark, 115) for remark in remarks)
-    title = textwrap.fill(summary.title(explanation), 70)
+    title = textwrap.fill(chart.title, 70)
     figure = _figure(WIDTH, 1)
     heights = [ROW * len(bars) + 0.2]
-    if isinstance(explanation, TextExplanation):
-        style = lettering(explanation.text)
-        placed = _typeset(figure, explanation, style)
+    if chart.passages:
+        style = lettering("".join(piece for piece, _ in chart.passages))
+        placed = _typeset(figure, chart, style)
         heights.append(ROW * (placed[-1][1] + 1 if placed else 1))
-    elif isinstance(explanation, ImageExplanation):
-        heights.append(min(5.0, WIDTH * explanation.image.shape[0] / explanation.image.shape[1]))
+    elif chart.image:
+        heights.append(min(5.0, WIDTH * chart.image[0].shape[0] / chart.image[0].shape[1]))
     figure.set_figheight(sum(heights) + 1.1 + 0.16 * caption.count("\n"))
     figure.suptitle(title, **lettering(title))
     figure.supxlabel(caption, fontsize=8.5, color="0.25")
@@ -64,27 +63,26 @@ def _explanation(explanation: Explanation) -> Figure:
     grid = figure.add_gridspec(2, height_ratios=[heights[0] + 0.4, heights[1]])
     top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     _bars(top.subplots(), bars)
-    if isinstance(explanation, ImageExplanation):
-        _overlay(bottom.subplots(), explanation)
+    if chart.image:
+        _overlay(bottom.subplots(), *chart.image, chart)
     else:
         _highlight(bottom.subplots(), placed, style)
     return figure
 
 
 def _bars(axes: Axes, lines: list[summary.Line]) -> None:
-    terms = [line.term for line in lines if line.term]
     names = [_short(line.name) for line in lines]
-    weights = [term.weight for term in terms]
+    weights = [line.weight for line in lines]
     bars = axes.barh(
-        range(len(terms)),
+        range(len(lines)),
         weights,
-        xerr=[term.error for term in terms],
+        xerr=[line.whisker for line in lines],
         color=[summary.color(weight) for weight in weights],
         ecolor="0.2",
     )
-    if terms:
+    if lines:
         axes.bar_label(bars, [line.value for line in lines], padding=3, fontsize=9)
-    axes.set_yticks(range(len(terms)), names, **lettering("".join(names)))
+    axes.set_yticks(range(len(lines)), names, **lettering("".join(names)))
     axes.axvline(0, color="0.4", linewidth=0.8)
     axes.use_sticky_edges = False
     axes.margins(x=0.2, y=0.02)
@@ -96,10 +94,8 @@ def _bars(axes: Axes, lines: list[summary.Line]) -> None:
 Placed = tuple[float, int, float, str, Any]  # left, line, width, piece, its color or None
 
 
-def _typeset(figure: Any, explanation: TextExplanation, style: dict[str, Any]) -> list[Placed]:
+def _typeset(figure: Any, chart: BarChart, style: dict[str, Any]) -> list[Placed]:
     """Break the text into lines. Places are fractions of a line."""
-    weights = explanation.weights.to_dict()
-    largest = max(map(abs, weights.values()), default=0)
     renderer, font = (
         figure.canvas.get_renderer(),
         FontProperties(family=style["fontfamily"], size=10),
@@ -111,9 +107,8 @@ def _typeset(figure: Any, explanation: TextExplanation, style: dict[str, Any]) -
 
     placed: list[Placed] = []
     left, line, bars = 0.0, 0, measure("")
-    for passage, marked in summary.passages(explanation.text, explanation.spans):
-        weight = weights[passage] if marked else 0
-        tint = (summary.color(weight), summary.strength(weight, largest)) if marked else None
+    for passage, weight in chart.passages or ():
+        tint = (summary.color(weight), summary.strength(weight, chart.largest)) if weight else None
         for piece in re.findall(r"\S{1,20}| ", printable(re.sub(r"\s+", " ", passage))):
             width = measure(piece) - bars
             if left + width > 1 and piece != " ":
@@ -135,29 +130,28 @@ def _highlight(axes: Axes, placed: list[Placed], style: dict[str, Any]) -> None:
     axes.axis("off")
 
 
-def overlay_figure(explanation: ImageExplanation) -> Figure:
-    height, width = explanation.segments.shape
+def overlay_figure(image: NDArray[Any], segments: NDArray[Any], chart: BarChart) -> Figure:
+    height, width = segments.shape
     scale = 4 / max(height, width)
     figure = Figure((max(width * scale, 0.2), max(height * scale, 0.2)))
-    _overlay(figure.add_axes((0, 0, 1, 1)), explanation)
+    _overlay(figure.add_axes((0, 0, 1, 1)), image, segments, chart)
     return figure
 
 
-def _overlay(axes: Axes, explanation: ImageExplanation) -> None:
+def _overlay(axes: Axes, image: NDArray[Any], segments: NDArray[Any], chart: BarChart) -> None:
     """The image in gray, so that its own colors are not taken for evidence, under the weights."""
-    gray = np.atleast_3d(explanation.image)[..., :3].mean(axis=2, dtype=float)
+    gray = np.atleast_3d(image)[..., :3].mean(axis=2, dtype=float)
     axes.imshow(gray, cmap="gray", vmin=min(gray.min(), 0), vmax=gray.max() or 1)
     tints = np.zeros((*gray.shape, 4))
-    terms = [term for term in explanation.terms if term.weight]
-    for term in terms:
-        inside = explanation.segments == term.feature
-        color = summary.color(term.weight)
-        tints[inside] = to_rgba(color, summary.strength(term.weight, abs(terms[0].weight)))
+    for segment, weight in chart.weights.items():
+        inside = segments == segment
+        color = summary.color(weight)
+        tints[inside] = to_rgba(color, summary.strength(weight, chart.largest))
         across, down = np.arange(-1, gray.shape[1] + 1), np.arange(-1, gray.shape[0] + 1)
         axes.contour(across, down, np.pad(inside, 1), [0.5], colors=color, linewidths=1)
         y, x = _middle(np.argwhere(inside))
         box = {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.8, "linewidth": 0}
-        axes.text(x, y, str(term.feature), ha="center", va="center", fontsize=7, bbox=box)
+        axes.text(x, y, str(segment), ha="center", va="center", fontsize=7, bbox=box)
     axes.imshow(tints)
     axes.axis("off")
 
@@ -167,16 +161,16 @@ def _middle(pixels: Any) -> Floats:
     return pixels[((pixels - pixels.mean(axis=0)) ** 2).sum(axis=1).argmin()]
 
 
-def _matrix(picked: Pick) -> Figure:
+def _matrix(picked: WeightTable) -> Figure:
     """One row a feature, since features outnumber instances and have longer names."""
     weights = picked.matrix.to_numpy().T
     features = [_short(name) for name in picked.matrix.columns]
-    ids = [_short(key) for key in picked.chosen]
+    ids = [_short(key) for key in picked.matrix.index]
     slanted = max(map(len, ids)) > 7
     width = max(WIDTH, 0.75 * len(ids) + 0.09 * max(map(len, features), default=0) + 1.5)
     figure = _figure(width, ROW * len(features) + 1.4 + 0.06 * slanted * max(map(len, ids)))
-    figure.suptitle(summary.title(picked))
-    figure.supxlabel(" ".join(summary.notes(picked)), fontsize=8.5, color="0.25")
+    figure.suptitle(picked.title)
+    figure.supxlabel(" ".join(picked.notes), fontsize=8.5, color="0.25")
     axes, side = figure.subplots(1, 2, sharey=True, width_ratios=[len(ids), 1.3])
     largest = np.abs(weights).max(initial=0)
     for j, i in np.argwhere(weights):
@@ -189,7 +183,7 @@ def _matrix(picked: Pick) -> Figure:
     slant = {"rotation": 40, "ha": "left"} if slanted else {}
     axes.set_xticks(range(len(ids)), ids, **slant, **lettering("".join(ids)))
     axes.set_yticks(range(len(features)), features, **lettering("".join(features)))
-    side.barh(range(len(features)), picked.importance.reindex(picked.matrix.columns), color="0.65")
+    side.barh(range(len(features)), picked.importance, color="0.65")
     side.set_title("importance", fontsize=10)
     for each in (axes, side):
         each.tick_params(left=False, top=False)

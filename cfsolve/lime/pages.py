@@ -6,69 +6,57 @@ from typing import Any
 
 from cfsolve.display import templates
 from cfsolve.lime import summary
-from cfsolve.lime.explanation import Explanation, ImageExplanation, TextExplanation
-from cfsolve.lime.submodular import Pick
+from cfsolve.lime.summary import BarChart, WeightTable
 
 
-def fragment(shown: Explanation | Pick) -> str:
-    return _render(shown, whole=False)
-
-
-def page(shown: Explanation | Pick) -> str:
-    return _render(shown, whole=True)
-
-
-def _render(shown: Explanation | Pick, whole: bool) -> str:
-    name = "pick.html" if isinstance(shown, Pick) else "explanation.html"
-    values = _matrix(shown) if isinstance(shown, Pick) else _explanation(shown)
-    return (
-        templates("cfsolve.lime")
-        .get_template(name)
-        .render(values, whole=whole, title=summary.title(shown), notes=summary.notes(shown))
-    )
+def render(shown: BarChart | WeightTable, whole: bool) -> str:
+    """A whole page, or a fragment for a notebook."""
+    name = "pick.html" if isinstance(shown, WeightTable) else "explanation.html"
+    values = _matrix(shown) if isinstance(shown, WeightTable) else _explanation(shown)
+    template = templates("cfsolve.lime").get_template(name)
+    return template.render(values, whole=whole, title=shown.title, notes=shown.notes)
 
 
 def _tint(weight: float, largest: float) -> str:
     return f"{summary.color(weight)}{round(255 * summary.strength(weight, largest)):02x}"
 
 
-def _explanation(explanation: Explanation) -> dict[str, Any]:
-    weights = {term.feature: term.weight for term in explanation.terms}
-    largest = max(map(abs, weights.values()), default=0)
+def _explanation(chart: BarChart) -> dict[str, Any]:
+    largest = chart.largest
     values: dict[str, Any] = {
-        "lines": summary.lines(explanation),
+        "lines": chart.lines,
         "largest": largest,
         "color": summary.color,
-        "warnings": explanation.warnings,
-        "passages": None,
+        "warnings": chart.warnings,
+        "passages": [
+            (piece, _tint(w, largest), summary.brief(w)) if w else (piece, None, None)
+            for piece, w in chart.passages or ()
+        ],
         "overlay": None,
     }
-    if isinstance(explanation, TextExplanation):
-        values["passages"] = [
-            (piece, _tint(weights[piece], largest), summary.brief(weights[piece]))
-            if marked
-            else (piece, None, None)
-            for piece, marked in summary.passages(explanation.text, explanation.spans)
-        ]
-    if isinstance(explanation, ImageExplanation):
+    if chart.image:
         from cfsolve.lime.figures import overlay_figure
 
         buffer = io.BytesIO()
-        overlay_figure(explanation).savefig(buffer, format="png", dpi=150)
+        overlay_figure(*chart.image, chart).savefig(buffer, format="png", dpi=150)
         values["overlay"] = base64.b64encode(buffer.getvalue()).decode()
     return values
 
 
-def _matrix(picked: Pick) -> dict[str, Any]:
+def _matrix(picked: WeightTable) -> dict[str, Any]:
     weights = picked.matrix.to_numpy().T
     largest = abs(weights).max(initial=0)
-    importance = picked.importance.reindex(picked.matrix.columns)
     rows = [
         {
             "feature": feature,
             "cells": [(summary.brief(w), _tint(w, largest)) if w else ("", None) for w in row],
             "importance": size,
         }
-        for (feature, size), row in zip(importance.items(), weights, strict=True)
+        for (feature, size), row in zip(picked.importance.items(), weights, strict=True)
     ]
-    return {"ids": picked.chosen, "rows": rows, "most": picked.importance.max(), "warnings": ()}
+    return {
+        "ids": picked.matrix.index,
+        "rows": rows,
+        "most": picked.importance.max(),
+        "warnings": (),
+    }

@@ -1,12 +1,15 @@
 """The ways to show an explanation or a pick. What draws them loads only when it is asked for."""
 
 import io
+from abc import ABC, abstractmethod
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cfsolve.errors import UsageError
 from cfsolve.files import write_file
+from cfsolve.lime.pages import render
+from cfsolve.lime.summary import BarChart, WeightTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,29 +22,26 @@ def picture_format(path: str | PathLike[str]) -> str:
     return suffix
 
 
-class Picture:
+class Picture(ABC):
     """Shows itself as text, in a notebook, as a page and as a figure."""
 
-    def __repr__(self: Any) -> str:
-        from cfsolve.lime.summary import as_text
+    @abstractmethod
+    def _summary(self) -> BarChart | WeightTable: ...
 
-        return as_text(self)
+    def __repr__(self) -> str:
+        return str(self._summary())
 
-    def _repr_html_(self: Any) -> str:
-        from cfsolve.lime.pages import fragment
+    def _repr_html_(self) -> str:
+        return render(self._summary(), whole=False)
 
-        return fragment(self)
-
-    def to_html(self: Any) -> str:
+    def to_html(self) -> str:
         """A whole page that needs no scripts and no other files."""
-        from cfsolve.lime.pages import page
+        return render(self._summary(), whole=True)
 
-        return page(self)
-
-    def figure(self: Any) -> "Figure":
+    def figure(self) -> "Figure":
         from cfsolve.lime.figures import draw
 
-        return draw(self)
+        return draw(self._summary())
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a .html or a .png file."""

@@ -3,6 +3,7 @@
 Algorithm 2 of Ribeiro, Singh and Guestrin 2016.
 """
 
+import math
 from array import array
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
@@ -17,6 +18,7 @@ from cfsolve.checks import check_count, check_positive
 from cfsolve.errors import DataError, UsageError
 from cfsolve.lime.explanation import Explanation, ImageExplanation
 from cfsolve.lime.picture import Picture
+from cfsolve.lime.summary import WeightTable
 from cfsolve.result import json_value
 
 if TYPE_CHECKING:
@@ -66,6 +68,26 @@ class Pick(Picture):
                 for _, row in self.matrix.iterrows()
             ],
         }
+
+    def _summary(self) -> WeightTable:
+        title = (
+            f"{len(self.chosen):,} of {self.candidates:,} explanations cover "
+            f"{math.floor(self.share * 1000 + 1e-6) / 10:g}% of the features' importance"
+        )
+        importance = self.importance.reindex(self.matrix.columns)
+        return WeightTable(title, [_coverage_note(self)], self.matrix, importance)
+
+
+def _coverage_note(picked: Pick) -> str:
+    reached = f"Coverage {picked.coverage:,.5g}"
+    if picked.coverage > picked.greedy_coverage:
+        short = 1 - picked.greedy_coverage / picked.coverage
+        reached += f"; the greedy pick reaches {picked.greedy_coverage:,.5g}, {short:.2%} less"
+    elif picked.optimal:
+        reached += ", which the greedy pick reaches"
+    if picked.optimal:
+        return f"{reached}. No pick of this size covers more."
+    return f"{reached}. Not shown to be the best: no pick covers more than {picked.bound:,.5g}."
 
 
 def pick(
