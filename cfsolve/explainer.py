@@ -23,7 +23,7 @@ from cfsolve.tables.rows import as_rows, dressed, one_row
 if TYPE_CHECKING:
     import pyomo.environ as pyo
 
-    from cfsolve.proof import Certificate
+    from cfsolve.proof.writer import Certificate
 
 T = TypeVar("T")
 
@@ -137,11 +137,16 @@ class Explainer:
 
     def certify_many(self, rows: Any, *, jobs: int = 1, **options: Any) -> list["Certificate"]:
         """One certificate for each row, in order. A bad row's says so."""
-        from cfsolve.recourse.certify import certify, document
+        from cfsolve.proof.writer import write_certificate
+        from cfsolve.recourse.certify import certify
 
         heading = self._heading
         task = partial(certify, heading=heading)
-        errand = Errand(Request.of(options), task, lambda case, bad: document(case, heading, bad))
+        errand = Errand(
+            Request.of(options),
+            task,
+            lambda case, bad: write_certificate(heading, case.request.plans, bad),
+        )
         return self._run_many(rows, errand, jobs)
 
     def audit(
@@ -184,9 +189,9 @@ class Explainer:
 
     @cached_property
     def _heading(self) -> dict[str, Any]:
-        from cfsolve.proof import fingerprints
+        from cfsolve.proof.writer import heading_of
 
-        return {"spec": self.spec.to_dict(), "fingerprints": fingerprints(self.domain)}
+        return heading_of(self.domain)
 
     def cases(self, table: pd.DataFrame, request: Request) -> tuple[list[Case], dict[int, str]]:
         """A Case for each row, and by position what is wrong with each bad one."""

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -13,6 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from cfsolve.errors import UsageError
 from cfsolve.files import write_file
+from cfsolve.proof.certificate import MAX_BYTES
 from cfsolve.proof.verdict import Flaw
 
 RESUME = "What is finished is kept: run the same audit again to resume it."
@@ -160,6 +162,14 @@ class Folder:
         except FileNotFoundError:
             path.parent.mkdir(parents=True, exist_ok=True)
             draft.replace(path)
+
+    def left_certificates(self, positions: range) -> dict[int, bytes]:
+        """What an earlier run left for some rows, by their place among those."""
+        left = {}
+        for place, position in enumerate(positions):
+            with suppress(Flaw):
+                left[place] = self.read(certificate_name(position), MAX_BYTES)
+        return left
 
     def certificate_files(self) -> Iterator[str]:
         """The names of all that are there, but for the hidden files of a file manager."""

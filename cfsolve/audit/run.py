@@ -23,6 +23,7 @@ from cfsolve.audit.answers import (
     table_header,
     table_line,
 )
+from cfsolve.audit.certifying import certify_batch
 from cfsolve.audit.folder import RESUME, Folder, Manifest, Run, certificate_name, stored_option
 from cfsolve.audit.register import Entry, chunks
 from cfsolve.audit.spool import Spool
@@ -194,12 +195,11 @@ def _answers(
     is_black_box = options["method"] == "lime" or not workers.explainer.domain.is_read
     # A model's last bits depend on the batch, so its size must not depend on speed or on `jobs`.
     size = 1 if is_black_box else min(math.isqrt(spool.rows), MOST_BATCH)
-    for (start, lines, answers), made in workers.run(_batches(folder, spool, size, options)):
-        for i, (text, answer) in enumerate(made or ()):
-            if answers[i] is None:
-                folder.write_certificate(start + i, text)
-                answers[i] = answer
-        waiting[start] = list(zip(lines, answers, strict=True))
+    for (start, lines), made in workers.run(_batches(folder, spool, size, options)):
+        for position, (text, _) in enumerate(made, start):
+            if text is not None:
+                folder.write_certificate(position, text)
+        waiting[start] = [(entry, answer) for entry, (_, answer) in zip(lines, made, strict=True)]
         done += len(lines)
         tell(done, spool.rows)
         while batch := waiting.pop(passed_on, None):
@@ -209,39 +209,14 @@ def _answers(
 
 def _batches(
     folder: Folder, spool: Spool, size: int, options: dict[str, Any]
-) -> Iterator[tuple[tuple[int, list[Entry], list[Any]], Work | None]]:
-    """Each batch, with the answers that an earlier run left, and the work if some are lacking."""
-    is_resumed = (folder.path / files.CERTIFICATES).exists()
+) -> Iterator[tuple[tuple[int, list[Entry]], Work]]:
+    """Each batch's first position and entries, and the work on it."""
     for first, table, lines in spool:
         for begin in range(0, len(table), size):
             start, batch = first + begin, lines[begin : begin + size]
-            kept = [
-                _kept(folder, p, entry) if is_resumed else None
-                for p, entry in enumerate(batch, start)
-            ]
-            work = partial(_certify, table.iloc[begin : begin + size], options)
-            yield (start, batch, kept), work if None in kept else None
-
-
-def _kept(folder: Folder, position: int, entry: Entry) -> Answer | None:
-    try:
-        answer = stored_answer(folder, position)
-    except Flaw:
-        return None
-    # A black box that failed on a sound row may be a service that was down, so it is asked again.
-    may_pass = (
-        entry.digest and answer.result["status"] == "error" and answer.result["method"] == "lime"
-    )
-    return None if may_pass or answer.result["index"] != entry.label else answer
-
-
-def _certify(
-    table: pd.DataFrame, options: dict[str, Any], explainer: "Explainer"
-) -> list[tuple[bytes, Answer]]:
-    return [
-        (each.to_json().encode() + b"\n", Answer(each.result.to_dict(), each.is_proved))
-        for each in explainer.certify_many(table, **options)
-    ]
+            left = folder.left_certificates(range(start, start + len(batch)))
+            rows = table.iloc[begin : begin + size]
+            yield (start, batch), partial(certify_batch, rows, batch, left, options)
 
 
 def _why_not(

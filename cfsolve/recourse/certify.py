@@ -3,22 +3,18 @@
 Whichever engine found the answer, the search then refutes each of its claims in one recorded round.
 """
 
-import json
 import math
 from dataclasses import replace
-from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 from cfsolve.arrays import Ints
 from cfsolve.clock import Clock
 from cfsolve.errors import SolverError
-from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import Problem, Solution
-from cfsolve.proof.certificate import MAX_BYTES, Certificate, ResultRecord
-from cfsolve.proof.claims import Checked, Claim, below, claims, parts, readable_axes, readable_row
+from cfsolve.proof.claims import Checked, Claim, below, claims, parts
+from cfsolve.proof.writer import Certificate, Proofs, fits, record_of, write_certificate
 from cfsolve.recourse.answer import answer
 from cfsolve.recourse.case import Case
 from cfsolve.recourse.cheapest import known_rejections, settle
@@ -26,15 +22,13 @@ from cfsolve.recourse.engines import by_search
 from cfsolve.recourse.job import Job
 from cfsolve.result import Result, Status
 
-Proofs = list[dict[str, Any]]
-
 
 def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
     """`heading` holds the spec and the fingerprints, which are the same for every row."""
     result = yield from answer(case)
     job = replace(case.own_job, engine=by_search)
     if result.status == Status.ALREADY_MET or not case.domain.is_read:
-        return document(case, heading, result, job.actions)
+        return write_certificate(heading, case.request.plans, result, job.actions)
     case.clock.restart(case.request.time_limit)  # the proof gets as long again
     # What cannot be proved in that time is not claimed: the status falls back to a bound.
     with case.clock.holding_back(0.3):
@@ -49,20 +43,18 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
         )
         with case.clock.holding_back(0.5):
             proofs = yield from _prove(case, job, result)
-    return document(case, heading, result, job.actions, proofs)
+    return write_certificate(heading, case.request.plans, result, job.actions, proofs)
 
 
 def _prove(case: Case, job: Job, result: Result) -> Task[Proofs | None]:
     plans = [Checked(each.point, each.cost, each.miss, each.met) for each in case.chosen]
     proofs: Proofs = []
-    for claim in claims(job.actions, _record(result), plans, case.request.plans):
+    for claim in claims(job.actions, record_of(result), plans, case.request.plans):
         proof = yield from _proof(job, claim)
         if proof is None:
             return None
         proofs.append(proof)
-    # Only a long proof is worth measuring.
-    steps = sum(len(each["steps"]) for proof in proofs for each in proof["refutations"])
-    return proofs if steps < 10_000 or len(_json(proofs)) < 0.9 * MAX_BYTES else None
+    return proofs if fits(proofs) else None
 
 
 def _proof(job: Job, claim: Claim) -> Task[dict[str, Any] | None]:
@@ -100,53 +92,3 @@ def _refutation(job: Job, question: Question) -> Task[dict[str, Any] | None]:
         "rejected": [each.tolist() for each in rejected],
         "steps": steps,
     }
-
-
-def document(
-    case: Case,
-    heading: dict[str, Any],
-    result: Result,
-    actions: ActionSet | None = None,
-    proofs: Proofs | None = None,
-) -> Certificate:
-    record = _record(result)
-    content = {
-        "format": "cfsolve-certificate",
-        "version": 1,
-        "made_with": _made_with(),
-        "basis": _basis(record),
-        "result": result.to_dict(),
-        "plans_asked": int(case.request.plans),
-        "row": actions and readable_row(actions),
-        "axes": readable_axes(actions) if actions else [],
-        **heading,
-        "proofs": proofs or [],
-    }
-    return Certificate(result, record.has_proof, _json(content))
-
-
-def _record(result: Result) -> ResultRecord:
-    return ResultRecord.model_validate(result.to_dict(), strict=False)
-
-
-def _basis(result: ResultRecord) -> str:
-    if result.status == "error":
-        return "The row is bad, and nothing is claimed."
-    if result.status == "already_met":
-        return "The real model gives the target for the row as it is."
-    if result.has_proof:
-        return "A branch-and-bound proof, which `cfsolve verify` checks."
-    if result.method in ("lime", "enumeration"):
-        return "No checkable proof: the model is a black box. Its plans can be replayed."
-    if result.penalty is not None:
-        return "No checkable proof under a penalty: the status rests on the solver."
-    return "The question is undecided. The lower bound has a proof, which `cfsolve verify` checks."
-
-
-@cache
-def _made_with() -> str:
-    return f"cfsolve {version('cfsolve')}"
-
-
-def _json(content: Any) -> str:
-    return json.dumps(content, separators=(",", ":"), allow_nan=False)
