@@ -1,6 +1,7 @@
 """`cfsolve lime` and `cfsolve pick`."""
 
 import warnings
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ from typer import Option
 
 from cfsolve.cli import options
 from cfsolve.cli.inputs import open_data, open_model, row_of
-from cfsolve.cli.output import progress, show, show_json
+from cfsolve.cli.output import progress, show, show_json, warn
 from cfsolve.errors import DataError, UsageError, suggest
 
 if TYPE_CHECKING:
@@ -36,6 +37,10 @@ Features = Annotated[int, Option(metavar="K", help="How many weights an explanat
 Samples = Annotated[int, Option(metavar="N", help="The most rows to ask the model about.")]
 Label = Annotated[
     str | None, Option(metavar="CLASS", help="The class to explain.  [default: the predicted one]")
+]
+PickLabel = Annotated[
+    str | None,
+    Option(metavar="CLASS", help="The class that all weights are for.  [default: a predicted one]"),
 ]
 Width = Annotated[float | None, Option(metavar="WIDTH", help="The kernel's σ in exp(−D²/σ²).")]
 Batch = Annotated[int | None, Option(metavar="N", help="The most rows in one call to the model.")]
@@ -108,7 +113,7 @@ def pick(
     sample: Sample = None,
     features: Features = 10,
     samples: Samples = 4096,
-    label: Label = None,
+    label: PickLabel = None,
     seed: options.Seed = 0,
     inputs: Inputs = None,
     kernel_width: Width = None,
@@ -121,9 +126,10 @@ def pick(
     """Choose the few rows or texts whose explanations show most of the model."""
     from cfsolve.checks import check_count, check_positive
     from cfsolve.lime import submodular
+    from cfsolve.lime.candidates import NO_SHARED_FEATURES
 
     if image:
-        raise UsageError(submodular.NO_SHARED_FEATURES)
+        raise UsageError(NO_SHARED_FEATURES)
     _check_out(out)
     check_count("--budget", budget, 1)
     check_positive("--time-limit", time_limit)
@@ -132,7 +138,7 @@ def pick(
     if sample is not None and check_count("--sample", sample, 1) < len(table):
         table = table.sample(sample, random_state=check_count("--seed", seed, 0) % 2**32)
     asked = {"features": features, "samples": samples, "label": label, "seed": seed, "jobs": jobs}
-    explanations = _explained(explainer, table.sort_index(), asked)
+    explanations = _of_one_class(explainer, table.sort_index(), asked)
     _answer(submodular.pick(explanations, budget, exact, time_limit=time_limit), as_json, out)
 
 
@@ -221,6 +227,24 @@ def _read_image(path: Path) -> Any:
 def _explained(explainer: "LimeExplainer[Any]", instances: Any, asked: dict[str, Any]) -> list[Any]:
     with progress(f"Explaining {len(instances):,}"):
         return explainer.explain_many(instances, **asked)
+
+
+def _of_one_class(
+    explainer: "LimeExplainer[Any]", instances: Any, asked: dict[str, Any]
+) -> list[Any]:
+    """Explanations that a pick can compare: where turning cannot do it, of the commonest class."""
+    from cfsolve.lime.candidates import align_classes
+
+    explanations = align_classes(_explained(explainer, instances, asked))
+    counts = Counter(each.label for each in explanations)
+    if len(counts) > 1:
+        label = min(counts, key=lambda each: (-counts[each], str(each)))
+        warn(f"The pick is for class {label}, the one predicted most often. --label sets another.")
+        others = [place for place, each in enumerate(explanations) if each.label != label]
+        again = _explained(explainer, instances.iloc[others], {**asked, "label": label})
+        for place, explanation in zip(others, again, strict=True):
+            explanations[place] = explanation
+    return explanations
 
 
 def _answer(shown: Any, as_json: bool, out: Path | None) -> None:

@@ -12,9 +12,9 @@ import pandas as pd
 from cfsolve.arrays import Bools, Floats
 from cfsolve.checks import check_count, check_positive
 from cfsolve.errors import UsageError
-from cfsolve.lime.explanation import Explanation, FeatureWeight, LimeWarning
+from cfsolve.lime.explanation import Explanation, FeatureWeight, LimeWarning, Mirror
 from cfsolve.lime.fit import fit_surrogate, kernel
-from cfsolve.lime.outputs import Output
+from cfsolve.lime.outputs import LabeledModel, Output
 
 Kind = TypeVar("Kind", bound=Explanation)
 Instance = tuple[Hashable | None, Any]  # its id, and the row, text or image
@@ -57,6 +57,8 @@ class Neighborhood:
 
 class LimeExplainer(ABC, Generic[Kind]):
     """The calls that every explainer answers."""
+
+    _box: LabeledModel
 
     def __init__(self, kernel_width: float | None, batch_size: int) -> None:
         self.kernel_width = kernel_width
@@ -129,7 +131,11 @@ class LimeExplainer(ABC, Generic[Kind]):
     def _fit(self, around: Neighborhood, output: Output, features: int) -> dict[str, Any]:
         """The fields that all explanations have, but for the id."""
         prediction = float(output.of(around.own_outputs))
-        fields = {"label": output.label, "quantity": output.quantity, "prediction": prediction}
+        quantity = self._box.quantity(output, around.outputs)
+        fields = {"label": output.label, "quantity": quantity, "prediction": prediction}
+        if (second := output.second) and output.mirrors_second(around.outputs):
+            quantity = self._box.quantity(second, around.outputs)
+            fields["mirror"] = Mirror(second.label, quantity, float(second.of(around.own_outputs)))
         if not around.features:
             return fields | {
                 "terms": (),

@@ -1,10 +1,10 @@
 """What LIME answers: the weights, how far to trust them, and their pictures."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,14 @@ class FeatureWeight:
     error: float  # the weight's standard error; NaN for a feature that the fit had no use for
 
 
+class Mirror(NamedTuple):
+    """The second of two classes, whose output rises by just what the first's falls."""
+
+    label: Any
+    quantity: str
+    prediction: float
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Picture):
     """A sparse linear model of one prediction."""
@@ -46,6 +54,7 @@ class Explanation(Picture):
     fidelity: float  # weighted R² on held-out samples
     effective_samples: float
     warnings: tuple[str, ...]
+    mirror: Mirror | None = field(default=None, kw_only=True)  # if `label` is the first class
 
     @cached_property
     def weights(self) -> pd.Series:
@@ -71,6 +80,21 @@ class Explanation(Picture):
     def gap(self) -> float:
         """How far the surrogate lies above the model at the instance."""
         return self.local_prediction - self.prediction
+
+    def toward_second_class(self) -> "Explanation":
+        """The same explanation for the mirror class, if there is one.
+
+        That class's output is c − f, and the fit is linear in f, so each weight changes its sign.
+        """
+        if self.mirror is None:
+            return self
+        return replace(
+            self,
+            **self.mirror._asdict(),
+            terms=tuple(replace(term, weight=0.0 - term.weight) for term in self.terms),
+            intercept=self.prediction + self.mirror.prediction - self.intercept,
+            mirror=None,
+        )
 
     def _series(self, name: str) -> pd.Series:
         index = pd.Index([term.feature for term in self.terms], tupleize_cols=False)
@@ -106,6 +130,13 @@ class Explanation(Picture):
         notes = [fit] if weights else [fit, "No feature moved the prediction in these samples."]
         title = printable(f"{subject} moves {quantity}")
         return BarChart(title, notes if self.terms else [], self.warnings, _lines(self), weights)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TabularExplanation(Explanation):
+    """An explanation by conditions on a row."""
+
+    values: dict[Hashable, Any]  # the row's own, in each column that the model reads
 
 
 @dataclass(frozen=True, eq=False, repr=False)

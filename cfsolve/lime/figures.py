@@ -1,4 +1,4 @@
-"""Explanations and picks as matplotlib figures."""
+"""Explanations as matplotlib figures."""
 
 import re
 import textwrap
@@ -17,36 +17,32 @@ from cfsolve.arrays import Floats
 from cfsolve.display import printable
 from cfsolve.lime import summary
 from cfsolve.lime.fonts import lettering
-from cfsolve.lime.summary import BarChart, WeightTable
+from cfsolve.lime.summary import BarChart
 
 WIDTH, ROW = 8.0, 0.28  # inches
 LONGEST_NAME = 60  # characters
 MOST_LINES = 40  # of a text; the page holds all of it
 
 
-def draw(shown: BarChart | WeightTable) -> Figure:
-    return _matrix(shown) if isinstance(shown, WeightTable) else _explanation(shown)
-
-
-def _figure(width: float, height: float) -> Figure:
+def blank_figure(width: float, height: float) -> Figure:
     figure = Figure((width, height), layout="constrained", facecolor="white")
     FigureCanvasAgg(figure)
     return figure
 
 
-def _short(name: object) -> str:
+def shortened(name: object) -> str:
     """The name, less its middle if it is long: a condition ends in its number."""
     text, half = printable(str(name)), LONGEST_NAME // 2
     return text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[-half:]}"
 
 
-def _explanation(chart: BarChart) -> Figure:
+def draw_explanation(chart: BarChart) -> Figure:
     bars = [line for line in chart.lines if line.weight]
     sums = "; ".join(f"{line.name} {line.value}" for line in chart.lines if not line.weight)
     remarks = [f"I{sums[1:]}.", *chart.notes, *chart.warnings]
     caption = "\n".join(textwrap.fill(remark, 115) for remark in remarks)
     title = textwrap.fill(chart.title, 70)
-    figure = _figure(WIDTH, 1)
+    figure = blank_figure(WIDTH, 1)
     heights = [ROW * len(bars) + 0.2]
     if chart.passages:
         style = lettering("".join(piece for piece, _ in chart.passages))
@@ -71,7 +67,7 @@ def _explanation(chart: BarChart) -> Figure:
 
 
 def _bars(axes: Axes, lines: list[summary.Line]) -> None:
-    names = [_short(line.name) for line in lines]
+    names = [shortened(line.name) for line in lines]
     weights = [line.weight for line in lines]
     bars = axes.barh(
         range(len(lines)),
@@ -159,33 +155,3 @@ def _overlay(axes: Axes, image: NDArray[Any], segments: NDArray[Any], chart: Bar
 def _middle(pixels: Any) -> Floats:
     """The pixel nearest to the centroid, which itself may lie outside a bent segment."""
     return pixels[((pixels - pixels.mean(axis=0)) ** 2).sum(axis=1).argmin()]
-
-
-def _matrix(picked: WeightTable) -> Figure:
-    """One row a feature, since features outnumber instances and have longer names."""
-    weights = picked.matrix.to_numpy().T
-    features = [_short(name) for name in picked.matrix.columns]
-    ids = [_short(key) for key in picked.matrix.index]
-    slanted = max(map(len, ids)) > 7
-    width = max(WIDTH, 0.75 * len(ids) + 0.09 * max(map(len, features), default=0) + 1.5)
-    figure = _figure(width, ROW * len(features) + 1.4 + 0.06 * slanted * max(map(len, ids)))
-    figure.suptitle(picked.title)
-    figure.supxlabel(" ".join(picked.notes), fontsize=8.5, color="0.25")
-    axes, side = figure.subplots(1, 2, sharey=True, width_ratios=[len(ids), 1.3])
-    largest = np.abs(weights).max(initial=0)
-    for j, i in np.argwhere(weights):
-        weight = weights[j, i]
-        tint = summary.color(weight), summary.strength(weight, largest)
-        axes.add_patch(Rectangle((i - 0.47, j - 0.45), 0.94, 0.9, facecolor=tint))
-        axes.text(i, j, summary.brief(weight), ha="center", va="center", fontsize=8)
-    axes.set(xlim=(-0.5, len(ids) - 0.5), ylim=(max(len(features), 1) - 0.5, -0.5))
-    axes.xaxis.tick_top()
-    slant = {"rotation": 40, "ha": "left"} if slanted else {}
-    axes.set_xticks(range(len(ids)), ids, **slant, **lettering("".join(ids)))
-    axes.set_yticks(range(len(features)), features, **lettering("".join(features)))
-    side.barh(range(len(features)), picked.importance, color="0.65")
-    side.set_title("importance", fontsize=10)
-    for each in (axes, side):
-        each.tick_params(left=False, top=False)
-        each.spines[:].set_visible(False)
-    return figure

@@ -23,12 +23,21 @@ class Output:
     """The one number of a model's answer that is explained."""
 
     label: Any
-    quantity: str
     column: int
     complement: bool = False  # class 0, of a function that gives only class 1's probability
+    second: "Output | None" = None  # the other class, if this is the first of two
 
     def of(self, outputs: Floats) -> Floats:
         return 1 - outputs[..., 0] if self.complement else outputs[..., self.column]
+
+    def mirrors_second(self, outputs: Floats) -> bool:
+        """Whether the two classes sum to 1 throughout, as probabilities do, or to 0, as decision
+        values do. A function's two columns need not. The tolerance is for float32."""
+        if self.second is None:
+            return False
+        own = self.of(outputs)
+        total = own + self.second.of(outputs)
+        return bool(abs(total - 1).max() <= 1e-6 or abs(total).max() <= 1e-6 * abs(own).max())
 
 
 class LabeledModel:
@@ -83,7 +92,7 @@ class LabeledModel:
         """For each instance, given its outputs, the one for `label` or for its predicted class."""
         width = outputs.shape[1]
         if width == 1 and label is None and self.classes is None:
-            return [Output(None, "prediction", 0)] * len(outputs)
+            return [Output(None, 0)] * len(outputs)
         if self.model.classes is None and not self.model.is_function:
             raise UsageError("The model has no classes. Leave out `label` and `classes`.")
         classes = self.classes or tuple(range(max(width, 2)))
@@ -95,12 +104,15 @@ class LabeledModel:
             places = self.model.decide(make_batch()).tolist()
         else:
             places = (outputs[:, 0] > 0.5 if width == 1 else outputs.argmax(axis=1)).tolist()
-        chances = self.model.has_probabilities or width == 1
-        chances |= self.model.is_function and 0 <= outputs.min() <= outputs.max() <= 1
-        name = "P" if chances else "score"
-        return [
-            Output(
-                classes[j], f"{name}({classes[j]})", min(int(j), width - 1), width == 1 and not j
-            )
-            for j in places
-        ]
+        second = Output(classes[1], width - 1) if len(classes) == 2 else None
+        first = Output(classes[0], 0, width == 1, second)
+        return [Output(classes[j], min(int(j), width - 1)) if j else first for j in places]
+
+    def quantity(self, output: Output, outputs: Floats) -> str:
+        """What the output is called. `outputs` are those of one instance's samples."""
+        if output.label is None:
+            return "prediction"
+        chances = self.model.has_probabilities or outputs.shape[1] == 1
+        if self.model.is_function and not chances:  # the tolerance is for rounded probabilities
+            chances = outputs.min() >= 0 and abs(outputs.sum(axis=1) - 1).max() < 0.02
+        return f"{'P' if chances else 'score'}({output.label})"

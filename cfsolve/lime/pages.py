@@ -6,7 +6,7 @@ from typing import Any
 
 from cfsolve.display import templates
 from cfsolve.lime import summary
-from cfsolve.lime.summary import BarChart, WeightTable
+from cfsolve.lime.summary import BarChart, Passages, WeightTable
 
 
 def render(shown: BarChart | WeightTable, whole: bool) -> str:
@@ -17,8 +17,17 @@ def render(shown: BarChart | WeightTable, whole: bool) -> str:
     return template.render(values, whole=whole, title=shown.title, notes=shown.notes)
 
 
-def _tint(weight: float, largest: float) -> str:
-    return f"{summary.color(weight)}{round(255 * summary.strength(weight, largest)):02x}"
+def _weight(weight: float, largest: float) -> tuple[str, str]:
+    """A weight's tint and its number; neither for 0."""
+    if not weight:
+        return "", ""
+    opacity = round(255 * summary.strength(weight, largest))
+    return f"{summary.color(weight)}{opacity:02x}", summary.brief(weight)
+
+
+def _marked(passages: Passages | None, largest: float) -> list[tuple[str, str, str]]:
+    """Each piece of a text, with its tint and its weight if it has any."""
+    return [(piece, *_weight(weight, largest)) for piece, weight in passages or ()]
 
 
 def _explanation(chart: BarChart) -> dict[str, Any]:
@@ -28,10 +37,7 @@ def _explanation(chart: BarChart) -> dict[str, Any]:
         "largest": largest,
         "color": summary.color,
         "warnings": chart.warnings,
-        "passages": [
-            (piece, _tint(w, largest), summary.brief(w)) if w else (piece, None, None)
-            for piece, w in chart.passages or ()
-        ],
+        "passages": _marked(chart.passages, largest),
         "overlay": None,
     }
     if chart.image:
@@ -49,14 +55,21 @@ def _matrix(picked: WeightTable) -> dict[str, Any]:
     rows = [
         {
             "feature": feature,
-            "cells": [(summary.brief(w), _tint(w, largest)) if w else ("", None) for w in row],
+            "cells": [
+                (each.values.get(feature, ""), *_weight(weight, largest))
+                for each, weight in zip(picked.instances, row, strict=True)
+            ],
             "importance": size,
         }
         for (feature, size), row in zip(picked.importance.items(), weights, strict=True)
     ]
     return {
-        "ids": picked.matrix.index,
+        "quantity": picked.quantity,
+        "instances": picked.instances,
         "rows": rows,
+        "texts": [
+            (each, _marked(each.passages, largest)) for each in picked.instances if each.passages
+        ],
         "most": picked.importance.max(),
         "warnings": (),
     }

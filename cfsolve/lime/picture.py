@@ -39,9 +39,11 @@ class Picture(ABC):
         return render(self._summary(), whole=True)
 
     def figure(self) -> "Figure":
-        from cfsolve.lime.figures import draw
+        from cfsolve.lime.figures import draw_explanation
+        from cfsolve.lime.pick_figure import draw_pick
 
-        return draw(self._summary())
+        shown = self._summary()
+        return draw_pick(shown) if isinstance(shown, WeightTable) else draw_explanation(shown)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a .html or a .png file."""

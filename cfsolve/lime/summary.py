@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from cfsolve.display import printable
 
 RAISES, LOWERS = "#2f80d0", "#e07b1a"  # apart for color-blind readers, on light and on dark
+EXCERPT = 200  # characters of a picked text; the page holds all of it
+
+Passages = list[tuple[str, float]]  # a whole text in pieces, with their weights
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class BarChart:
     warnings: tuple[str, ...]
     lines: list[Line]
     weights: dict[Hashable, float]  # all but those of 0
-    passages: list[tuple[str, float]] | None = None  # the whole text in pieces, with their weights
+    passages: Passages | None = None
     image: tuple[NDArray[Any], NDArray[np.integer]] | None = None  # the pixels and their segments
 
     @property
@@ -50,20 +53,47 @@ class BarChart:
 
 
 @dataclass(frozen=True, eq=False)
+class PickedInstance:
+    """One row or text of a pick. Plain weights have only a name."""
+
+    name: str
+    prediction: str = ""
+    values: dict[Hashable, str] = field(default_factory=dict)
+    passages: Passages | None = None
+
+    @property
+    def excerpt(self) -> str:
+        text = " ".join("".join(piece for piece, _ in self.passages or ()).split())
+        return f"“{printable(text[:EXCERPT])}{'…' * (len(text) > EXCERPT)}”"
+
+
+@dataclass(frozen=True, eq=False)
 class WeightTable:
     """A pick."""
 
     title: str
     notes: list[str]
+    quantity: str  # empty for plain weights
+    instances: list[PickedInstance]
     matrix: pd.DataFrame  # one row an instance
     importance: pd.Series  # of the matrix's columns
 
     def __str__(self) -> str:
-        body = [
-            printable(f"  {key}: " + ", ".join(f"{j} {brief(w)}" for j, w in row.items() if w))
-            for key, row in self.matrix.iterrows()
-        ]
-        return "\n".join([self.title, *body, *self.notes])
+        body = []
+        for instance, (_, row) in zip(self.instances, self.matrix.iterrows(), strict=True):
+            body += self._lines(instance, {j: brief(w) for j, w in row.items() if w})
+        return "\n".join([self.title, *map(printable, body), *self.notes])
+
+    def _lines(self, instance: PickedInstance, weights: dict[Hashable, str]) -> list[str]:
+        listing = ", ".join(f"{j} {weight}" for j, weight in weights.items())
+        if not self.quantity:
+            return [f"  {instance.name}: {listing}"]
+        head = f"  {instance.name}: {self.quantity} = {instance.prediction}"
+        if instance.passages:
+            return [head, f"    {instance.excerpt}", f"    {listing}"]
+        width = max(map(len, weights.values()), default=0)
+        cells = instance.values.items()
+        return [head, *(f"    {weights.get(j, ''):>{width}}  {j} = {value}" for j, value in cells)]
 
 
 def color(weight: float) -> str:

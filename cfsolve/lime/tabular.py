@@ -18,7 +18,7 @@ from cfsolve.arrays import Floats
 from cfsolve.errors import DataError
 from cfsolve.lime.bins import Bin, Bins
 from cfsolve.lime.explainer import Instance, LimeExplainer, LimeOptions, Neighborhood
-from cfsolve.lime.explanation import Explanation
+from cfsolve.lime.explanation import TabularExplanation
 from cfsolve.lime.outputs import LabeledModel, Output
 from cfsolve.lime.sampling import LEVELS, sobol
 from cfsolve.models import Model, as_frame, load_model
@@ -31,7 +31,7 @@ BOOST = 0.125  # this share of the samples takes the row's own value instead
 Boosts = tuple[tuple[int, float | None], ...]  # columns with the row's values; None for a gap
 
 
-class TabularExplainer(LimeExplainer[Explanation]):
+class TabularExplainer(LimeExplainer[TabularExplanation]):
     """Explains a model of tables by the conditions on a row that move its prediction.
 
     `model` is a fitted model, its file, or a function from a DataFrame to outputs. `inputs` names
@@ -89,7 +89,9 @@ class TabularExplainer(LimeExplainer[Explanation]):
             raise DataError(f"Row {table.index.tolist()[first]!r}: {faults[first]}")
         return rows
 
-    def _explain_all(self, instances: list[Instance], options: LimeOptions) -> list[Explanation]:
+    def _explain_all(
+        self, instances: list[Instance], options: LimeOptions
+    ) -> list[TabularExplanation]:
         rows = np.array([row for _, row in instances])
         alike: dict[Boosts, list[int]] = defaultdict(list)
         bins = [self._bins_holding(row) for row in rows]
@@ -104,7 +106,9 @@ class TabularExplainer(LimeExplainer[Explanation]):
             for i, own, output in zip(places, own_outputs, chosen, strict=True):
                 around = self._neighborhood(bins[i], samples, outputs, own)
                 fields = self._fit(around, output, options.features)
-                explanations[i] = Explanation(instances[i][0], **fields)
+                cells = zip(self.schema.columns, rows[i].tolist(), strict=True)
+                values = {column.name: column.decode(cell) for column, cell in cells}
+                explanations[i] = TabularExplanation(instances[i][0], **fields, values=values)
         return [explanations[i] for i in range(len(rows))]
 
     def _bins_holding(self, row: Floats) -> list[Bin]:

@@ -20,6 +20,10 @@ def praise(texts):
     return [[0.1, 0.9] if "отлично" in text else [0.8, 0.2] for text in texts]
 
 
+def grades(rows):
+    return np.eye(3)[np.digitize(rows.income, [55, 105])]
+
+
 def red_corner(batch):
     assert batch.shape[1:] == (24, 32, 3) and batch.dtype == np.uint8
     return batch[:, :4, :4, 0].mean(axis=(1, 2))
@@ -78,6 +82,14 @@ def test_pick():
         assert weights["housing"] == pytest.approx(-0.1 if row % 2 else 0.1, abs=0.01)
     [found] = answers(f"pick --model {HERE}:praise --data reviews.csv --text-column review")
     assert found["chosen"] == [1, 0]
+    assert (found["label"], found["predictions"]) == (1, [0.9, 0.2])
+    assert found["texts"] == ["всё отлично, да", "так себе"]
+
+
+def test_a_pick_among_three_classes_is_for_the_commonest_and_says_so():
+    line = f"pick --model {HERE}:grades --data loans.csv --samples 256 --budget 40"
+    assert answers(line) == answers(f"{line} --label 2") != answers(f"{line} --label 0")
+    assert "class 2" in run(line).stderr and not run(f"{line} --label 0").stderr
 
 
 @pytest.mark.parametrize(

@@ -72,14 +72,18 @@ def test_a_budget_beyond_the_candidates_and_weights_of_zero():
     assert (nothing.chosen, nothing.coverage) == (["a"], 0)
 
 
-def test_each_row_is_picked_by_its_own_class():
+def test_three_classes_are_not_mixed():
     """marcotcr/lime#311: the pick read class 1, whatever was predicted."""
     data = pd.DataFrame(np.random.default_rng(2).normal(size=(300, 3)), columns=list("abc"))
     model = LogisticRegression().fit(data, data.to_numpy().argmax(axis=1))
     rows = pd.DataFrame([[3.0, 0, 0], [0, 0, 3.0]], columns=data.columns)
     explanations = TabularExplainer(model, data).explain_many(rows, features=1, samples=512)
     assert [each.label for each in explanations] == [0, 2]
-    assert sorted(pick(explanations, 2).matrix.columns) == ["a", "c"]
+    with pytest.raises(UsageError, match=r"P\(0\), P\(2\).*label="):
+        pick(explanations, 2)
+    for each, feature in zip(explanations, "ac", strict=True):
+        picked = pick([each])
+        assert (picked.label, picked.matrix.columns.tolist()) == (each.label, [feature])
 
 
 def test_ids_locate_the_explained_rows():
