@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from cfsolve.errors import CfsolveError, DataError, ModelError, SolverError, SpecError, UsageError
 
 if TYPE_CHECKING:
-    from cfsolve.audit import verify
     from cfsolve.display.plots import plot_frontier
     from cfsolve.explainer import Explainer
     from cfsolve.models import load_model
-    from cfsolve.proof import Certificate, Verdict
+    from cfsolve.proof import Verdict
+    from cfsolve.proof.writer import Certificate
     from cfsolve.result import Loosening, Plan, Result, Status, WhyNot
+    from cfsolve.verification import verify
 
 __all__ = [
     "Certificate",
@@ -36,9 +37,9 @@ __all__ = [
 # Imported on first use, so that `import cfsolve` and `cfsolve --help` stay instant.
 _HOMES = {
     "Explainer": "cfsolve.explainer",
-    "Certificate": "cfsolve.proof",
+    "Certificate": "cfsolve.proof.writer",
     "Verdict": "cfsolve.proof",
-    "verify": "cfsolve.audit",
+    "verify": "cfsolve.verification",
     "load_model": "cfsolve.models",
     "plot_frontier": "cfsolve.display.plots",
     **dict.fromkeys(("Loosening", "Plan", "Result", "Status", "WhyNot"), "cfsolve.result"),

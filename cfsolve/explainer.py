@@ -157,7 +157,7 @@ class Explainer:
         `by` names a column to compare groups by. `options` are `jobs`, `scheduler`, `progress`
         and those of `explain`. Running it again resumes an audit that was cut short.
         """
-        from cfsolve.audit import run_audit
+        from cfsolve.audit.run import run_audit
 
         return run_audit(self, rows, by=by, out=out, **options)
 

@@ -1,16 +1,22 @@
 """What one row's certificate comes to, and its line in the results table."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
-
-from cfsolve.audit.folder import WHY_NOT, Folder, certificate_name
-from cfsolve.audit.register import Entry
+from cfsolve.arrays import Floats
+from cfsolve.audit.folder import REGISTER, Folder, certificate_name
+from cfsolve.audit.manifest import stored_option
+from cfsolve.audit.register import Entry, digest_of
 from cfsolve.display import csv_safe, printable
 from cfsolve.display.wording import exact
+from cfsolve.errors import CfsolveError
+from cfsolve.problem.actions import ActionSet
+from cfsolve.problem.domain import Domain
+from cfsolve.problem.judge import Task
 from cfsolve.proof.certificate import MAX_BYTES, parse
 from cfsolve.proof.verdict import Flaw
+from cfsolve.proof.verifier import Finding, run_untimed
 
 
 class Outcome(StrEnum):
@@ -32,7 +38,7 @@ _COLUMNS = (
 
 
 class Answer(NamedTuple):
-    result: dict[str, Any]  # `Result.to_dict()`
+    result: dict[str, Any]  # as the certificate states it
     proved: bool
 
     @property
@@ -48,38 +54,52 @@ class Answer(NamedTuple):
         return Outcome.UNDECIDED
 
 
-def stored_answer(folder: Folder, position: int) -> Answer:
-    """What a certificate says, if it is whole. It is not verified."""
-    result = parse(folder.read(certificate_name(position), MAX_BYTES)).result
-    return Answer(result.model_dump(mode="json"), result.has_proof)
+def stated_result(folder: Folder, position: int) -> dict[str, Any]:
+    """What a certificate claims. It is not verified."""
+    return parse(folder.read(certificate_name(position), MAX_BYTES)).result.claimed()
 
 
-class Opening(BaseModel):
-    """A limit whose loosening opens a plan: a `Loosening` without that plan."""
+def accepted_answer(
+    finding: Finding, entry: Entry, options: Mapping[str, Any], domain: Domain
+) -> Answer:
+    """The answer of a certificate that passes, and is about this row and the audit's question."""
+    verdict, document = finding
+    if document is None:
+        raise Flaw(verdict.failure)
+    result = document.result
+    is_same_row = document.row is None or digest_of(document.row, domain.schema) == entry.digest
+    if result.index != entry.label or not is_same_row:
+        raise Flaw(f"It is about another row than its line of {REGISTER}.")
+    methods: tuple[str, ...] = (
+        ("search", "milp") if options["method"] == "auto" else (options["method"],)
+    )
+    if is_black_box(domain, options):
+        methods = ("lime", "enumeration")
+    agrees = {
+        "budget": result.budget == stored_option(options["budget"]),
+        "penalty": result.penalty == options["penalty"],
+        "number of plans": document.plans_asked == options["plans"],
+        "method": result.method in methods,
+    }
+    for option, is_same in agrees.items():
+        if not is_same:
+            raise Flaw(f"It answers another question than the audit: its {option} differs.")
+    return Answer(result.to_dict(), result.has_proof)
 
-    feature: str | None
-    key: str
-    allowed: Any
-    needed: Any
-    text: str
+
+def is_black_box(domain: Domain, options: Mapping[str, Any]) -> bool:
+    return options["method"] == "lime" or not domain.is_read
 
 
-class Blocked(BaseModel):
-    """What stands in the way of a sampled row with no recourse."""
+def retested(domain: Domain, rows: Floats) -> list[float | None]:
+    """The model's prediction for each encoded row; None for one that truly cannot be used."""
 
-    position: int
-    loosenings: list[Opening]
-    complete: bool
+    def retest(row: Floats) -> Task[float]:
+        ActionSet(domain, row)
+        return float((yield row[None]).prediction[0])
 
-
-def read_blocked(folder: Folder, positions: list[int]) -> list[Blocked]:
-    try:
-        found = TypeAdapter(list[Blocked]).validate_python(folder.read_json(WHY_NOT))
-    except ValidationError:
-        raise Flaw(f"{WHY_NOT} is not a list of blocked rows.") from None
-    if [each.position for each in found] != positions:
-        raise Flaw(f"{WHY_NOT} is not about the sampled rows.")
-    return found
+    outcomes = run_untimed(domain, [retest(row) for row in rows])
+    return [None if isinstance(each, CfsolveError) else each for each in outcomes]
 
 
 def table_header(by: str | None) -> list[str]:

@@ -1,14 +1,19 @@
 """The work on one batch of an audit: keep what an earlier run left, and make the rest."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from cfsolve.audit.answers import Answer
+from cfsolve.audit.answers import Answer, accepted_answer, is_black_box, retested
 from cfsolve.audit.register import Entry
-from cfsolve.proof.certificate import parse
+from cfsolve.problem.actions import ActionSet
+from cfsolve.problem.domain import Domain
 from cfsolve.proof.verdict import Flaw
+from cfsolve.proof.verifier import check_certificates
+from cfsolve.proof.writer import Certificate, heading_of, write_certificate
+from cfsolve.result import Status
 
 if TYPE_CHECKING:
     from cfsolve.explainer import Explainer
@@ -22,16 +27,28 @@ def certify_batch(
     explainer: "Explainer",
 ) -> list[tuple[bytes | None, Answer]]:
     """For each row: its new certificate, or None if the one in `left` stays, and its answer."""
-    kept = {}
-    for i, text in left.items():
+    domain = explainer.domain
+    done: dict[int, tuple[bytes | None, Answer]] = {}
+    for i, finding in zip(left, check_certificates(domain, list(left.values())), strict=True):
         with suppress(Flaw):
-            result = parse(text).result
-            if result.status != "error" and result.index == entries[i].label:
-                kept[i] = None, Answer(result.model_dump(mode="json"), result.has_proof)
-    if len(kept) == len(entries):
-        return list(kept.values())
-    return [
-        kept.get(i)
-        or (each.to_json().encode() + b"\n", Answer(each.result.to_dict(), each.is_proved))
-        for i, each in enumerate(explainer.certify_many(table, **options))
-    ]
+            answer = accepted_answer(finding, entries[i], options, domain)
+            if answer.result["status"] != Status.ERROR:  # those are always tried again
+                done[i] = None, answer
+    if len(done) < len(entries):
+        # The whole batch, since a model's last bits depend on it.
+        for i, made in enumerate(explainer.certify_many(table, **options)):
+            is_doubtful = made.result.status == Status.ERROR and entries[i].digest is not None
+            if is_doubtful and not is_black_box(domain, options):
+                made = _undecided(made, table.iloc[[i]], options["plans"], domain)
+            text = made.to_json().encode() + b"\n"
+            done.setdefault(i, (text, Answer(made.stated, made.is_proved)))
+    return [done[i] for i in range(len(entries))]
+
+
+def _undecided(failed: Certificate, row: pd.DataFrame, plans: int, domain: Domain) -> Certificate:
+    """A row that the model scores is in need, even if the work on it failed. It stays counted."""
+    rows, _ = domain.schema.encode(row)
+    if (prediction := retested(domain, rows)[0]) is None:
+        return failed
+    result = replace(failed.result, status=Status.UNKNOWN, prediction=prediction, lower_bound=0.0)
+    return write_certificate(heading_of(domain), plans, result, ActionSet(domain, rows[0]))

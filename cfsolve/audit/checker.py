@@ -1,92 +1,97 @@
-"""Check a certificate, or a whole audit folder. Nothing here loads a solver."""
+"""Check a whole audit folder. Nothing here loads a solver."""
 
 import csv
 import hashlib
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
 from cfsolve.audit import folder as files
-from cfsolve.audit.answers import Answer, read_blocked, stored_answer, table_header, table_line
-from cfsolve.audit.folder import Folder, certificate_name, installed
-from cfsolve.audit.provenance import Provenance
-from cfsolve.audit.register import Entry, digest_of
+from cfsolve.audit.answers import (
+    Answer,
+    accepted_answer,
+    is_black_box,
+    stated_result,
+    table_header,
+    table_line,
+)
+from cfsolve.audit.blocked import read_blocked
+from cfsolve.audit.folder import Folder, certificate_name
+from cfsolve.audit.manifest import installed
+from cfsolve.audit.provenance import Provenance, retest_refused
+from cfsolve.audit.register import Entry
 from cfsolve.audit.summary import Tally
-from cfsolve.errors import DataError, UsageError
-from cfsolve.proof import MAX_BYTES, Verdict, Verifier
+from cfsolve.errors import DataError
+from cfsolve.problem.domain import Domain
+from cfsolve.proof import MAX_BYTES, Verdict
+from cfsolve.proof.fingerprints import fingerprints, spec_fingerprint
+from cfsolve.proof.migration import migrated_summary
 from cfsolve.proof.verdict import Flaw
+from cfsolve.proof.verifier import Finding, check_certificates
 from cfsolve.report import report_html
 
 BATCH = 128  # certificates that share each call to the model
 _LONGEST_LINE = 2**20
 
+Progress = Callable[[int, int], object]
 
-def verify(
-    path: str | os.PathLike[str],
-    model: Any,
-    data: Any,
-    spec: Any,
-    *,
-    rows: Any = None,
-    progress: Any = None,
+
+def check_audit(
+    path: str | os.PathLike[str], domain: Domain, rows: Any, progress: Progress | None
 ) -> Verdict:
-    """Check a certificate file or an audit folder against the real model, data and spec.
-
-    Parameters
-    ----------
-    rows
-        For a folder: the rows that were to be audited, in any form that `audit` takes. Without
-        them, the rows and their groups are looked for in the data.
-    progress
-        For a folder: called with the rows checked and the rows in all.
-    """
-    if not isinstance(path, str | os.PathLike):
-        raise UsageError("Give the path of an audit's folder, or of a certificate that was saved.")
-    if not Path(path).exists():
-        raise DataError(f"There is no {path}. Name a certificate, or an audit's folder.")
-    if not Path(path).is_dir():
-        if rows is not None:
-            raise UsageError("`rows` goes with an audit's folder. Leave it out for a certificate.")
-        return Verifier(model, data, spec).check_file(path)
-    check = _Check(Folder(path), Verifier(model, data, spec), progress or (lambda *_: None))
+    check = _Check(Folder(path), domain, progress or (lambda *_: None))
     try:
-        proved = check.run(rows)
+        # The rows are read again if some are said to be unusable.
+        return check.run(list(rows) if isinstance(rows, Iterator) else rows)
     except Flaw as flaw:
         return Verdict(False, confirmed=tuple(check.confirmed), failure=str(flaw))
+    except RecursionError:
+        return Verdict(False, failure="A file of the audit is nested too deeply.")
     except OSError as error:
         raise DataError(f"Cannot read the audit {path}: {error}.") from None
-    return Verdict(True, proved, tuple(check.confirmed), tuple(check.unproved))
 
 
 class _Check:
-    def __init__(self, folder: Folder, verifier: Verifier, progress: Any) -> None:
-        self.folder, self.verifier, self.progress = folder, verifier, progress
+    def __init__(self, folder: Folder, domain: Domain, progress: Progress) -> None:
+        self.folder, self.domain, self.progress = folder, domain, progress
         self.confirmed: list[str] = []
         self.unproved: list[str] = []
+        self.unchecked = ["the record's dates, versions and limits on time and calls"]
+        self.refused: dict[str, int] = {}  # by digest, `error` rows whose cells are sound
 
-    def run(self, rows: Any) -> bool:
-        """Whether every row's status is proved. The quick checks come first."""
+    def run(self, rows: Any) -> Verdict:
+        """The quick checks come first."""
         self.manifest = manifest = self.folder.manifest()
-        if not (self.folder.path / files.SUMMARY).exists():
-            raise Flaw(
-                f"The audit is unfinished: it has no {files.SUMMARY}. Run it again to resume."
-            )
-        for name, fingerprint in self.verifier.fingerprints.items():
-            if manifest.fingerprints.get(name) != fingerprint:
+        self.options, summary = dict(manifest.options), self.folder.summary()
+        for name, fingerprint in fingerprints(self.domain, manifest.version).items():
+            if getattr(manifest.fingerprints, name) != fingerprint:
                 raise Flaw(f"The audit was made with another {name}.")
         self.confirmed.append("the audit was made with this model, data and spec")
         self._check_files()
-        provenance = Provenance(self.verifier.domain, manifest.by, self._entries)
+        provenance = Provenance(self.domain, manifest.by, self._entries)
         provenance.check(rows, manifest.whole_data)
         self.confirmed += provenance.confirmed
-        summary = self._check_summary(self._check_rows())
+        tally = self._check_rows()
+        # A black box may be a service that was down, and is up again.
+        if self.refused and not is_black_box(self.domain, self.options):
+            retest_refused(self.domain, rows, self.refused)
+        self._check_summary(summary, tally)
         self.unproved += provenance.unproved
-        self._check_report(summary)
-        return sum(summary["proved"].values()) == manifest.audited
+        is_shown = self._check_report(summary)
+        return Verdict(
+            True,
+            sum(summary["proved"].values()),
+            manifest.audited,
+            tuple(self.confirmed),
+            tuple(self.unproved),
+            tuple(self.unchecked),
+            doubts_report=provenance.doubts_groups or not is_shown,
+        )
 
     def _entries(self) -> Iterator[Entry]:
         with self.folder.file(files.REGISTER).open("rb") as file:
@@ -122,8 +127,8 @@ class _Check:
                 table, header = csv.reader(file), table_header(by)
                 if next(table, None) != header:
                     raise Flaw(f"{files.RESULTS} does not have the audit's columns.")
-                for position, (entry, verdict) in enumerate(self._verdicts()):
-                    answer = self._answer(position, entry, verdict)
+                for position, (entry, finding) in enumerate(self._findings()):
+                    answer = self._answer(position, entry, finding)
                     line = table_line(position, entry, answer, by)
                     _check_line(position, header, next(table, None), line)
                     tally.add(position, entry, answer)
@@ -133,7 +138,7 @@ class _Check:
                 raise Flaw(f"{files.RESULTS} cannot be read: {error}.") from None
         return tally
 
-    def _verdicts(self) -> Iterator[tuple[Entry, Verdict]]:
+    def _findings(self) -> Iterator[tuple[Entry, Finding]]:
         entries, done, total = self._entries(), 0, self.manifest.audited
         while done < total:
             self.progress(done, total)
@@ -142,58 +147,51 @@ class _Check:
                 texts.append(self.folder.read(certificate_name(done), MAX_BYTES))
                 done, size = done + 1, size + len(texts[-1])
             yield from zip(
-                islice(entries, len(texts)), self.verifier.check_many(texts), strict=True
+                islice(entries, len(texts)), check_certificates(self.domain, texts), strict=True
             )
         self.progress(total, total)
 
-    def _answer(self, position: int, entry: Entry, verdict: Verdict) -> Answer:
-        name, result = certificate_name(position), verdict.result
-        if not verdict.ok or result is None:
-            raise Flaw(f"{name}: {verdict.failure}")
-        is_same_row = result["status"] == "error" or (
-            digest_of(verdict.row or {}, self.verifier.domain.schema) == entry.digest
-        )
-        if result["index"] != entry.label or not is_same_row:
-            raise Flaw(f"{name} is about another row than line {position + 1} of {files.REGISTER}.")
-        for option in ("budget", "penalty"):
-            if result[option] != self.manifest.options.get(option):
-                raise Flaw(f"{name} answers another question than the audit: its {option} differs.")
-        return Answer(result, verdict.proved)
+    def _answer(self, position: int, entry: Entry, finding: Finding) -> Answer:
+        try:
+            answer = accepted_answer(finding, entry, self.options, self.domain)
+        except Flaw as flaw:
+            raise Flaw(f"{certificate_name(position)}: {flaw}") from None
+        if answer.result["status"] == "error" and entry.digest is not None:
+            self.refused.setdefault(str(entry.digest), position)
+        return answer
 
-    def _check_summary(self, tally: Tally) -> dict[str, Any]:
-        folder, why_not = self.folder, read_blocked(self.folder, tally.sampled())
-        domain = self.verifier.domain
-        summary = tally.summary(domain, why_not, lambda p: stored_answer(folder, p).result)
-        proved, statuses = sum(summary["proved"].values()), summary["statuses"]
-        self.confirmed.append(
-            f"every certificate is about its row and passes; the status of {proved:,} is proved"
-        )
-        for status, count in statuses.items():
+    def _check_summary(self, stored: Any, tally: Tally) -> None:
+        folder, why_not = self.folder, read_blocked(self.folder, tally.sampled(), self.domain)
+        summary = tally.summary(self.domain, why_not, partial(stated_result, folder))
+        self.confirmed.append("every certificate is about its row, and passes")
+        for status, count in summary["statuses"].items():
             if left := count - summary["proved"][status]:
-                self.unproved.append(f"no proof of the status {status!r} for {left:,} of the rows")
+                self.unproved.append(
+                    f"the status {status!r} of {left:,} of the rows, and their messages"
+                )
         if why_not:
-            self.unproved.append(
-                "which limits block the rows with no recourse: that is not certified"
-            )
-        stored = folder.read_json(files.SUMMARY)
+            self.unchecked.append("which limits block the rows with no recourse")
+        if self.manifest.version == 1:
+            summary = migrated_summary(summary)
+        # A spec may be written in several ways.
+        spec = stored.get("spec") if isinstance(stored, dict) else None
+        if isinstance(spec, dict) and spec_fingerprint(spec) == self.manifest.fingerprints.spec:
+            summary["spec"] = spec
         if (place := _difference(stored, summary, "")) is not None:
             raise Flaw(
                 f"{files.SUMMARY} does not match the certificates{place and ', at ' + place[1:]}."
             )
         self.confirmed.append(f"{files.RESULTS} and {files.SUMMARY} match the certificates")
-        return stored
 
-    def _check_report(self, summary: dict[str, Any]) -> None:
-        stored, made_by = (
-            self.folder.read(files.REPORT),
-            self.manifest.runs[-1].versions.get("cfsolve"),
-        )
-        if stored.replace(b"\r\n", b"\n") == report_html(summary).encode():
+    def _check_report(self, summary: dict[str, Any]) -> bool:
+        if self.folder.read(files.REPORT).replace(b"\r\n", b"\n") == report_html(summary).encode():
             self.confirmed.append(f"{files.REPORT} shows that summary")
-        elif made_by == installed("cfsolve"):
-            raise Flaw(f"{files.REPORT} is not the report of {files.SUMMARY}.")
-        else:
-            self.unproved.append(f"{files.REPORT}, which another release ({made_by}) drew")
+            return True
+        cure = "Do not rely on it: draw it again with `cfsolve report`"
+        if self.manifest.runs[-1].versions.get("cfsolve") == installed("cfsolve"):
+            raise Flaw(f"{files.REPORT} is not the report of {files.SUMMARY}. {cure}.")
+        self.unproved.append(f"{files.REPORT}, said to be drawn by another release. {cure}")
+        return False
 
 
 def _check_line(

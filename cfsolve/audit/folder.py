@@ -1,21 +1,25 @@
-"""The audit folder, version 1. Every later release must open it; docs/audits.md describes it."""
+"""The audit folder. Every later release must open it; docs/audits.md describes it."""
 
 import json
 import os
-import platform
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
-from importlib.metadata import PackageNotFoundError, version
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from filelock import FileLock, Timeout
+from jinja2 import TemplateError
+from pydantic import ValidationError
 
-from cfsolve.errors import UsageError
+from cfsolve.audit.manifest import Manifest
+from cfsolve.errors import DataError, UsageError
 from cfsolve.files import write_file
+from cfsolve.problem.domain import Domain
 from cfsolve.proof.certificate import MAX_BYTES
+from cfsolve.proof.fingerprints import fingerprints
+from cfsolve.proof.migration import MALFORMED, migrated_summary
 from cfsolve.proof.verdict import Flaw
+from cfsolve.report import report_html
 
 RESUME = "What is finished is kept: run the same audit again to resume it."
 MANIFEST = "audit.json"
@@ -28,59 +32,7 @@ SUMMARY = "summary.json"  # written last: with it, the audit is finished
 
 MOST_BYTES = 2**26  # of any file that is read whole
 _DRAFTS = ".*.part"
-_LIBRARIES = (
-    *("cfsolve", "numpy", "pandas", "numba", "highspy"),
-    *("scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "catboost", "optbinning"),
-)
-
-
-class Run(BaseModel):
-    """When an audit began, or went on with other software."""
-
-    date: str
-    versions: dict[str, str]
-
-    @classmethod
-    def now(cls) -> "Run":
-        found = {name: installed(name) for name in _LIBRARIES}
-        versions = {name: number for name, number in found.items() if number}
-        versions["python"] = platform.python_version()
-        return cls(date=datetime.now(UTC).date().isoformat(), versions=versions)
-
-
-class Manifest(BaseModel):
-    """What was asked. It is written before any answer."""
-
-    format: Literal["cfsolve-audit"]
-    version: Literal[1]
-    fingerprints: dict[str, str]  # of the model, the data and the spec
-    audited: Annotated[int, Field(ge=1)]  # rows
-    whole_data: bool  # whether the rows were not given, and so are the data's
-    register_sha256: str
-    by: str | None
-    options: dict[str, Any]
-    runs: Annotated[list[Run], Field(min_length=1)]
-
-    def identity(self) -> dict[str, Any]:
-        """What must stay the same for an audit to be resumed, each under its name for people."""
-        return {
-            **self.fingerprints,
-            **{f"`{name}`": value for name, value in self.options.items()},
-            "group column": self.by,
-            "set of rows": self.register_sha256,
-        }
-
-
-def installed(library: str) -> str | None:
-    try:
-        return version(library)
-    except PackageNotFoundError:
-        return None
-
-
-def stored_option(value: Any) -> Any:
-    """An option as JSON can hold it."""
-    return "inf" if value == float("inf") else value.item() if hasattr(value, "item") else value
+_LOCK = ".lock"
 
 
 def certificate_name(position: int) -> str:
@@ -92,33 +44,53 @@ class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
 
-    def claim(self, wanted: Manifest) -> Manifest:
-        """Begin an audit here, or take up the same one. Anything else is left untouched."""
+    @contextmanager
+    def claimed(self, wanted: Manifest, domain: Domain) -> Iterator[Manifest]:
+        """Begin an audit here, or take up the same one, and keep other runs out meanwhile."""
+        self._continued(wanted, domain)  # a folder that is refused is left untouched
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            # The system holds this lock for the process, so a run that is killed leaves none.
+            lock = FileLock(self.path / _LOCK).acquire(timeout=0)
+        except Timeout:
+            raise UsageError(
+                f"Another audit is running in {self.path}. Let it finish, or name another folder."
+            ) from None
+        with lock:
+            try:
+                manifest = self._continued(wanted, domain)
+                for draft in self.path.glob(_DRAFTS):  # left by a run that was killed
+                    draft.unlink()
+                self.write_json(MANIFEST, manifest.to_dict())
+                yield manifest
+            finally:
+                with suppress(OSError):
+                    (self.path / _LOCK).unlink()
+
+    def _continued(self, wanted: Manifest, domain: Domain) -> Manifest:
+        """The manifest with which to go on. Raises if the folder holds anything else."""
         cure = "Name a new or empty folder."
         if self.path.exists() and not self.path.is_dir():
             raise UsageError(f"{self.path} is a file. {cure}")
-        manifest = wanted
-        if any(not entry.match(_DRAFTS) for entry in self.path.glob("*")):
-            try:
-                manifest = self.manifest()
-            except Flaw as flaw:
+        if all(entry.match(_DRAFTS) or entry.name == _LOCK for entry in self.path.glob("*")):
+            return wanted
+        try:
+            stored = self.manifest()
+        except Flaw as flaw:
+            raise UsageError(
+                f"{self.path} is not empty, and holds no audit to resume: {flaw} {cure}"
+            ) from None
+        was = stored.identity()
+        for name, value in (wanted.identity() | fingerprints(domain, stored.version)).items():
+            if was.get(name) != value:
                 raise UsageError(
-                    f"{self.path} is not empty, and holds no audit to resume: {flaw} {cure}"
-                ) from None
-            was = manifest.identity()
-            for name, value in wanted.identity().items():
-                if was.get(name) != value:
-                    raise UsageError(
-                        f"{self.path} holds an audit with another {name}. To resume it, give the "
-                        f"same model, data, spec, rows and options as before (see {MANIFEST}). "
-                        "For a new audit, name another folder."
-                    )
-            if manifest.runs[-1].versions != wanted.runs[0].versions:
-                manifest.runs += wanted.runs
-        for draft in self.path.glob(_DRAFTS):  # left by a run that was killed
-            draft.unlink()
-        self.write_json(MANIFEST, manifest.model_dump())
-        return manifest
+                    f"{self.path} holds an audit with another {name}. To resume it, give the "
+                    f"same model, data, spec, rows and options as before (see {MANIFEST}). "
+                    "For a new audit, name another folder."
+                )
+        is_new = stored.runs[-1].versions != wanted.runs[0].versions
+        runs = stored.runs + wanted.runs * is_new
+        return wanted.model_copy(update={"runs": runs, "whole_data": stored.whole_data})
 
     def manifest(self) -> Manifest:
         stored = self.read_json(MANIFEST)
@@ -127,8 +99,28 @@ class Folder:
         except ValidationError as error:
             place = error.errors()[0]["loc"]
         if place == ("version",):
-            raise Flaw(f"{MANIFEST} is not of version 1. Open it with a newer cfsolve.")
-        raise Flaw(f"{MANIFEST} has no valid `{'.'.join(map(str, place)) or 'format'}`.")
+            raise Flaw(f"{MANIFEST} is of a later version. Open it with a newer cfsolve.")
+        raise Flaw(f"{MANIFEST} has no valid `{place[0] if place else 'format'!s:.40}`.")
+
+    def summary(self) -> Any:
+        """summary.json, in the shape of the present version."""
+        version = self.manifest().version
+        if not (self.path / SUMMARY).exists():
+            raise Flaw(f"The audit is unfinished: it has no {SUMMARY}. Run it again to resume.")
+        stored = self.read_json(SUMMARY)
+        return migrated_summary(stored) if version == 1 else stored
+
+    def redraw_report(self) -> Path:
+        try:
+            page = report_html(self.summary())
+        except Flaw as flaw:
+            raise DataError(f"{self.path} holds no finished audit: {flaw}") from None
+        except (*MALFORMED, ArithmeticError, ValueError, StopIteration, TemplateError):
+            raise DataError(
+                f"{self.path / SUMMARY} is damaged. Run the audit again to mend it."
+            ) from None
+        write_file(self.path / REPORT, page)
+        return self.path / REPORT
 
     def file(self, name: str) -> Path:
         """The path of a file that must be there. A pipe or a device could be read for ever."""

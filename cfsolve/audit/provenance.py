@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import zip_longest
 from typing import Any
 
+from cfsolve.audit.answers import retested
+from cfsolve.audit.folder import certificate_name
 from cfsolve.audit.register import Entry, chunks, entries
 from cfsolve.labels import find_label
 from cfsolve.problem.domain import Domain
@@ -22,6 +24,7 @@ class Provenance:
     ) -> None:
         self._domain, self._by, self._audited = domain, by, audited
         self._has_groups = by is not None
+        self.doubts_groups = False  # whether a table that has the rows lacks their groups
         self.confirmed: list[str] = []
         self.unproved: list[str] = []
 
@@ -32,6 +35,7 @@ class Provenance:
             if stray := self._compare(zip_longest(self._audited(), self._entries(rows)), table):
                 raise Flaw(f"The groups are not those of {table}: {stray}.")
             self.confirmed.append(f"the audited rows are {table}: all of them, in order")
+            self.doubts_groups = self._by is not None and not self._has_groups
         elif pairs := self._in_data():
             stray = self._compare(pairs, "the data")
             self.confirmed.append("each audited row is a row of the data, and none comes twice")
@@ -40,6 +44,7 @@ class Provenance:
                     f"that no row is left out: these are {count:,} of the data's {total:,}. {_CURE}"
                 )
             if stray:
+                self.doubts_groups = True
                 self.unproved.append(f"the groups, which differ from the data's: {stray}. {_CURE}")
                 return
         else:
@@ -90,6 +95,20 @@ class Provenance:
         if not same_labels:
             self.unproved.append(f"the rows' index labels, which are not those of {table}")
         return stray
+
+
+def retest_refused(domain: Domain, rows: Any, refused: dict[str, int]) -> None:
+    """Rows with sound cells that are said to be unusable, by digest, must be so."""
+    for table in chunks(rows, domain, None):
+        digests = [str(entry.digest) for entry in entries(table, domain.schema, None)]
+        places = [i for i, digest in enumerate(digests) if digest in refused]
+        encoded, _ = domain.schema.encode(table.iloc[places])
+        for i, prediction in zip(places, retested(domain, encoded), strict=True):
+            if prediction is not None:
+                raise Flaw(
+                    f"{certificate_name(refused[digests[i]])} says that its row cannot be used, "
+                    "yet the model scores it. Run the audit again to answer it."
+                )
 
 
 def _identity(entry: Entry) -> str:

@@ -16,6 +16,7 @@ from cfsolve.display.wording import exact
 from cfsolve.errors import DataError, suggest
 from cfsolve.labels import find_label
 from cfsolve.problem.domain import Domain
+from cfsolve.proof.fingerprints import canonical
 from cfsolve.result import json_value
 from cfsolve.tables.files import CHUNK, blamed_on, read_rows
 from cfsolve.tables.rows import as_rows
@@ -73,7 +74,7 @@ def group_column(table: pd.DataFrame, by: Any) -> pd.Series:
 def entries(table: pd.DataFrame, schema: Schema, by: Any) -> list[Entry]:
     rows, faults = schema.encode(table)
     groups = [None] * len(table) if by is None else map(_group, group_column(table, by).tolist())
-    lines = zip(table.index.tolist(), groups, _canonical(rows), strict=True)
+    lines = zip(table.index.tolist(), groups, canonical(rows), strict=True)
     return [
         Entry(json_value(label), group, None if i in faults else _digest(row))
         for i, (label, group, row) in enumerate(lines)
@@ -88,12 +89,7 @@ def digest_of(row: Mapping[str, Any], schema: Schema) -> str:
         if value is not None and column.levels is not None:
             value = json_value(column.levels).index(value)
         encoded.append(value)
-    return _digest(_canonical(np.array(encoded, dtype=float)))
-
-
-def _canonical(rows: Floats) -> Floats:
-    """One pattern of bits for a gap, and one for 0, on every platform."""
-    return np.where(np.isnan(rows), np.inf, rows + 0.0).astype("<f8")
+    return _digest(canonical(np.array(encoded, dtype=float)))
 
 
 def _digest(row: Floats) -> str:

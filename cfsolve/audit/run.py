@@ -15,23 +15,19 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from cfsolve.audit import folder as files
-from cfsolve.audit.answers import (
-    Answer,
-    Blocked,
-    read_blocked,
-    stored_answer,
-    table_header,
-    table_line,
-)
+from cfsolve.audit.answers import Answer, stated_result, table_header, table_line
+from cfsolve.audit.blocked import Blocked, read_blocked
 from cfsolve.audit.certifying import certify_batch
-from cfsolve.audit.folder import RESUME, Folder, Manifest, Run, certificate_name, stored_option
+from cfsolve.audit.folder import RESUME, Folder, certificate_name
+from cfsolve.audit.manifest import Manifest, Options, Run, stored_option
 from cfsolve.audit.register import Entry, chunks
 from cfsolve.audit.spool import Spool
 from cfsolve.audit.summary import Tally
 from cfsolve.checks import check_count
 from cfsolve.errors import CfsolveError, UsageError
 from cfsolve.files import replacing, write_file
-from cfsolve.proof import fingerprints
+from cfsolve.proof.certificate import Fingerprints
+from cfsolve.proof.fingerprints import fingerprints
 from cfsolve.proof.verdict import Flaw
 from cfsolve.recourse.request import Request
 from cfsolve.report import report_html, summary_text
@@ -114,14 +110,17 @@ def run_audit(
     try:
         with _workers(explainer, jobs, scheduler) as workers, tempfile.TemporaryFile() as file:
             spool = Spool(file, chunks(rows, domain, by), domain.schema, by)
-            tally = Tally(folder.claim(_manifest(explainer, spool, options, rows is None)))
-            _write_rows(folder, spool, _answers(folder, spool, workers, options, progress), tally)
-            why_not = _why_not(folder, spool, workers, options, tally.sampled())
-        summary = tally.summary(domain, why_not, lambda p: stored_answer(folder, p).result)
+            with folder.claimed(
+                _manifest(explainer, spool, options, rows is None), domain
+            ) as asked:
+                tally, answers = Tally(asked), _answers(folder, spool, workers, options, progress)
+                _write_rows(folder, spool, answers, tally)
+                why_not = _why_not(folder, spool, workers, options, tally.sampled())
+                summary = tally.summary(domain, why_not, partial(stated_result, folder))
+                write_file(folder.path / files.REPORT, report_html(summary))
+                folder.write_json(files.SUMMARY, summary)
     except (OSError, Flaw) as error:
         raise CfsolveError(f"The audit in {out} cannot go on: {error}. {RESUME}") from error
-    write_file(folder.path / files.REPORT, report_html(summary))
-    folder.write_json(files.SUMMARY, summary)
     return Audit(folder.path, summary)
 
 
@@ -152,13 +151,13 @@ def _manifest(
 ) -> Manifest:
     return Manifest(
         format="cfsolve-audit",
-        version=1,
-        fingerprints=fingerprints(explainer.domain),
+        version=2,
+        fingerprints=Fingerprints(**fingerprints(explainer.domain)),
         audited=spool.rows,
         whole_data=whole_data,
         register_sha256=spool.sha256,
         by=spool.by,
-        options={name: stored_option(value) for name, value in options.items()},
+        options=Options(**{name: stored_option(value) for name, value in options.items()}),
         runs=[Run.now()],
     )
 
@@ -223,7 +222,7 @@ def _why_not(
     folder: Folder, spool: Spool, workers: Workers, options: dict[str, Any], positions: list[int]
 ) -> list[Blocked]:
     with suppress(Flaw):
-        return read_blocked(folder, positions)
+        return read_blocked(folder, positions, workers.explainer.domain)
     table = spool.take(positions) if positions else pd.DataFrame()
     seconds = min(options["time_limit"], WHY_NOT_SECONDS)
     parts = (slice(i, i + WHY_NOT_BATCH) for i in range(0, len(positions), WHY_NOT_BATCH))

@@ -12,8 +12,10 @@ import numpy as np
 
 from cfsolve.arrays import Floats
 from cfsolve.audit import intervals
-from cfsolve.audit.answers import IN_NEED, Answer, Blocked, Outcome
-from cfsolve.audit.folder import Manifest, certificate_name
+from cfsolve.audit.answers import IN_NEED, Answer, Outcome
+from cfsolve.audit.blocked import Blocked
+from cfsolve.audit.folder import certificate_name
+from cfsolve.audit.manifest import Manifest
 from cfsolve.audit.register import Entry
 from cfsolve.display.wording import exact
 from cfsolve.lime import pick
@@ -140,7 +142,7 @@ class Tally:
         for group in groups:
             group["gaps"] = None if group is groups[0] else _gaps(group, groups[0])
         return {
-            **self.manifest.model_dump(),
+            **self.manifest.to_dict(),
             **self._all.figures(samples[0]),
             "histogram": _histogram(np.asarray(self._all.costs)),
             "groups": groups,
@@ -210,12 +212,11 @@ def _gaps(group: Json, reference: Json) -> Json:
 
 def _limits(sample: list[Blocked]) -> Json:
     """For each limit, in how many sampled rows loosening it alone would open a plan."""
-    opens, examples = Counter[Limit](), dict[Limit, str]()
+    opens, examples = Counter[Limit](), dict[Limit, Any]()
     for record in sample:
-        for each in record.loosenings:
-            subject = str(each.allowed) if each.key == "rules" else each.feature
-            opens[subject, each.key] += 1
-            examples.setdefault((subject, each.key), each.text)
+        for limit, amount in {each.limit: each.amount for each in record.loosenings}.items():
+            opens[limit] += 1
+            examples.setdefault(limit, amount)
     closed = sum(record.complete and not record.loosenings for record in sample)
     return {
         "sample": len(sample),
@@ -227,7 +228,7 @@ def _limits(sample: list[Blocked]) -> Json:
                 "key": limit[1],
                 "rows": count,
                 "share": intervals.share(count, len(sample)),
-                "example": examples[limit],
+                "needed": examples[limit],
             }
             for limit, count in sorted(opens.items(), key=_commonest_first)
         ],

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from cfsolve.cli.audit import audit, verify
+from cfsolve.cli.audit import audit, report, verify
 from cfsolve.cli.demo import demo
 from cfsolve.cli.explain import explain
 from cfsolve.cli.init import init
@@ -40,6 +40,7 @@ app.command()(init)
 app.command()(explain)
 app.command()(audit)
 app.command()(verify)
+app.command()(report)
 app.command()(lime)
 app.command()(pick)
 

@@ -1,4 +1,4 @@
-"""`cfsolve audit` and `cfsolve verify`."""
+"""`cfsolve audit`, `cfsolve verify` and `cfsolve report`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -80,18 +80,37 @@ def verify(
     trust_pickle: options.TrustPickle = False,
 ) -> None:
     """Check a certificate or an audit, without searching again."""
-    from cfsolve.audit import verify as check
+    from cfsolve.verification import verify as check
 
     opened = open_all(model, data, spec, trust_pickle)
     with _stages("Reading", "Verifying", "Checking the summary") as advance:
         verdict = check(path, *opened, rows=rows, progress=advance)
     if as_json:
-        parts = ("ok", "proved", "confirmed", "unproved", "failure")
+        parts: tuple[str, ...] = (
+            "ok",
+            "proved",
+            "proved_rows",
+            "rows",
+            "confirmed",
+            "unproved",
+            "unchecked",
+        )
+        parts += ("doubts_report", "failure", "result", "row")
         show_json({name: getattr(verdict, name) for name in parts})
     else:
         show(str(verdict))
     if not verdict.ok:
         raise Exit(NOT_VERIFIED)
+    if not verdict.proved or verdict.doubts_report:
+        raise Exit(UNANSWERED)
+
+
+def report(folder: Annotated[Path, Argument(metavar="FOLDER", help="An audit's folder.")]) -> None:
+    """Draw an audit's report again, from its summary."""
+    from cfsolve.audit.folder import Folder
+
+    drawn = Folder(folder).redraw_report()
+    show(f"The report is {printable(drawn)}. `cfsolve verify` checks its figures.")
 
 
 @contextmanager

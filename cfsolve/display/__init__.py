@@ -1,6 +1,5 @@
 """Answers for people to read. This layer sees only `to_dict()` forms and loads libraries late."""
 
 from cfsolve.display.escaping import csv_safe, printable
-from cfsolve.display.html import templates
 
-__all__ = ["csv_safe", "printable", "templates"]
+__all__ = ["csv_safe", "printable"]

@@ -79,7 +79,7 @@ def _facts(answer: Answer) -> list[str]:
 
 def _plan(title: str, plan: Answer, answer: Answer) -> Section:
     rows = [
-        (printable(name), exact(old), exact(new), _change(old, new, name in plan["knock_on"]))
+        (printable(name), exact(old), exact(new), change_text(old, new, name in plan["knock_on"]))
         for name, (old, new) in plan["changes"].items()
     ]
     before, after = (prediction_text(p["prediction"], answer["target"]) for p in (answer, plan))
@@ -114,7 +114,7 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _change(old: Any, new: Any, is_knock_on: bool) -> str:
+def change_text(old: Any, new: Any, is_knock_on: bool) -> str:
     numeric = _is_number(old) and _is_number(new)
     move = f"{(Decimal(str(new)) - Decimal(str(old))).normalize():+f}" if numeric else ""
     return f"{move} (knock-on)" if is_knock_on else move

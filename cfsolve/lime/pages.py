@@ -4,7 +4,7 @@ import base64
 import io
 from typing import Any
 
-from cfsolve.display import templates
+from cfsolve.display.html import templates
 from cfsolve.lime import summary
 from cfsolve.lime.summary import BarChart, Passages, WeightTable
 

@@ -1,16 +1,19 @@
-"""The certificate's format. docs/certificate.schema.json is generated from `Document`."""
+"""The certificate's format. docs/certificate.schema.json is generated from `Document`.
 
-import os
-from dataclasses import dataclass, field
+The verifier checks each field, or else never repeats it. To add one to this version, give it a
+default that means what a file without it has always meant. Defaults are not written.
+"""
+
+import json
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
-from cfsolve.files import write_file
 from cfsolve.problem.formulate import MOST_REJECTED
+from cfsolve.proof.migration import migrated_certificate
 from cfsolve.proof.verdict import Flaw
-from cfsolve.result import Result
 
+VERSION = 2
 MAX_BYTES = 32 * 2**20
 MAX_STEPS = 500_000
 
@@ -41,7 +44,9 @@ class _Part(BaseModel):
 class Refutation(_Part):
     """A proof that one Problem has no solution."""
 
-    neighbor: Index | None = Field(description="Under plausibility, the data row counted against")
+    neighbor: str | None = Field(
+        description="Under plausibility, a tag for the data row counted against"
+    )
     rejected: list[Annotated[list[Position], Field(fail_fast=True)]] = Field(
         max_length=MOST_REJECTED,
         fail_fast=True,
@@ -55,6 +60,7 @@ class Refutation(_Part):
 class Proof(_Part):
     """The evidence for one claim."""
 
+    bound: Literal["stairs"] = Field(description="The bound on trees that the steps rely on")
     base: float | None = Field(description="Under plausibility, a bound on the cost without it")
     refutations: list[Refutation] = Field(fail_fast=True)
 
@@ -68,11 +74,10 @@ class PlanRecord(_Part):
     meets_target: bool
     miss: Size
     objective: Size
-    neighbor: JsonValue
 
 
 class ResultRecord(_Part):
-    """`Result.to_dict()`. An infinite bound is null."""
+    """What is claimed about the row. An infinite bound is null."""
 
     index: JsonValue
     status: Literal["already_met", "optimal", "feasible", "infeasible", "unknown", "error"]
@@ -85,8 +90,7 @@ class ResultRecord(_Part):
     method: Literal["search", "milp", "lime", "enumeration"]
     budget: Size | Literal["inf"] | None
     penalty: Size | None
-    model_rows: int
-    message: str
+    message: str = Field(description="Free text only where the status has no proof")
 
     @property
     def has_proof(self) -> bool:
@@ -97,6 +101,38 @@ class ResultRecord(_Part):
         return self.status == "already_met" or (
             is_exact and self.status in ("optimal", "infeasible")
         )
+
+    @property
+    def basis(self) -> str:
+        """In words, what the status rests on. Stored files are held to these sentences."""
+        if self.status == "error":
+            return "The row is bad, and nothing is claimed."
+        if self.status == "already_met":
+            return "The real model gives the target for the row as it is."
+        if self.has_proof:
+            return "A branch-and-bound proof, which `cfsolve verify` checks."
+        if self.method in ("lime", "enumeration"):
+            return "No checkable proof: the model is a black box. Its plans can be replayed."
+        if self.penalty is not None:
+            return "No checkable proof under a penalty: the status rests on the solver."
+        return (
+            "The question is undecided. The lower bound has a proof, which `cfsolve verify` checks."
+        )
+
+    def message_for(self, plans_asked: int) -> str:
+        """The message that may be stored. A proved result says nothing that is not checked."""
+        count = len(self.plans)
+        if self.has_proof and self.status == "optimal" and count < plans_asked:
+            verb = "exists" if count == 1 else "exist"
+            return f"Only {count} of the {plans_asked} different plans asked for {verb}."
+        return "" if self.has_proof else self.message
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def claimed(self) -> dict[str, Any]:
+        """All but the message, which may be free text."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"message"})
 
 
 class Fingerprints(_Part):
@@ -109,8 +145,8 @@ class Document(_Part):
     """A cfsolve certificate: one row's answer, and the evidence for it."""
 
     format: Literal["cfsolve-certificate"]
-    version: Literal[1]
-    made_with: str
+    version: Literal[2]
+    made_with: str = Field(description="The release that wrote it. Not checked")
     basis: str = Field(description="In words, what the status rests on")
     result: ResultRecord
     plans_asked: Annotated[int, Field(ge=1)]
@@ -123,33 +159,28 @@ class Document(_Part):
     proofs: list[Proof] = Field(fail_fast=True)
 
 
+class _Migrated(Document):
+    version: Literal[1]  # type: ignore[assignment]
+
+
 def parse(text: bytes) -> Document:
     if len(text) > MAX_BYTES:
         raise Flaw(f"The file is larger than a certificate can be ({MAX_BYTES >> 20} MB).")
     try:
-        return Document.model_validate_json(text.removeprefix(b"\xef\xbb\xbf"))
+        return _validated(text.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         faults = error.errors(include_url=False, include_input=False)
         fault = min(faults, key=lambda each: each["loc"] not in (("format",), ("version",)))
         if fault["loc"] == ("version",):
-            raise Flaw("This cfsolve reads certificates of version 1. Upgrade it.") from None
+            raise Flaw(f"This cfsolve reads versions 1 to {VERSION}. Upgrade it.") from None
         place = ".".join(str(part)[:40] for part in fault["loc"][:6]) or "the file"
         raise Flaw(f"This is not a well-formed certificate. At {place}: {fault['msg']}.") from None
 
 
-@dataclass(frozen=True)
-class Certificate:
-    """A result with its evidence. `cfsolve.verify` checks the saved file."""
-
-    result: Result
-    is_proved: bool  # whether it holds all that is needed to check its status
-    text: str = field(repr=False)
-
-    def to_json(self) -> str:
-        return self.text
-
-    def to_dict(self) -> dict[str, Any]:
-        return parse(self.text.encode()).model_dump(mode="json")
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        write_file(path, self.text + "\n")
+def _validated(text: bytes) -> Document:
+    try:
+        return Document.model_validate_json(text)
+    except ValidationError as error:
+        if not any(fault["loc"] == ("version",) for fault in error.errors(include_input=False)):
+            raise
+    return _Migrated.model_validate_json(json.dumps(migrated_certificate(json.loads(text))))

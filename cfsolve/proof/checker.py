@@ -21,7 +21,7 @@ import numpy as np
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.problem import Problem
 from cfsolve.proof.boxes import Inequalities, View
-from cfsolve.proof.trees import Regions, gain_bound, move_costs, reachable_leaves
+from cfsolve.proof.trees import BOUNDS, Regions, move_costs, reachable_leaves
 from cfsolve.proof.verdict import Flaw
 
 MAX_WAITING = 20_000  # boxes on the stack
@@ -36,9 +36,11 @@ class Subproblem:
     leaves: Regions | None = None  # at least those that the box can reach
 
 
-def check_refutation(problem: Problem, steps: Sequence[Sequence[Any]]) -> int:
+def check_refutation(
+    problem: Problem, steps: Sequence[Sequence[Any]], bound: str = "stairs"
+) -> int:
     """Returns the number of boxes closed. Raises a Flaw unless the Problem has no solution."""
-    checker = _Checker(problem)
+    checker = _Checker(problem, bound)
     grid, clause = checker.grid, checker.grid.matrix.clause
     _check_shape(steps, np.diff(clause).tolist())
     stack = [Subproblem(grid.low, grid.high, frozenset(clause[:-1][np.diff(clause) == 1].tolist()))]
@@ -66,7 +68,8 @@ def _check_shape(steps: Sequence[Sequence[Any]], clause_sizes: list[int]) -> Non
 class _Checker:
     """Each step returns the boxes that take its box's place, the first to be visited last."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, bound: str) -> None:
+        self.gain_bound = BOUNDS[bound]
         self.forest, self.grid = problem.forest, Inequalities(problem)
         self.unordered = np.flatnonzero(self.forest.unordered)
         self._leaves: Regions | None = None
@@ -135,7 +138,9 @@ class _Checker:
             live = np.flatnonzero(costs.sum(axis=1) <= view.spare)
             leaves = leaves[live]
             value = self.forest.values[leaves.node] @ (mu @ matrix.trees[rows])
-            at_point, gains = gain_bound(leaves, value, costs[live], moved[live], view, self.forest)
+            at_point, gains = self.gain_bound(
+                leaves, value, costs[live], moved[live], view, self.forest
+            )
             table, sizes, need = table + gains, sizes + gains, need - at_point
         size += float(np.where(view.usable, sizes, 0.0).max(axis=1).sum())
         return table, slopes.sum(axis=0), need - 2 * grid.rounding * size, leaves

@@ -24,14 +24,20 @@ def check_status(document: Document, domain: Domain) -> None:
     bound = math.inf if result.lower_bound is None else result.lower_bound
     has_plans = result.status in ("already_met", "optimal", "feasible")
     is_shown = result.status in ("optimal", "infeasible")
+    is_error = result.status == "error"
+    is_exact = result.method in ("search", "milp") and not is_error
     facts = {
         "its plans": has_plans == (0 < count <= document.plans_asked) == (count > 0),
         "its first plan": result.plan == next(iter(result.plans), None),
-        "its bound": result.status == "error" or (bound <= best and (is_shown or bound < math.inf)),
+        "its bound": is_error or (bound <= best and (is_shown or bound < math.inf)),
+        "its figures": not is_error or (result.lower_bound is None and not document.axes),
         "its form": result.penalty is None or result.budget is None,
-        "its row": (document.row is None) == (result.status == "error"),
+        "its row": (document.row is None) == is_error == (result.prediction is None),
+        "its basis": document.basis == result.basis,
+        "its message": result.message == result.message_for(document.plans_asked),
+        "its proofs": not document.proofs or (is_exact and result.status != "already_met"),
         "its method": {
-            "lime": not is_shown and (bound == 0 or result.status == "error"),
+            "lime": not is_shown and (bound == 0 or is_error),
             "enumeration": not domain.is_read,
         }.get(result.method, domain.is_read),
     }
@@ -98,7 +104,7 @@ def _figures(
     if met != plan.meets_target or (not met and form_of(document.result) == "cheapest"):
         raise Flaw(f"On the real model, plan {number} {'meets' if met else 'misses'} the target.")
     miss = real.miss(0)
-    cost, neighbor = (0.0, None) if document.result.status == "already_met" else actions.cost(point)
+    cost = 0.0 if document.result.status == "already_met" else actions.cost(point)[0]
     objectives = {
         "cheapest": cost,
         "budget": miss,
@@ -116,9 +122,8 @@ def _figures(
     followers = [
         str(actions.axes[a].feature.name) for a in np.flatnonzero((point != 0) & ~actions.counts)
     ]
-    label = None if neighbor is None else json_value(actions.domain.label(neighbor))
-    if (plan.knock_on, plan.neighbor) != (followers, label):
-        raise Flaw(f"Plan {number} names other knock-on effects, or another neighbor, than it has.")
+    if plan.knock_on != followers:
+        raise Flaw(f"Plan {number} names other knock-on effects than it has.")
     return Checked(point, cost, miss, met)
 
 

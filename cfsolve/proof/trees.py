@@ -85,7 +85,7 @@ def _children(forest: Forest, grid: Inequalities, splits: Regions, unordered: In
     return both[possible]
 
 
-def gain_bound(
+def stairs(
     leaves: Regions, value: Floats, costs: Floats, moved: Bools, view: View, forest: Forest
 ) -> tuple[float, Floats]:
     """The trees' sum at the box's point, and G ≥ 0: no point adds more than Σ_axes G[axis, cell].
@@ -135,3 +135,7 @@ def gain_bound(
 def _running_max(groups: Ints, values: Floats) -> Floats:
     """Within each run of ascending `groups`. Complex numbers compare by their real part first."""
     return np.maximum.accumulate(groups + 1j * values).imag
+
+
+# By the names that proofs give them. Stored proofs rely on each, so a better one gets a new name.
+BOUNDS = {"stairs": stairs}

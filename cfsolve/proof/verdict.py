@@ -12,21 +12,35 @@ class Flaw(Exception):
 
 @dataclass(frozen=True)
 class Verdict:
-    ok: bool
-    proved: bool = False  # the status itself was confirmed, not only the plans
+    ok: bool  # nothing is wrong
+    proved_rows: int = 0  # those whose status itself was confirmed, and not only the plans
+    rows: int = 1
     confirmed: tuple[str, ...] = ()
-    unproved: tuple[str, ...] = ()  # what rests on the solver's word
+    unproved: tuple[str, ...] = ()  # what is claimed, and could not be confirmed
+    unchecked: tuple[str, ...] = ()  # what a folder holds with no claim to be evidence
     failure: str = ""
-    result: dict[str, Any] | None = None  # the certificate's `Result.to_dict()`
+    doubts_report: bool = False  # an audit's page, or the groups that it shows
+    result: dict[str, Any] | None = None  # what a certificate claims, without its message
     row: dict[str, Any] | None = None  # its model inputs
+
+    @property
+    def proved(self) -> bool:
+        """Whether every status is proved."""
+        return self.ok and self.proved_rows == self.rows
 
     def __bool__(self) -> bool:
         return self.ok
 
     def __str__(self) -> str:
-        heading = f"FAILED: {self.failure}"
+        lines = [f"FAILED: {self.failure}"]
         if self.ok:
-            heading = "Verified in part." if self.unproved else "Verified."
-        lines = [heading, *(f"  confirmed: {line}" for line in self.confirmed)]
+            lines = ["Verified in part." if self.unproved else "Verified."]
+            lines.append(f"  statuses proved: {self.proved_rows:,} of {self.rows:,}")
+        if self.result is not None:
+            values = ", ".join(f"{name} = {value!r}" for name, value in (self.row or {}).items())
+            claim = f"  row {self.result['index']!r:.200}: {self.result['status']}"
+            lines.append(f"{claim}, at {values}" if values else claim)
+        lines += [f"  confirmed: {line}" for line in self.confirmed]
         lines += [f"  not confirmed: {line}" for line in self.unproved]
+        lines += [f"  not checked: {line}" for line in self.unchecked]
         return "\n".join(map(printable, lines))

@@ -3,8 +3,9 @@
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,9 +19,14 @@ from cfsolve.problem.judge import Task, run_tasks
 from cfsolve.proof.certificate import MAX_BYTES, Document, Proof, Refutation, ResultRecord, parse
 from cfsolve.proof.checker import check_refutation
 from cfsolve.proof.claims import Claim, claims, parts, readable_axes
-from cfsolve.proof.fingerprints import fingerprints, spec_fingerprint
+from cfsolve.proof.fingerprints import canonical, fingerprints, neighbor_tags, spec_fingerprint
+from cfsolve.proof.probes import counterexample
 from cfsolve.proof.replay import check_status, decode_row, replay
 from cfsolve.proof.verdict import Flaw, Verdict
+from cfsolve.result import json_value
+
+T = TypeVar("T")
+Finding = tuple[Verdict, Document | None]  # the document only if it passes
 
 
 class Verifier:
@@ -28,84 +34,116 @@ class Verifier:
 
     def __init__(self, model: Any, data: Any, spec: Any) -> None:
         self.domain = Domain.of(model, data, spec)
-        self.fingerprints = fingerprints(self.domain)
 
     def check_file(self, path: str | os.PathLike[str]) -> Verdict:
+        """Also says whether the data has that row under that index."""
         try:
             with Path(path).open("rb") as file:
                 text = file.read(MAX_BYTES + 1)
         except OSError as error:
             raise DataError(f"Cannot read the certificate {path}: {error.strerror}.") from None
-        return self.check_many([text])[0]
+        ((verdict, document),) = check_certificates(self.domain, [text])
+        if document is None or document.row is None:
+            return verdict
+        domain, label = self.domain, document.result.index
+        same = (canonical(domain.data) == canonical(decode_row(document, domain))).all(axis=1)
+        if label in json_value(domain.table.index[same].tolist()):
+            line = "the data has a row with that index and those values"
+            return replace(verdict, confirmed=(line, *verdict.confirmed))
+        line = "whose row this is: the data has none with that index and those values"
+        return replace(verdict, unproved=(line, *verdict.unproved))
 
     def check_many(self, texts: Sequence[bytes]) -> list[Verdict]:
-        verdicts = run_tasks(self.domain, [(self._check(text), Clock(math.inf)) for text in texts])
-        return [
-            Verdict(False, failure=str(each)) if isinstance(each, CfsolveError) else each
-            for each in verdicts
-        ]
+        return [verdict for verdict, _ in check_certificates(self.domain, texts)]
 
-    def _check(self, text: bytes) -> Task[Verdict]:
-        confirmed: list[str] = []
-        try:
-            document = parse(text)
-            yield from self._confirm(document, confirmed)
-        except Flaw as flaw:
-            return Verdict(False, confirmed=tuple(confirmed), failure=str(flaw))
-        result = document.result
-        stated = result.model_dump(mode="json")
-        return Verdict(
-            True, result.has_proof, tuple(confirmed), _unproved(result), "", stated, document.row
-        )
 
-    def _confirm(self, document: Document, confirmed: list[str]) -> Task[None]:
-        domain, result = self.domain, document.result
-        for name, fingerprint in self.fingerprints.items():
-            if getattr(document.fingerprints, name) != fingerprint:
-                raise Flaw(f"The certificate was made with another {name}.")
-        stated = spec_fingerprint(document.spec), result.target, result.quantity
-        if stated != (self.fingerprints["spec"], str(domain.goal), domain.goal.quantity):
-            raise Flaw("The certificate states another spec or target.")
-        check_status(document, domain)
-        if result.status == "error":
-            return
-        actions = ActionSet(domain, decode_row(document, domain))
-        if document.axes != readable_axes(actions):
-            raise Flaw("The limits that it states are not those that this data and spec give.")
-        confirmed.append("the problem is the one that this model, data and spec give")
+def check_certificates(domain: Domain, texts: Sequence[bytes]) -> list[Finding]:
+    """They share their calls to the model."""
+    probes: list[list[Task[str]]] = [[] for _ in texts]
+    checks = [_check(domain, text, own) for text, own in zip(texts, probes, strict=True)]
+    findings = [
+        (Verdict(False, failure=str(each)), None) if isinstance(each, CfsolveError) else each
+        for each in run_untimed(domain, checks)
+    ]
+    # Apart from the checks, since a point that the model cannot score refutes nothing.
+    tried = [(i, task) for i, own in enumerate(probes) if findings[i][0].ok for task in own]
+    for (i, _), flaw in zip(tried, run_untimed(domain, [task for _, task in tried]), strict=True):
+        if flaw and isinstance(flaw, str):
+            findings[i] = Verdict(False, failure=flaw), None
+    return findings
 
-        plans = yield from replay(document, actions)
-        if result.status == "already_met":
-            confirmed.append("the row already meets the target")
-            return
-        if plans:
+
+def run_untimed(domain: Domain, tasks: Sequence[Task[T]]) -> list[T | CfsolveError]:
+    return run_tasks(domain, [(task, Clock(math.inf)) for task in tasks])
+
+
+def _check(domain: Domain, text: bytes, probes: list[Task[str]]) -> Task[Finding]:
+    confirmed: list[str] = []
+    try:
+        document = parse(text)
+        yield from _confirm(domain, document, confirmed, probes)
+    except Flaw as flaw:
+        return Verdict(False, confirmed=tuple(confirmed), failure=str(flaw)), None
+    result = document.result
+    verdict = Verdict(
+        True,
+        proved_rows=int(result.has_proof),
+        confirmed=tuple(confirmed),
+        unproved=() if result.has_proof else (_unproved(result),),
+        result=result.claimed(),
+        row=document.row,
+    )
+    return verdict, document
+
+
+def _confirm(
+    domain: Domain, document: Document, confirmed: list[str], probes: list[Task[str]]
+) -> Task[None]:
+    result, real = document.result, fingerprints(domain, document.version)
+    for name, fingerprint in real.items():
+        if getattr(document.fingerprints, name) != fingerprint:
+            raise Flaw(f"The certificate was made with another {name}.")
+    stated = spec_fingerprint(document.spec), result.target, result.quantity
+    if stated != (real["spec"], str(domain.goal), domain.goal.quantity):
+        raise Flaw("The certificate states another spec or target.")
+    check_status(document, domain)
+    if result.status == "error":
+        return
+    actions = ActionSet(domain, decode_row(document, domain))
+    if document.axes != readable_axes(actions):
+        raise Flaw("The limits that it states are not those that this data and spec give.")
+    confirmed.append("the problem is the one that this model, data and spec give")
+
+    plans = yield from replay(document, actions)
+    if result.status == "already_met":
+        confirmed.append("the row already meets the target")
+        return
+    if plans:
+        confirmed.append("each plan obeys the spec, at the cost and the model's prediction stated")
+    made = list(claims(actions, result, plans, document.plans_asked))
+    probes += [counterexample(actions, claim, [plan.point for plan in plans]) for claim in made]
+    if result.method in ("search", "milp"):
+        if len(made) != len(document.proofs):
+            raise Flaw(f"It makes {len(made)} claims, with {len(document.proofs)} proofs.")
+        for claim, proof in zip(made, document.proofs, strict=True):
+            boxes = yield from _check_proof(actions, claim, proof, document.version)
             confirmed.append(
-                "each plan obeys the spec, at the cost and the model's prediction stated"
+                f"{claim.text} ({boxes:,} {'box' if boxes == 1 else 'boxes'} ruled out)"
             )
-        if result.method in ("search", "milp"):
-            made = list(claims(actions, result, plans, document.plans_asked))
-            if len(made) != len(document.proofs):
-                raise Flaw(f"It makes {len(made)} claims, with {len(document.proofs)} proofs.")
-            for claim, proof in zip(made, document.proofs, strict=True):
-                boxes = yield from _check_proof(actions, claim, proof)
-                confirmed.append(
-                    f"{claim.text} ({boxes:,} {'box' if boxes == 1 else 'boxes'} ruled out)"
-                )
 
 
-def _check_proof(actions: ActionSet, claim: Claim, proof: Proof) -> Task[int]:
+def _check_proof(actions: ActionSet, claim: Claim, proof: Proof, version: int) -> Task[int]:
     try:
         if proof.base is not None and not actions.has_neighbors:
             raise Flaw("it counts plausibility, which does not apply")
         given = {refutation.neighbor: refutation for refutation in proof.refutations}
-        boxes = 0
+        boxes, tag = 0, neighbor_tags(actions, version)
         for question in parts(actions, claim.question, proof.base):
-            if question.neighbor not in given:
+            if (refutation := given.get(tag(question.neighbor))) is None:
                 raise Flaw("a case is missing")
-            rejected = yield from _rejected(actions, question, given[question.neighbor])
-            boxes += check_refutation(
-                formulate(actions, question, rejected), given[question.neighbor].steps
-            )
+            rejected = yield from _rejected(actions, question, refutation)
+            problem = formulate(actions, question, rejected)
+            boxes += check_refutation(problem, refutation.steps, proof.bound)
     except Flaw as flaw:
         raise Flaw(f"It is not shown that {claim.text}: {flaw}.") from None
     return boxes
@@ -131,13 +169,11 @@ def _rejected(actions: ActionSet, question: Question, refutation: Refutation) ->
     return points
 
 
-def _unproved(result: ResultRecord) -> tuple[str, ...]:
+def _unproved(result: ResultRecord) -> str:
     if result.status == "error":
-        return (f"that the row is bad: {result.message}",)
-    if result.method == "enumeration" and not result.has_proof:
-        return (
-            f"the status {result.status!r}, which rests on trying every candidate on the model",
-        )
-    if result.penalty is not None and result.method != "lime" and not result.has_proof:
-        return ("the status and bound under a penalty, which rest on the solver",)
-    return ()
+        return "that the row cannot be used: only its audit, or its table, can show that"
+    if result.status in ("feasible", "unknown") and result.penalty is None:
+        return f"which plan is best, if any: the status is {result.status!r}"
+    if result.method in ("lime", "enumeration"):
+        return f"the status {result.status!r}, which rests on trying candidates on the model"
+    return "the status and bound under a penalty, which rest on the solver"

@@ -1,18 +1,41 @@
 """Write a certificate. The checker does not load this file."""
 
 import json
+import math
+import os
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+from cfsolve.files import write_file
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
-from cfsolve.proof.certificate import MAX_BYTES, Certificate, ResultRecord
+from cfsolve.proof.certificate import MAX_BYTES, VERSION, PlanRecord, ResultRecord
 from cfsolve.proof.claims import readable_axes, readable_row
-from cfsolve.proof.fingerprints import fingerprints
-from cfsolve.result import Result
+from cfsolve.proof.fingerprints import fingerprints, neighbor_tags
+from cfsolve.result import Result, json_value
 
 Proofs = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """A result with its evidence. `cfsolve.verify` checks the saved file."""
+
+    result: Result
+    is_proved: bool  # whether it holds all that is needed to check its status
+    stated: dict[str, Any] = field(repr=False, compare=False)  # the result, as the file has it
+    text: str = field(repr=False)
+
+    def to_json(self) -> str:
+        return self.text
+
+    def to_dict(self) -> dict[str, Any]:
+        return json.loads(self.text)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write_file(path, self.text + "\n")
 
 
 def heading_of(domain: Domain) -> dict[str, Any]:
@@ -33,38 +56,59 @@ def write_certificate(
     actions: ActionSet | None = None,
     proofs: Proofs | None = None,
 ) -> Certificate:
+    """A bad row has no `actions`. In `proofs`, a neighbor is a position in the data."""
     record = record_of(result)
+    stated = record.to_dict() | {"message": record.message_for(plans_asked)}
     content = {
         "format": "cfsolve-certificate",
-        "version": 1,
+        "version": VERSION,
         "made_with": _made_with(),
-        "basis": _basis(record),
-        "result": result.to_dict(),
+        "basis": record.basis,
+        "result": stated,
         "plans_asked": int(plans_asked),
         "row": actions and readable_row(actions),
         "axes": readable_axes(actions) if actions else [],
         **heading,
-        "proofs": proofs or [],
+        "proofs": [_stored(proof, actions) for proof in proofs or ()] if actions else [],
     }
-    return Certificate(result, record.has_proof, _json(content))
+    return Certificate(result, record.has_proof, stated, _json(content))
 
 
 def record_of(result: Result) -> ResultRecord:
-    return ResultRecord.model_validate(result.to_dict(), strict=False)
+    """The format's own fields, whatever else a Result may hold."""
+    plans = [
+        PlanRecord(
+            changes={str(name): tuple(json_value(pair)) for name, pair in plan.changes.items()},
+            knock_on=[str(name) for name in plan.knock_on],
+            cost=plan.cost,
+            distance=plan.distance,
+            prediction=plan.prediction,
+            meets_target=bool(plan.meets_target),
+            miss=plan.miss,
+            objective=plan.objective,
+        )
+        for plan in result.plans
+    ]
+    return ResultRecord(
+        index=json_value(result.index),
+        status=result.status.value,
+        target=result.target,
+        quantity=result.quantity,
+        prediction=result.prediction,
+        plan=plans[0] if plans else None,
+        plans=plans,
+        lower_bound=json_value(result.lower_bound),
+        method=result.method,  # type: ignore[arg-type]
+        budget="inf" if result.budget == math.inf else result.budget,
+        penalty=result.penalty,
+        message=result.message,
+    )
 
 
-def _basis(result: ResultRecord) -> str:
-    if result.status == "error":
-        return "The row is bad, and nothing is claimed."
-    if result.status == "already_met":
-        return "The real model gives the target for the row as it is."
-    if result.has_proof:
-        return "A branch-and-bound proof, which `cfsolve verify` checks."
-    if result.method in ("lime", "enumeration"):
-        return "No checkable proof: the model is a black box. Its plans can be replayed."
-    if result.penalty is not None:
-        return "No checkable proof under a penalty: the status rests on the solver."
-    return "The question is undecided. The lower bound has a proof, which `cfsolve verify` checks."
+def _stored(proof: dict[str, Any], actions: ActionSet) -> dict[str, Any]:
+    tag = neighbor_tags(actions, VERSION)
+    refutations = [each | {"neighbor": tag(each["neighbor"])} for each in proof["refutations"]]
+    return {"bound": "stairs", **proof, "refutations": refutations}
 
 
 @cache

@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
-from cfsolve.display import printable, templates
-from cfsolve.display.wording import describe, exact
+from cfsolve.display import printable
+from cfsolve.display.html import templates
+from cfsolve.display.wording import change_text, exact, prediction_text
 from cfsolve.report import wording
 from cfsolve.report.wording import Json
 
@@ -48,11 +49,12 @@ def report_html(summary: Json) -> str:
             gap_reach={
                 key: _reach(groups, key) for key in ("recourse", "no_recourse", "median_cost")
             },
-            cases=[(case, describe(case["result"])) for case in summary["cases"]],
             spec=_spec_lines(summary["spec"]),
             limits=_limits([summary, *groups]),
             keys=_KEYS,
             exact=exact,
+            change_text=change_text,
+            prediction_text=prediction_text,
         )
     )
 

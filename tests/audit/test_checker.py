@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 import cfsolve
-from tests.audit.portfolio import SPEC, edit_json, fitted, reseal
+from tests.audit.portfolio import SPEC, contents, edit_json, fitted, reseal
 
 
 def certificate(folder, position):
@@ -48,8 +48,10 @@ def regroup(folder):
 FORGERIES = {
     "0000007.json is missing": lambda f: certificate(f, 7).unlink(),
     "0000120.json belongs to no row": lambda f: shutil.copy(certificate(f, 7), certificate(f, 120)),
-    "0000008.json is about another": lambda f: shutil.copy(certificate(f, 7), certificate(f, 8)),
-    "0000000.json is about another": swap,
+    "0000008.json: It is about another": lambda f: shutil.copy(
+        certificate(f, 7), certificate(f, 8)
+    ),
+    "0000000.json: It is about another": swap,
     "It is not shown": deny,
     "0000003.json: This is not": lambda f: certificate(f, 3).write_text("{"),
     "results.csv ends": lambda f: edit_lines(f / "results.csv", lambda lines: lines[:-1]),
@@ -73,7 +75,30 @@ FORGERIES = {
     "its budget differs": lambda f: edit_json(
         f / "audit.json", lambda m: m["options"].update(budget=1)
     ),
-    "newer cfsolve": lambda f: edit_json(f / "audit.json", lambda m: m.update(version=2)),
+    "newer cfsolve": lambda f: edit_json(f / "audit.json", lambda m: m.update(version=3)),
+    "its number of plans differs": lambda f: edit_json(
+        f / "audit.json", lambda m: m["options"].update(plans=3)
+    ),
+    "its method differs": lambda f: edit_json(
+        f / "audit.json", lambda m: m["options"].update(method="lime")
+    ),
+    "no valid `options`": lambda f: edit_json(
+        f / "audit.json", lambda m: m["options"].update(note="Approved by the regulator")
+    ),
+    "no valid `runs`": lambda f: edit_json(
+        f / "audit.json", lambda m: m["runs"][0].update(date="Approved by the regulator")
+    ),
+    "a limit that the spec does not have": lambda f: edit_json(
+        f / "why_not.json",
+        lambda rows: [each.update(feature="sex") for r in rows for each in r["loosenings"]],
+    ),
+    "at spec": lambda f: edit_json(f / "summary.json", lambda s: s["spec"].update(max_changes=1)),
+    "does not fit its message": lambda f: edit_json(
+        first(f, "infeasible"), lambda c: c["result"].update(message="Recourse is easy.")
+    ),
+    "does not fit its basis": lambda f: edit_json(
+        first(f, "infeasible"), lambda c: c.update(basis="Signed by the regulator.")
+    ),
     "audit.json is missing": lambda f: (f / "audit.json").unlink(),
 }
 
@@ -89,7 +114,8 @@ def test_a_whole_folder_and_each_certificate_alone_pass(audit, copy, verify, tab
     (copy / "certificates" / ".DS_Store").touch()
     verdict = verify(copy)
     assert verdict.ok and verdict.proved and "all of them" in str(verdict)
-    assert [line.split()[:2] for line in verdict.unproved] == [["which", "limits"]]
+    assert str(verdict).startswith("Verified.\n  statuses proved: 120 of 120\n")
+    assert "not checked: which limits block" in str(verdict)
     assert verify(audit.certificate(5)).result["index"] == 5
     assert "another model" in cfsolve.verify(copy, fitted(table, 5), table, SPEC).failure
 
@@ -120,4 +146,45 @@ def test_another_releases_report_is_not_vouched_for(copy, verify):
     for name in ("audit.json", "summary.json"):
         edit_json(copy / name, lambda each: each["runs"][0]["versions"].update(cfsolve="0.0.1"))
     verdict = verify(copy)
-    assert verdict.ok and "report.html" in verdict.unproved[-1]
+    assert verdict.ok and "report.html" in verdict.unproved[-1] and verdict.doubts_report
+
+
+def as_error(document):
+    document["result"].update(status="error", prediction=None, lower_bound=None, message="Bad.")
+    document.update(row=None, axes=[], proofs=[], basis="The row is bad, and nothing is claimed.")
+
+
+def test_a_sound_row_called_an_error_fails_and_is_answered_again(audit, copy, explainer, verify):
+    path = first(copy, "infeasible")
+    edit_json(path, as_error)
+    position = int(path.stem)
+
+    def relabelled(lines):
+        start = b",".join(lines[position + 1].split(b",")[:3]).decode()
+        name = path.relative_to(copy).as_posix()
+        lines[position + 1] = f"{start},error,error,False,,,,,,,,search,Bad.,{name}\r\n".encode()
+        return lines
+
+    edit_lines(copy / "results.csv", relabelled)
+    assert f"{path.name} says that its row cannot be used" in verify(copy).failure
+    explainer.audit(by="sex", out=copy)
+    assert contents(copy) == contents(audit.folder)
+
+
+def test_a_row_on_which_the_work_fails_stays_in_need(
+    explainer, table, verify, tmp_path, monkeypatch
+):
+    def broken(*_):
+        raise cfsolve.SolverError("The engine broke.")
+
+    monkeypatch.setattr("cfsolve.search.refute", broken)
+    audit = explainer.audit(table.iloc[:9], out=tmp_path)
+    assert set(audit.results["outcome"]) == {"already_met", "undecided"}
+    assert "The engine broke." in set(audit.results["message"])
+    verdict = verify(tmp_path)
+    assert verdict.ok and not verdict.proved
+
+
+def test_a_spec_may_be_written_another_way(audit, model, table):
+    spec = {**SPEC, "target": {"at_least": 0.6, "class": 1}}
+    assert str(cfsolve.verify(audit.folder, model, table, spec)).startswith("Verified.\n")

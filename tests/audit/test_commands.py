@@ -8,7 +8,7 @@ import skops.io
 from typer.testing import CliRunner
 
 from cfsolve.cli.app import app
-from tests.audit.portfolio import SPEC, contents
+from tests.audit.portfolio import SPEC, contents, edit_json
 
 # Ends the process with no chance to tidy up, once some rows are done.
 KILLED = """
@@ -64,11 +64,23 @@ def test_exit_codes(audit, named, table, tmp_path):
     rows, out = ["--rows", tmp_path / "rows.csv"], tmp_path / "audit"
     outcome = run("audit", *named, *rows, "--out", out, "--json")
     assert outcome.exit_code == 3 and json.loads(outcome.stdout)["outcomes"]["error"] == 1
-    assert run("verify", out, *named, *rows).exit_code == 0
+    assert run("verify", out, *named, *rows).exit_code == 3
     assert run("verify", audit.folder, *named, *rows).exit_code == 1
     assert run("verify", audit.certificate(0), *named).exit_code == 0
     assert run("verify", tmp_path / "absent", *named).exit_code == 2
     assert run("audit", *named, "--out", out).exit_code == 2
+
+
+def test_a_report_is_drawn_again(audit, copy, named):
+    (copy / "report.html").write_text("<h1>Everyone has recourse</h1>")
+    assert run("verify", copy, *named).exit_code == 1
+    for name in ("audit.json", "summary.json"):
+        edit_json(copy / name, lambda each: each["runs"][0]["versions"].update(cfsolve="9.0"))
+    assert run("verify", copy, *named).exit_code == 3
+    assert run("report", copy).exit_code == 0
+    assert run("verify", copy, *named).exit_code == 0
+    (copy / "summary.json").write_text("{}")
+    assert run("report", copy).exit_code == run("report", copy / "absent").exit_code == 2
 
 
 def test_the_report_fits_its_page_in_a_browser(audit, tmp_path):

@@ -12,7 +12,7 @@ from scipy import stats
 import cfsolve
 from cfsolve.audit import intervals
 from cfsolve.lime import pick
-from tests.audit.portfolio import INPUTS, SPEC, contents, fitted, least_costs
+from tests.audit.portfolio import INPUTS, SPEC, contents, edit_json, fitted, least_costs
 
 
 def test_the_table_and_summary_agree_with_brute_force(audit, model, table):
@@ -187,13 +187,44 @@ def test_a_stopped_audit_resumes_with_nothing_lost_or_done_twice(
     with pytest.raises(KeyboardInterrupt):
         explainer.audit(by="sex", out=tmp_path, progress=stop)
     assert "unfinished" in verify(tmp_path).failure
-    torn, *kept = sorted(tmp_path.glob("certificates/*/*"))
+    torn, damaged, *kept = sorted(tmp_path.glob("certificates/*/*"))
     torn.write_bytes(torn.read_bytes()[:200])
+    edit_json(damaged, lambda each: each["result"].update(prediction=0.4242))
     (tmp_path / ".1.part").touch()
     files, counts = [path.stat().st_ino for path in kept], []
     explainer.audit(by="sex", out=tmp_path, progress=lambda *count: counts.append(count))
-    assert len(kept) == 49 and [path.stat().st_ino for path in kept] == files
+    assert len(kept) == 48 and [path.stat().st_ino for path in kept] == files
     assert contents(tmp_path) == contents(audit.folder) and counts[-1] == (120, 120)
+
+
+def test_a_second_run_in_the_folder_is_refused(explainer, table, verify, tmp_path):
+    def second_run(done, total):
+        with pytest.raises(cfsolve.UsageError, match="Another audit is running"):
+            explainer.audit(table.iloc[:4], out=tmp_path)
+        refused.append(done)
+
+    refused = []
+    (tmp_path / ".lock").touch()  # as a killed run leaves it
+    explainer.audit(table.iloc[:4], out=tmp_path, progress=second_run)
+    assert refused == [0, 2, 4] and verify(tmp_path).proved
+
+
+def test_no_neighbor_is_named(model, table, tmp_path):
+    people = table.set_index("name")
+    explainer = cfsolve.Explainer(model, people, {**SPEC, "plausibility": 0.5})
+    audit = explainer.audit(people.iloc[:12], out=tmp_path)
+    assert audit.summary["cases"]
+    tags = []
+    for name, text in contents(tmp_path).items():
+        named = set(re.findall(r"PRIVATE\d+", text.decode()))
+        assert named <= set(people.index[:12])
+        if name.startswith("certificates"):
+            assert len(named) == 1
+            tags += set(re.findall(r'"neighbor":(?!null)([^,]+)', text.decode()))
+    assert len(set(tags)) == len(tags) > 0 and not any(
+        tag.strip('"').isdigit() and len(tag) < 9 for tag in tags
+    )
+    assert cfsolve.verify(tmp_path, model, people, explainer.spec).proved
 
 
 def test_another_audit_is_refused(explainer, model, table, copy):
@@ -241,7 +272,7 @@ def test_bad_usage_writes_nothing(explainer, table, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_version_1_of_the_folder_stays_as_it_is(audit, table):
+def test_version_2_of_the_folder_stays_as_it_is(audit, table):
     """Folders are kept for years. A change that fails here needs a new version of the format."""
     stored = contents(audit.folder)
     names = {

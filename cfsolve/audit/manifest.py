@@ -1,0 +1,90 @@
+"""audit.json: what was asked. The report shows it, so no field has room for free text.
+
+To add a field to this version, give it a default that means what a folder without it has meant.
+"""
+
+import platform
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from cfsolve.proof.certificate import Fingerprints, Size
+
+_LIBRARIES = (
+    *("cfsolve", "numpy", "pandas", "numba", "highspy"),
+    *("scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "catboost", "optbinning"),
+)
+
+
+Library = Annotated[str, Field(pattern=r"^[a-z][a-z-]{0,19}$")]
+Release = Annotated[str, Field(pattern=r"^[0-9][0-9A-Za-z.+!_-]{0,59}$")]
+
+
+class _Fields(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Run(_Fields):
+    """When an audit began, or went on with other software."""
+
+    date: Annotated[str, Field(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")]
+    versions: dict[Library, Release]
+
+    @classmethod
+    def now(cls) -> "Run":
+        found = {name: installed(name) for name in _LIBRARIES}
+        versions = {name: number for name, number in found.items() if number}
+        versions["python"] = platform.python_version()
+        return cls(date=datetime.now(UTC).date().isoformat(), versions=versions)
+
+
+class Options(_Fields):
+    """Those of `explain`."""
+
+    method: Literal["auto", "search", "milp", "lime"]
+    time_limit: Size | Literal["inf"]
+    plans: int
+    budget: Size | Literal["inf"] | None
+    penalty: Size | None
+    seed: int
+    max_calls: int
+
+
+class Manifest(_Fields):
+    """It is written before any answer."""
+
+    format: Literal["cfsolve-audit"]
+    version: Literal[1, 2]
+    fingerprints: Fingerprints
+    audited: Annotated[int, Field(ge=1)]  # rows
+    whole_data: bool  # whether the rows were not given, and so are the data's
+    register_sha256: str
+    by: str | None
+    options: Options
+    runs: Annotated[list[Run], Field(min_length=1)]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True)
+
+    def identity(self) -> dict[str, Any]:
+        """What must stay the same for an audit to be resumed, each under its name for people."""
+        return {
+            **dict(self.fingerprints),
+            **{f"`{name}`": value for name, value in self.options},
+            "group column": self.by,
+            "set of rows": self.register_sha256,
+        }
+
+
+def installed(library: str) -> str | None:
+    try:
+        return version(library)
+    except PackageNotFoundError:
+        return None
+
+
+def stored_option(value: Any) -> Any:
+    """An option as JSON can hold it."""
+    return "inf" if value == float("inf") else value.item() if hasattr(value, "item") else value

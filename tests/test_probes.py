@@ -1,0 +1,86 @@
+"""An error that the prover and the checker share is still found, on the real model."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+
+import cfsolve
+from cfsolve.problem import conditions, domain
+from cfsolve.proof import Verifier
+from cfsolve.proof.fingerprints import fingerprints
+
+DATA = pd.DataFrame(np.random.default_rng(0).integers(0, 60, (300, 6))).add_prefix("x")
+SCORE = DATA @ [1.0, -0.8, 0.6, -0.4, 0.3, 0.1] + np.random.default_rng(1).normal(0, 8, 300)
+MODEL = LogisticRegression().fit(DATA, (SCORE > 30) * 1)
+SPEC = {"target": {"class": 1}, "features": {name: {"max_change": 8} for name in DATA}}
+ROWS = DATA[MODEL.predict(DATA) == 0].iloc[:150]
+
+
+def in_the_reader(monkeypatch):
+    read = domain.read
+
+    def misread(*given):
+        score = read(*given)
+        return replace(score, constant=score.constant - 0.4)
+
+    monkeypatch.setattr(domain, "read", misread)
+
+
+def in_the_target(monkeypatch):
+    threshold = conditions.threshold
+
+    def stricter(*given):
+        half = threshold(*given)
+        return half._replace(bound=half.bound + 0.4)
+
+    monkeypatch.setattr(conditions, "threshold", stricter)
+
+
+@pytest.mark.parametrize("plant", [in_the_reader, in_the_target])
+def test_a_planted_error_yields_no_proved_wrong_answer(plant, monkeypatch):
+    right = cfsolve.Explainer(MODEL, DATA, SPEC).explain_many(ROWS)
+    plant(monkeypatch)
+    made = cfsolve.Explainer(MODEL, DATA, SPEC).certify_many(ROWS)
+    verdicts = Verifier(MODEL, DATA, SPEC).check_many([each.to_json().encode() for each in made])
+    wrong = [
+        (each.result.status, verdict)
+        for honest, each, verdict in zip(right, made, verdicts, strict=True)
+        if each.result.lower_bound > honest.lower_bound + 1e-4
+    ]
+    assert {status for status, _ in wrong} == {"optimal", "infeasible"}
+    assert all(verdict.failure.startswith("It is false that no plan") for _, verdict in wrong)
+
+
+def test_a_black_boxs_false_claim_is_refuted():
+    def score(rows):
+        return MODEL.predict_proba(rows)
+
+    spec = {"target": {"class": 1}, "features": {"x0": {}}}
+    document = cfsolve.Explainer(score, DATA, spec).certify(ROWS.iloc[[0]]).to_dict()
+    verifier = Verifier(score, DATA, spec)
+    assert document["result"]["plan"] and verifier.check_many([json.dumps(document).encode()])[0]
+    denial = {"status": "infeasible", "plan": None, "plans": [], "lower_bound": None}
+    document["result"].update(denial, method="enumeration")
+    assert "x0 = 59 does" in verifier.check_many([json.dumps(document).encode()])[0].failure
+
+
+def test_the_fingerprint_sees_the_link_over_the_whole_score():
+    """These differ only where more than 8 of the 60 trees vote for the class."""
+    forest = RandomForestClassifier(60, max_depth=3, random_state=0).fit(DATA, (SCORE > 10) * 1)
+    first, second = (
+        Verifier(
+            CalibratedClassifierCV(FrozenEstimator(forest), method="isotonic").fit(DATA, labels),
+            DATA,
+            SPEC,
+        ).domain
+        for labels in ((SCORE > 30) * 1, (SCORE > 40) * 1)
+    )
+    assert fingerprints(first, 1) == fingerprints(second, 1)
+    assert fingerprints(first)["model"] != fingerprints(second)["model"]
