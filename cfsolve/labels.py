@@ -7,6 +7,9 @@ from typing import Any
 
 from cfsolve.errors import UsageError, suggest
 
+# What files write for a gap, in lower case. A model may know one of them as a label.
+GAP_WORDS = frozenset({"", "na", "n/a", "nan", "null", "none", "<na>"})
+
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True}
 _TRUTHS |= {"false": False, "no": False, "off": False, "0": False}
 

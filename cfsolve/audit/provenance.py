@@ -9,12 +9,10 @@ from typing import Any
 from cfsolve.audit.answers import retested
 from cfsolve.audit.folder import certificate_name
 from cfsolve.audit.register import Entry, chunks, entries
-from cfsolve.labels import find_label
+from cfsolve.labels import GAP_WORDS, find_label
 from cfsolve.problem.domain import Domain
 from cfsolve.proof.verdict import Flaw
 
-# pandas reads these as gaps and cfsolve as labels, and either may have read the table.
-_GAP_WORDS = {"", "na", "n/a", "nan", "null", "none"}
 _CURE = "Give the audited table as `rows` (--rows)"
 
 
@@ -116,5 +114,6 @@ def _identity(entry: Entry) -> str:
 
 
 def _same_group(first: Entry, second: Entry) -> bool:
+    # pandas reads these words as gaps and cfsolve as labels, and either may have read the table.
     keys = {first.group_key, second.group_key}
-    return len(keys) == 1 or ("" in keys and {key.casefold() for key in keys} <= _GAP_WORDS)
+    return len(keys) == 1 or ("" in keys and {key.casefold() for key in keys} <= GAP_WORDS)

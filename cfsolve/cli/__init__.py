@@ -21,12 +21,24 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     threading.Thread(target=_end_after_interrupt, args=_signal_sockets(), daemon=True).start()
+    interrupts: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        interrupts.append(number)
+        raise KeyboardInterrupt
+
     try:
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, interrupt)
         from cfsolve.cli.app import app
 
         app(prog_name="cfsolve")
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+    except BaseException as error:
+        # Compiled code that is interrupted may raise something else (numba, a SystemError), or
+        # nothing. So the signal decides, and not the exception.
+        if interrupts or isinstance(error, KeyboardInterrupt):
+            sys.exit(INTERRUPTED)
+        raise
     finally:
         gc.freeze()  # spares the interpreter a last walk through them all
 

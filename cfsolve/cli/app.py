@@ -1,6 +1,7 @@
 """The commands. Each imports its libraries when it runs, so that `--help` is quick."""
 
 import errno
+from collections import Counter
 from typing import Annotated, Any
 
 import typer
@@ -12,7 +13,7 @@ from cfsolve.cli.explain import explain
 from cfsolve.cli.init import init
 from cfsolve.cli.lime import lime, pick
 from cfsolve.cli.output import BAD_INPUT, notices, warn
-from cfsolve.errors import CfsolveError
+from cfsolve.errors import CfsolveError, UsageError
 
 
 class _Commands(TyperGroup):
@@ -25,6 +26,18 @@ class _Commands(TyperGroup):
                 raise  # typer ends quietly when the reader has gone
             warn(f"Error: {error}")
             raise typer.Exit(BAD_INPUT) from None
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        """Refuse a repeated option, of which typer would keep the last in silence."""
+        name, command, rest = super().resolve_command(ctx, args)
+        if command is not None:
+            lenient = command.context_class(command, parent=ctx, resilient_parsing=True)
+            _, _, given = command.make_parser(lenient).parse_args(list(rest))
+            for option, count in Counter(given).items():
+                if count > 1 and not option.multiple:
+                    names = " or ".join([*option.opts, *option.secondary_opts])
+                    raise UsageError(f"{names} is given {count} times. Give it once.")
+        return name, command, rest
 
 
 app = typer.Typer(

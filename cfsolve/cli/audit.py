@@ -53,9 +53,10 @@ def audit(
     seed: options.Seed = 0,
     max_calls: options.MaxCalls = 20_000,
     trust_pickle: options.TrustPickle = False,
+    missing: options.Missing = None,
 ) -> None:
     """Answer and certify every row, and write a report."""
-    explainer, _ = open_explainer(model, data, spec, trust_pickle)
+    explainer, _ = open_explainer(model, data, spec, trust_pickle, missing)
     asked = {"plans": plans, "budget": budget, "penalty": penalty, "method": method.value}
     asked |= {"time_limit": time_limit, "seed": seed, "max_calls": max_calls}
     with _stages("Reading the rows", "Certifying", "Finishing the report") as advance:
@@ -78,11 +79,12 @@ def verify(
     rows: Audited = None,
     as_json: VerdictAsJson = False,
     trust_pickle: options.TrustPickle = False,
+    missing: options.Missing = None,
 ) -> None:
     """Check a certificate or an audit, without searching again."""
     from cfsolve.verification import verify as check
 
-    opened = open_all(model, data, spec, trust_pickle)
+    opened = open_all(model, data, spec, trust_pickle, missing)
     with _stages("Reading", "Verifying", "Checking the summary") as advance:
         verdict = check(path, *opened, rows=rows, progress=advance)
     if as_json:

@@ -61,12 +61,13 @@ def explain(
     max_calls: options.MaxCalls = 20_000,
     jobs: options.Jobs = 1,
     trust_pickle: options.TrustPickle = False,
+    missing: options.Missing = None,
 ) -> None:
     """Find the cheapest plan, or show that none exists."""
     frontier = frontier or plot is not None
     is_plain = plans == 1 and budget is None and penalty is None
     _check_usage(row, rows, frontier, plot, limits, is_plain)
-    explainer, table = open_explainer(model, data, spec, trust_pickle)
+    explainer, table = open_explainer(model, data, spec, trust_pickle, missing)
     one = None if row is None else row_of(table, row)
     engine: dict[str, Any] = {"method": method.value, "time_limit": time_limit}
     engine |= {"seed": seed, "max_calls": max_calls}

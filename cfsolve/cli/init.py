@@ -38,6 +38,9 @@ features:
 #   - loan <= 5 * income
 # max_changes: 3
 """
+_INPUTS_NOTE = """\
+# The model keeps no column names, so it reads these by position. They are the data's first
+# columns: check that they are the ones it was fitted on, in that order."""
 _LABELS_SHOWN = 12
 _PLAINLY_WANTED = ("good", "approve", "approved", "accept", "accepted")
 
@@ -49,16 +52,19 @@ def init(
     ] = None,
     out: Annotated[Path | None, Option(metavar="YAML", help="Write to this new file.")] = None,
     trust_pickle: options.TrustPickle = False,
+    missing: options.Missing = None,
 ) -> None:
     """Print a commented spec to start from."""
     from cfsolve.tables.files import read_table
 
     if out is not None and out.exists():
         raise UsageError(f"{out} already exists. Remove it, or name another file.")
+    if model is None and missing is not None:
+        raise UsageError("--missing is a setting of the model. Give --model, or leave it out.")
     if model is None:
         text = _starter(read_table(data), None, positional=False)
     else:
-        text = _starter_for(open_model(model, trust_pickle), data)
+        text = _starter_for(open_model(model, trust_pickle, missing), data)
     if out is None:
         print(text, end="")
     else:
@@ -93,10 +99,7 @@ def _starter(table: "pd.DataFrame", model: "Model | None", positional: bool) -> 
     target = _target(model)
     if positional:
         names = ", ".join(_yaml(values.name) for values, _ in columns)
-        target += (
-            "\n\n# The model keeps no column names. Check these and their order, then uncomment."
-        )
-        target += f"\n# inputs: [{names}]"
+        target += f"\n\n{_INPUTS_NOTE}\ninputs: [{names}]"
     return _SPEC.format(target=target, features="\n".join(features))
 
 

@@ -19,15 +19,21 @@ if TYPE_CHECKING:
 _FUNCTION = re.compile(r"(?P<module>\w[\w.]*?)(\.py)?:(?P<name>\w[\w.]*)")
 
 
-def open_model(name: str, trust_pickle: bool) -> Any:
+def open_model(name: str, trust_pickle: bool, missing: float | None) -> Any:
     """The model in a file, or the object that `package.module:function` names."""
     from cfsolve.models import load_model
+    from cfsolve.models.boosters import with_missing
 
-    named = _FUNCTION.fullmatch(name)
-    if not named or Path(name).exists():
-        return load_model(name, trust_pickle=trust_pickle)
-    if (here := str(Path.cwd())) not in sys.path:
+    named = None if Path(name).exists() else _FUNCTION.fullmatch(name)
+    # Both can run the user's code, which `python -m cfsolve` would find in the current folder.
+    if (named or trust_pickle) and (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
+    if named:
+        return with_missing(_imported(named), missing)
+    return load_model(name, trust_pickle=trust_pickle, missing=missing)
+
+
+def _imported(named: re.Match[str]) -> Any:
     try:
         module = importlib.import_module(named["module"])
     except Exception as error:
@@ -52,19 +58,19 @@ def open_data(path: Path, model: Any, inputs: Sequence[Hashable] | None = None) 
 
 
 def open_all(
-    model: str, data: Path, spec: Path, trust_pickle: bool
+    model: str, data: Path, spec: Path, trust_pickle: bool, missing: float | None
 ) -> tuple[Any, "pd.DataFrame", "Spec"]:
     from cfsolve.spec import load_spec
 
     wanted = load_spec(spec)  # first, because it is the quickest to find fault with
-    estimator = open_model(model, trust_pickle)
+    estimator = open_model(model, trust_pickle, missing)
     return estimator, open_data(data, estimator, wanted.inputs), wanted
 
 
 def open_explainer(
-    model: str, data: Path, spec: Path, trust_pickle: bool
+    model: str, data: Path, spec: Path, trust_pickle: bool, missing: float | None
 ) -> tuple["Explainer", "pd.DataFrame"]:
-    estimator, table, wanted = open_all(model, data, spec, trust_pickle)
+    estimator, table, wanted = open_all(model, data, spec, trust_pickle, missing)
 
     from cfsolve.explainer import Explainer
     from cfsolve.tables.files import blamed_on

@@ -73,6 +73,7 @@ def lime(
     as_json: options.AsJson = False,
     out: Out = None,
     trust_pickle: options.TrustPickle = False,
+    missing: options.Missing = None,
 ) -> None:
     """Show what moves a prediction for a row, a text or an image."""
     _check_subject(data, row, rows, text_column, text, image, out)
@@ -82,7 +83,7 @@ def lime(
     _check_out(out)
     if not as_json:  # each explanation prints its own
         warnings.simplefilter("ignore", LimeWarning)
-    estimator = open_model(model, trust_pickle)
+    estimator = open_model(model, trust_pickle, missing)
     settings = _settings(kernel_width, batch_size)
     asked: dict[str, Any] = {"features": features, "samples": samples, "label": label, "seed": seed}
     explanations: Iterable[Any]
@@ -122,6 +123,7 @@ def pick(
     as_json: options.AsJson = False,
     out: Out = None,
     trust_pickle: options.TrustPickle = False,
+    missing: options.Missing = None,
 ) -> None:
     """Choose the few rows or texts whose explanations show most of the model."""
     from cfsolve.checks import check_count, check_positive
@@ -133,7 +135,8 @@ def pick(
     _check_out(out)
     check_count("--budget", budget, 1)
     check_positive("--time-limit", time_limit)
-    estimator, settings = open_model(model, trust_pickle), _settings(kernel_width, batch_size)
+    estimator = open_model(model, trust_pickle, missing)
+    settings = _settings(kernel_width, batch_size)
     explainer, table = _open(estimator, data, rows, text_column, inputs, settings)
     if sample is not None and check_count("--sample", sample, 1) < len(table):
         table = table.sample(sample, random_state=check_count("--seed", seed, 0) % 2**32)

@@ -45,3 +45,7 @@ Jobs = Annotated[int, Option("--jobs", metavar="N", help="How many processes wor
 TrustPickle = Annotated[
     bool, Option("--trust-pickle", help="Load a pickle or joblib model, which can run any code.")
 ]
+Missing = Annotated[
+    float | None,
+    Option("--missing", metavar="NUMBER", help="XGBoost's `missing`, which its file drops."),
+]

@@ -1,15 +1,19 @@
 """What XGBoost, LightGBM and CatBoost each need in order to be called on a user's table."""
 
+import copy
 import json
+import math
 from collections.abc import Sequence
-from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from cfsolve.errors import ModelError
+from cfsolve.errors import UsageError
 
 Labels = Sequence[Any] | None
+
+_MISSING = "cfsolve_missing"  # a bare Booster has no such setting, so it goes among its attributes
 
 
 def library_of(model: Any) -> str | None:
@@ -38,6 +42,34 @@ def booster_columns(model: Any) -> tuple[list[str] | None, int]:
         width = len(names)
     made_up = [[f"{prefix}{i}" for i in range(width)] for prefix in ("", "Column_")]
     return (None if names in made_up else names), width
+
+
+def missing_of(model: Any) -> float:
+    """The number that an XGBoost model takes for a gap, besides NaN."""
+    marker = model.attr(_MISSING) if is_bare(model) else model.missing
+    return math.nan if marker is None else float(marker)
+
+
+def with_missing(model: Any, missing: float | None) -> Any:
+    """An XGBoost model with the `missing` setting that its file does not keep."""
+    if missing is None:
+        return model
+    option = "`missing` (--missing)"
+    if library_of(model) != "xgboost":
+        raise UsageError(
+            f"{option} restores a setting that XGBoost's own files drop, but this model is a "
+            f"{type(model).__name__}. Leave it out."
+        )
+    if isinstance(missing, bool) or not isinstance(missing, Real) or math.isinf(missing):
+        raise UsageError(f"{option} must be a finite number such as -999, not {missing!r:.80}.")
+    if not math.isnan(own := missing_of(model)) and own != missing:
+        raise UsageError(f"The model has kept its own missing={own:g}. Leave out {option}.")
+    model = copy.copy(model)
+    if is_bare(model):
+        model.set_attr(**{_MISSING: repr(float(missing))})
+    else:
+        model.missing = float(missing)
+    return model
 
 
 def xgboost_config(model: Any) -> dict[str, Any]:
@@ -87,62 +119,5 @@ def xgboost_is_softmax(model: Any, classes: int) -> bool:
 def _xgboost_predict(booster: Any, table: Any, margins: bool) -> Any:
     import xgboost
 
-    matrix = xgboost.DMatrix(table, enable_categorical=True)
+    matrix = xgboost.DMatrix(table, missing=missing_of(booster), enable_categorical=True)
     return booster.predict(matrix, output_margin=margins, validate_features=False)
-
-
-def category_labels(table: Any) -> list[Labels]:
-    """The categories of each pandas category column of a table, and None for any other column."""
-    dtypes = getattr(table, "dtypes", [None] * table.shape[1])
-    return [each.categories.tolist() if hasattr(each, "categories") else None for each in dtypes]
-
-
-def native_categories(model: Any, labels: Sequence[Labels]) -> dict[int, Labels]:
-    """The columns that a booster takes as categories, given the data's labels in each column.
-
-    A column that was a pandas category in fitting comes with its categories, in order.
-    """
-    library = library_of(model)
-    if library == "catboost":
-        return dict.fromkeys(model.get_cat_feature_indices())
-    if library == "lightgbm":
-        return _lightgbm_categories(booster_of(model), labels)
-    if library == "xgboost" and "c" in (booster_of(model).feature_types or ()):
-        booster = booster_of(model)
-        stored = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-        encodings = stored.get("gbtree", stored)["model"].get("cats", {}).get("enc")
-        return {
-            i: _xgboost_labels(encodings[i], labels[i]) if encodings else labels[i]
-            for i, feature_type in enumerate(booster.feature_types)
-            if feature_type == "c"
-        }
-    return {}
-
-
-def _xgboost_labels(encoding: dict[str, Any], seen: Labels) -> Labels:
-    if "offsets" not in encoding:
-        return encoding["values"]
-    text, offsets = bytes(byte % 256 for byte in encoding["values"]), encoding["offsets"]
-    # XGBoost 3.2 counts characters where it should count bytes, and so garbles non-ASCII labels.
-    own = [str(label) for label in seen or ()]
-    if list(map(len, own)) == np.diff(offsets).tolist() and "".join(own).encode().startswith(text):
-        return own or None
-    return [text[start:stop].decode(errors="replace") for start, stop in pairwise(offsets)] or seen
-
-
-def _lightgbm_categories(booster: Any, labels: Sequence[Labels]) -> dict[int, Labels]:
-    text = booster.model_to_string(num_iteration=1)
-    infos = lightgbm_header(text)["feature_infos"].split()
-    native = {i for i, info in enumerate(infos) if info != "none" and not info.startswith("[")}
-    declared = text.partition("\n[categorical_feature: ")[2].partition("]")[0].split(",")
-    native |= {int(place) for place in declared if place.isdigit()}
-    # LightGBM keeps the categories of each pandas category column, but not which column it was.
-    lists = booster.pandas_categorical or []
-    textual = {i for i, each in enumerate(labels) if each is not None}
-    for places in (textual, textual | native) if lists else (set(),):
-        if len(places) == len(lists):
-            return dict.fromkeys(native) | dict(zip(sorted(places), lists, strict=True))
-    raise ModelError(
-        f"The LightGBM model was fitted on {len(lists)} pandas category columns, but the data has "
-        f"{len(textual)} columns of text or categories. Give them the dtypes they had in fitting."
-    )

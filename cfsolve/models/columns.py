@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
 from cfsolve.errors import DataError, ModelError, suggest
-from cfsolve.models.boosters import Labels, booster_columns, library_of, native_categories
+from cfsolve.models.boosters import Labels, booster_columns, library_of
+from cfsolve.models.categories import native_categories
 from cfsolve.models.parts import Parts, kind, members
 from cfsolve.models.signals import Signal, follow, selections
-from cfsolve.tables.schema import Column, plain
+from cfsolve.tables.schema import plain
 
 
 class Encoding(NamedTuple):
@@ -73,7 +73,7 @@ def uses_of(parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None)
         signals = [signal for signal in last.signals or () if signal]
         booster = library_of(member.final) if last.signals and all(last.signals) else None
         if booster:
-            seen = [_text_labels(data[chosen[s.feature]]) if s.is_raw else None for s in signals]
+            seen = [data[chosen[s.feature]] if s.is_raw else None for s in signals]
             native = native_categories(member.final, seen)
             encodings += [Encoding(signals[i], labels, booster) for i, labels in native.items()]
         others = ("step",) if booster or _takes_numbers(member.final) else ("step", "copy")
@@ -111,10 +111,6 @@ def _choose(
         if chosen.count(name) > 1:
             raise ModelError(f"`inputs` lists {name!r} more than once. Keep one.")
     return chosen
-
-
-def _text_labels(values: pd.Series) -> Labels:
-    return None if types.is_numeric_dtype(values.dtype) else Column.of(values).levels
 
 
 def _takes_numbers(final: Any) -> bool:

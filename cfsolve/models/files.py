@@ -9,6 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from cfsolve.errors import CfsolveError, ModelError
+from cfsolve.models.boosters import with_missing
+from cfsolve.models.indices import first_unsound
 from cfsolve.models.steps import FUNCTIONS
 
 # What a .skops file may hold beyond the estimators, arrays and ufuncs that skops itself trusts.
@@ -34,12 +36,13 @@ _TRUSTED = re.compile(
       | impute\._iterative\.(IterativeImputer | _ImputerTriplet)
       | utils\.(validation\.check_array | _bunch\.Bunch | _metadata_requests\.\w+Request)
     )
-    | numpy\.(dtype | clip | array | asarray | nan_to_num | number | bool_?)
+    | numpy\.(dtype | clip | array | asarray | nan_to_num | number | integer | floating | bool_?)
+    | builtins\.object  # as a dtype to select
     | scipy\.interpolate\._bsplines\._?BSpline
     | scipy\._(lib | external)\.array_api_compat\.numpy\._aliases\.asarray
     | collections\.OrderedDict
     | functools\.partial  # skops asks about the function inside it too
-    | xgboost\.(core\.Booster | sklearn\.XGB(RF)?(Classifier | Regressor))
+    | xgboost\.(core\.Booster | callback\.EarlyStopping | sklearn\.XGB(RF)?(Classifier | Regressor))
     | lightgbm\.(basic\.Booster | sklearn\.LGBM(Classifier | Regressor))
     | catboost\.core\.CatBoost(Classifier | Regressor)?
     """,
@@ -51,8 +54,13 @@ _PICKLE_STARTS = (b"\x80", b"\x1f\x8b", b"\x78\x5e")  # plain, and as joblib com
 _FORMATS = ".skops, XGBoost's .json or .ubj, LightGBM's .txt, or CatBoost's .cbm or .json"
 
 
-def load_model(path: str | os.PathLike[str], *, trust_pickle: bool = False) -> Any:
-    """Load a .skops, XGBoost, LightGBM or CatBoost file; a pickle only if `trust_pickle`."""
+def load_model(
+    path: str | os.PathLike[str], *, trust_pickle: bool = False, missing: float | None = None
+) -> Any:
+    """Load a .skops, XGBoost, LightGBM or CatBoost file; a pickle only if `trust_pickle`.
+
+    `missing` is the number that an XGBoost model was fitted to take for a gap. Its file drops it.
+    """
     if not isinstance(path, str | os.PathLike):
         raise ModelError(f"Give the path of a model file, not a {type(path).__name__}.")
     path = Path(path).expanduser()
@@ -61,7 +69,7 @@ def load_model(path: str | os.PathLike[str], *, trust_pickle: bool = False) -> A
     except OSError as error:
         raise ModelError(f"Cannot open the model file {path}: {error.strerror}.") from None
     try:
-        return _load(path, content, trust_pickle)
+        return with_missing(_load(path, content, trust_pickle), missing)
     except CfsolveError:
         raise
     except Exception as error:
@@ -120,7 +128,13 @@ def _skops(path: Path, content: bytes) -> Any:
         )
     for name in {"xgboost", "lightgbm", "catboost"} & {a.split(".")[0] for a in asked}:
         _library(name, path)
-    return io.loads(content, trusted=asked)
+    model = io.loads(content, trusted=asked)
+    if (part := first_unsound(model)) is not None:
+        raise ModelError(
+            f"The model file {path} is damaged: a {type(part).__name__} in it has indices that "
+            "are out of bounds or lead in a circle. Save the model again."
+        )
+    return model
 
 
 def _xgboost(path: Path, content: bytes) -> Any:

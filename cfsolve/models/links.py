@@ -31,6 +31,7 @@ class Response:
     precision: float = 1e-15
     shares: Function | None = None
     scores_decide: bool = True
+    wobbling: tuple[float, ...] = ()  # outputs that stay level only to within `precision`
 
     def link(self) -> Link:
         def floats(function: Function) -> Callable[[Floats], Floats]:

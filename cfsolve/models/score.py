@@ -72,7 +72,8 @@ class Curve:
 class Link:
     """From scores, shaped (n, scores), to what the model reports.
 
-    - "monotone": one score. Each output, and the decision, rises or falls with it.
+    - "monotone": one score. Each output, and the decision, rises or falls with it; the decision
+      only to within `precision` of the output, unless `scores_decide`.
     - "linear": outputs are the scores times one positive factor; the largest wins.
     - "softmax": outputs are `exp(scores)`, normalized; the largest score wins.
     - "shares": outputs are `shares(scores)`, normalized, where column k is a monotone function of

@@ -1,4 +1,4 @@
-"""Thresholds, calibrators and target transforms, each of which changes only the link."""
+"""Thresholds and calibrators, each of which changes only the link."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,10 +8,11 @@ import numpy as np
 
 from cfsolve.models import links
 from cfsolve.models.boosters import library_of
-from cfsolve.models.links import HALF_ULP, HALF_ULP32, Function
-from cfsolve.models.parts import Parts, flatten, kind, refusal
+from cfsolve.models.links import HALF_ULP, HALF_ULP32, Function, Response
+from cfsolve.models.parts import Parts, kind, refusal
+from cfsolve.models.readers import lightgbm
 from cfsolve.models.reading import Reading
-from cfsolve.models.steps import EVEN, FUNCTIONS
+from cfsolve.models.target_transforms import target_transform
 
 # The last bit of an exponential, which a threshold or a calibrator magnifies, as a change of score.
 EXP_ROUNDING = 8 * HALF_ULP
@@ -43,12 +44,18 @@ def cutoff_of(parts: Parts, classes: tuple[Any, ...] | None, has_probabilities: 
     if on_probability:
         return float(threshold if place else 1 - threshold)
     margin = float(threshold if place else -threshold)
-    if not has_probabilities:
-        return margin
-    loss = getattr(parts.final, "loss", None)
+    return _probability_at(parts.final, margin) if has_probabilities else margin
+
+
+def _probability_at(final: Any, margin: float) -> float:
+    """A binary classifier's probability where its decision_function gives this margin."""
+    if library_of(final) == "lightgbm":
+        return lightgbm.probability_at(final, margin)
+    loss = getattr(final, "loss", None)
     if loss == "modified_huber":
         return float(np.clip(margin, -1, 1) + 1) / 2
-    return float(links.expit(np.clip(2 * margin if loss == "exponential" else margin, -700, 700)))
+    is_halved = loss == "exponential" or getattr(final, "multi_class", None) == "multinomial"
+    return float(links.expit(np.clip(2 * margin if is_halved else margin, -700, 700)))
 
 
 def _threshold(wrapper: Any, reading: Reading) -> Reading:
@@ -63,8 +70,33 @@ def _threshold(wrapper: Any, reading: Reading) -> Reading:
             met = margin(scores)[:, 0] * (1 if place else -1) >= threshold
         return met if place else ~met
 
-    rounding = reading.rounding + EXP_ROUNDING
-    return replace(reading, response=replace(inner, decide=decide), rounding=rounding)
+    response = _cut_at(replace(inner, decide=decide), threshold if place else 1 - threshold)
+    return replace(reading, response=response, rounding=reading.rounding + EXP_ROUNDING)
+
+
+def _cut_at(response: Response, cutoff: float) -> Response:
+    """Along a flat that wobbles about the cutoff, the score does not tell the decision."""
+    if not response.wobbling:
+        return response
+    is_clear = all(abs(level - cutoff) > response.precision for level in response.wobbling)
+    return replace(response, scores_decide=is_clear)
+
+
+def _wobbling_flats(calibrator: Any) -> tuple[float, ...]:
+    """The levels of an isotonic curve's flats on which its own output is not quite constant.
+
+    Since SciPy 1.18, float32 is interpolated as (1 − t)·y + t·y, which can be an ulp from y.
+    """
+    if not hasattr(calibrator, "X_thresholds_"):
+        return ()
+    known, fitted = calibrator.X_thresholds_, calibrator.y_thresholds_
+    flats = np.flatnonzero(fitted[1:] == fitted[:-1])
+    if not len(flats):
+        return ()
+    along = np.linspace(known[flats], known[flats + 1], 1021)
+    levels = calibrator.predict(along.ravel()).reshape(along.shape)
+    # A flat can wobble between the points that are tried, so one that does speaks for all.
+    return tuple(fitted[flats].tolist()) if (levels != fitted[flats]).any() else ()
 
 
 def _calibrator(calibrator: Any) -> Function:
@@ -110,6 +142,9 @@ def _calibrated(wrapper: Any, reading: Reading) -> Reading:
     response = links.binary(shares) if is_binary else links.normalized(shares, scores_decide=False)
     is_single = inner.precision >= HALF_ULP32
     response = replace(response, precision=8 * HALF_ULP32 if is_single else 1e-14)
+    if is_binary:
+        wobbling = _wobbling_flats(fitted.calibrators[0])
+        response = _cut_at(replace(response, wobbling=wobbling), 0.5)
     return replace(reading, response=response, counts_votes=reading.counts_votes and is_binary)
 
 
@@ -151,89 +186,9 @@ def _scaled(reading: Reading, factor: float) -> Reading:
     )
 
 
-def _inverse(step: Any, is_never_negative: bool) -> Function:
-    """A target transformer's inverse_transform, in plain NumPy and defined for every value."""
-    name = kind(step).removeprefix("sklearn.")
-    if name == "StandardScaler":
-        scale, mean = step.scale_ if step.with_std else 1, step.mean_ if step.with_mean else 0
-        return lambda y: y * np.asarray(scale, y.dtype) + np.asarray(mean, y.dtype)
-    if name == "RobustScaler":
-        scale = step.scale_ if step.with_scaling else 1
-        center = step.center_ if step.with_centering else 0
-        return lambda y: ((y * scale).astype(y.dtype) + center).astype(y.dtype)
-    if name == "MinMaxScaler":
-        return lambda y: ((y - step.min_).astype(y.dtype) / step.scale_).astype(y.dtype)
-    if name == "MaxAbsScaler":
-        return lambda y: (y * step.scale_).astype(y.dtype)
-    if name == "PowerTransformer":
-        return _inverse_power(step)
-    if name == "QuantileTransformer":
-        return _inverse_quantile(step)
-    if name != "FunctionTransformer":
-        raise refusal(step, "its inverse is not known to be monotone")
-    function = step.inverse_func
-    if function is None:
-        return links.same
-    if isinstance(function, np.ufunc) and function in FUNCTIONS and not step.inv_kw_args:
-        if function not in EVEN:
-            return lambda y: function(np.maximum(y, FUNCTIONS[function][0]))
-        if is_never_negative:
-            return lambda y: function(np.maximum(y, 0))
-    name = getattr(function, "__name__", type(function).__name__)
-    raise refusal(step, f"the target's inverse function {name} is not known to be monotone")
-
-
-def _inverse_power(step: Any) -> Function:
-    unscale = _inverse(step._scaler, False) if step.standardize else links.same
-    power = float(step.lambdas_[0])
-
-    def log_root(y: Any, power: float) -> Any:
-        return np.log1p(np.maximum(power * y, -1)) / power if abs(power) > 1e-19 else y
-
-    def inverse(scaled: Any) -> Any:
-        y = unscale(scaled).astype(float)
-        if step.method == "box-cox":
-            return np.exp(log_root(y, power))
-        return np.where(y >= 0, np.expm1(log_root(y, power)), -np.expm1(log_root(-y, 2 - power)))
-
-    return inverse
-
-
-def _inverse_quantile(step: Any) -> Function:
-    from scipy.special import ndtr
-
-    def inverse(y: Any) -> Any:
-        if step.output_distribution == "normal":
-            y = ndtr(y.astype(float))
-        return np.interp(y, step.references_, step.quantiles_[:, 0])
-
-    return inverse
-
-
-def _target_transform(wrapper: Any, reading: Reading) -> Reading:
-    inner, steps = reading.response, flatten(wrapper.transformer_)
-    lowest = reading.constant + (reading.nodes.extremes()[0].sum() if reading.nodes else -np.inf)
-    is_never_negative = len(steps) == 1 and inner.link().outputs(lowest[None])[0, 0] >= 0
-    inverses = [_inverse(step, is_never_negative) for step in reversed(steps)]
-
-    def outputs(scores: Any) -> Any:
-        values = inner.outputs(scores)
-        for inverse in inverses:
-            values = inverse(values)
-        return values
-
-    # These two are not repeated operation by operation, and can magnify an error many times.
-    is_copy = not any(
-        kind(step).endswith(("PowerTransformer", "QuantileTransformer")) for step in steps
-    )
-    precision = inner.precision * (4 if is_copy else 256)
-    response = replace(inner, outputs=outputs, precision=precision)
-    return replace(reading, response=response, counts_votes=False)
-
-
 WRAPPERS: dict[str, Callable[[Any, Reading], Reading]] = {
     "sklearn.FixedThresholdClassifier": _threshold,
     "sklearn.TunedThresholdClassifierCV": _threshold,
     "sklearn.CalibratedClassifierCV": _calibrated,
-    "sklearn.TransformedTargetRegressor": _target_transform,
+    "sklearn.TransformedTargetRegressor": target_transform,
 }

@@ -61,7 +61,7 @@ def conditions(goal: Goal, link: Link, scores: int, level: float | None) -> Cond
 def _monotone_tests(goal: Goal, link: Link, level: float | None) -> list[Callable[[Floats], Bools]]:
     """Tests of a single score, each of which changes its answer at most once."""
     decide = link.decide
-    if goal.is_bare and level is None and decide is not None:
+    if goal.is_bare and level is None and decide is not None and link.scores_decide:
         return [lambda s: decide(s[:, None]) == goal.column]
 
     def slack(edge: float) -> float:

@@ -39,7 +39,7 @@ def read_document(path: Path) -> tuple[Any, Origin]:
     root = _compose(path)
     if root is None:
         raise origin.error((), "The file is empty. `cfsolve init` writes a spec to start from.")
-    return _Reader(origin).read(root, (), 0), origin
+    return _NodeReader(origin).read(root, (), 0), origin
 
 
 def _compose(path: Path) -> Any:
@@ -79,7 +79,7 @@ def _needs_value(path: KeyPath) -> bool:
     return in_feature or path == ("max_changes",) or (path[0] == "target" and len(path) == 2)
 
 
-class _Reader:
+class _NodeReader:
     """Turns YAML nodes into plain values. Scalars stay text: each key says what they mean."""
 
     def __init__(self, origin: Origin) -> None:

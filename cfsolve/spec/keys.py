@@ -12,6 +12,7 @@ from pydantic import (
     Field,
     PlainValidator,
     PrivateAttr,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -66,6 +67,18 @@ class TargetSpec(_Section):
     label: Label | None = Field(None, alias="class")
     at_least: Edge | None = None
     at_most: Edge | None = None
+
+    @field_validator("at_least", "at_most", mode="before")
+    @classmethod
+    def _percent_of_one(cls, given: Any, info: ValidationInfo) -> Any:
+        size, percent = values.split_percent(given)
+        if percent and (info.data.get("label") is None or size.lstrip().startswith("+")):
+            raise Fault(
+                f"A target is not relative to the row's own prediction, and only a class's "
+                f"probability may be a percentage. Write {described(given)} as a plain number, in "
+                "the units of the model's output."
+            )
+        return given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -84,7 +84,7 @@ def count(value: Any) -> int:
     return int(parsed)
 
 
-def _split_percent(value: Any) -> tuple[Any, bool]:
+def split_percent(value: Any) -> tuple[Any, bool]:
     if isinstance(value, str) and value.rstrip().endswith(("%", "\N{FULLWIDTH PERCENT SIGN}")):
         return value.rstrip()[:-1], True
     return value, False
@@ -93,13 +93,13 @@ def _split_percent(value: Any) -> tuple[Any, bool]:
 def amount(value: Any) -> Amount:
     if isinstance(value, Amount):
         return value
-    size, percent = _split_percent(value)
+    size, percent = split_percent(value)
     return Amount(not_negative(size), percent)
 
 
 def ratio(value: Any) -> Decimal:
     """A number, where 60% is 0.6."""
-    size, percent = _split_percent(value)
+    size, percent = split_percent(value)
     return number(size) / 100 if percent else number(size)
 
 

@@ -160,3 +160,13 @@ def test_a_spec_past_a_limit_is_refused(read, text, words):
 )
 def test_find_label(label, levels, place):
     assert find_label(label, levels) == place
+
+
+@pytest.mark.parametrize(
+    "target", [{"at_least": "+10%"}, {"at_most": "90 %"}, {"class": 1, "at_least": "+5%"}]
+)
+def test_only_a_probability_is_a_percentage(target):
+    with pytest.raises(SpecError, match=r"target\.at_.*plain number"):
+        load_spec({"target": target, "features": "all"})
+    chance = load_spec({"target": {"class": 0, "at_least": "60%"}, "features": "all"})
+    assert chance.target.at_least == 0.6

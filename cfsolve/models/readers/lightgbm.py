@@ -9,13 +9,8 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.models import links
-from cfsolve.models.boosters import (
-    bare_classes,
-    booster_of,
-    category_labels,
-    is_bare,
-    lightgbm_header,
-)
+from cfsolve.models.boosters import bare_classes, booster_of, is_bare, lightgbm_header
+from cfsolve.models.categories import category_labels
 from cfsolve.models.links import HALF_ULP, Function, Response
 from cfsolve.models.parts import refusal
 from cfsolve.models.reading import Nodes, Reading, by_class, numbers_and_codes
@@ -27,6 +22,7 @@ def read(estimator: Any, sample: Any) -> Reading:
     booster = booster_of(estimator)
     text = booster.model_to_string()  # up to the best iteration, as `predict` goes
     header = lightgbm_header(text)
+    text = text.partition("\nend of trees")[0]  # below that, a column's name can pass for a key
     if "\nis_linear=1" in text:
         raise refusal(estimator, "its leaves are linear models (linear_tree=True)")
     if "\nTree=0\n" not in text:
@@ -63,6 +59,16 @@ def read(estimator: Any, sample: Any) -> Reading:
         view=view,
         holes=dict.fromkeys(zero_is_gap.tolist(), [(-ZERO, ZERO)]),
     )
+
+
+def probability_at(estimator: Any, margin: float) -> float:
+    """A binary classifier's probability where its decision_function gives this margin."""
+    booster = booster_of(estimator)
+    text = booster.model_to_string()
+    header = lightgbm_header(text)
+    rounds = text.count("\nTree=") if "average_output" in header else 1
+    response = _response(header.get("objective", "regression").split(), 1, rounds, True)
+    return float(response.link().outputs(np.array([[margin]]))[0, 1])
 
 
 def _steepness(objective: list[str]) -> float:

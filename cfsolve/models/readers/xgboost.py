@@ -10,7 +10,8 @@ import numpy as np
 
 from cfsolve.arrays import Floats
 from cfsolve.models import links
-from cfsolve.models.boosters import booster_of, category_labels, is_bare, native_categories
+from cfsolve.models.boosters import booster_of, is_bare, missing_of
+from cfsolve.models.categories import native_categories
 from cfsolve.models.links import HALF_ULP32, Response
 from cfsolve.models.parts import refusal
 from cfsolve.models.reading import Nodes, Reading, by_class, last_float64, numbers_and_codes
@@ -121,8 +122,9 @@ def _nodes(trees: list[Any], classes: list[int], dropped: list[float] | None, sc
 
 def _with_view(reading: Reading, estimator: Any, sample: Any) -> Reading:
     """Add what XGBoost takes for a gap: its `missing` value, and all that a sparse matrix omits."""
-    labels = native_categories(estimator, category_labels(sample))
-    marker = np.float32(getattr(estimator, "missing", None))  # None becomes NaN
+    given = [values for _, values in sample.items()] if hasattr(sample, "columns") else []
+    labels = native_categories(estimator, given)
+    marker = np.float32(missing_of(estimator))
 
     def view(table: Any, columns: Sequence[int]) -> Floats:
         values = numbers_and_codes(table, columns, labels)
