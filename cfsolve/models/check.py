@@ -72,6 +72,8 @@ def disagrees(score: Score, rows: Floats, outputs: Floats, decisions: Ints | Non
     wrong = ((outputs < low) | (outputs > high)).any(axis=1)
     if link.decide is None or decisions is None:
         return wrong
+    if link.kind == "monotone" and not link.scores_decide:  # only the output tells the decision
+        return wrong
     possible = np.any([link.decide(each) == decisions for each in (scores, *nearby)], axis=0)
     if not link.scores_decide:
         possible |= high[np.arange(len(rows)), decisions] >= low.max(axis=1)
