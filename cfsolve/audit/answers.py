@@ -1,5 +1,6 @@
 """What one row's certificate comes to, and its line in the results table."""
 
+import math
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -74,12 +75,13 @@ def accepted_answer(
         ("search", "milp") if options["method"] == "auto" else (options["method"],)
     )
     if is_black_box(domain, options):
-        methods = ("lime", "enumeration")
+        methods = ("enumeration",)
     agrees = {
         "budget": result.budget == stored_option(options["budget"]),
         "penalty": result.penalty == options["penalty"],
         "number of plans": document.plans_asked == options["plans"],
-        "method": result.method in methods,
+        # A row on which the reading fails is answered as by a black box.
+        "method": result.method in (*methods, "lime"),
     }
     for option, is_same in agrees.items():
         if not is_same:
@@ -94,9 +96,10 @@ def is_black_box(domain: Domain, options: Mapping[str, Any]) -> bool:
 def retested(domain: Domain, rows: Floats) -> list[float | None]:
     """The model's prediction for each encoded row; None for one that truly cannot be used."""
 
-    def retest(row: Floats) -> Task[float]:
+    def retest(row: Floats) -> Task[float | None]:
         ActionSet(domain, row)
-        return float((yield row[None]).prediction[0])
+        prediction = float((yield row[None]).prediction[0])
+        return prediction if math.isfinite(prediction) else None
 
     outcomes = run_untimed(domain, [retest(row) for row in rows])
     return [None if isinstance(each, CfsolveError) else each for each in outcomes]
