@@ -24,6 +24,10 @@ class UnreadableModelError(ModelError):
     """The model can be called, but not read exactly. The message names the step and the reason."""
 
 
+class MisreadError(ModelError):
+    """The real model contradicts its exact reading, so nothing can be proved for this row."""
+
+
 class UsageError(CfsolveError):
     """An argument is out of range, or conflicts with another."""
 

@@ -1,28 +1,27 @@
 """The library's front door."""
 
 import os
-from collections.abc import Mapping
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 import pandas as pd
 
-from cfsolve.batches import Errand, in_batches
 from cfsolve.checks import check_count
-from cfsolve.clock import Clock
-from cfsolve.errors import CfsolveError, DataError, ModelError
+from cfsolve.errors import DataError
 from cfsolve.problem.domain import Domain
-from cfsolve.problem.judge import Task, run_tasks
 from cfsolve.recourse.answer import answer
-from cfsolve.recourse.case import Case
-from cfsolve.recourse.request import Request
+from cfsolve.recourse.batches import Query, answer_batch, answer_tables
+from cfsolve.recourse.request import Method, Options, PlainOptions, Request
 from cfsolve.result import Result, WhyNot
 from cfsolve.spec import Spec
-from cfsolve.tables.rows import as_rows, dressed, one_row
+from cfsolve.tables.given import keep_other_columns
+from cfsolve.tables.rows import as_rows, one_row
 
 if TYPE_CHECKING:
     import pyomo.environ as pyo
 
+    from cfsolve.audit.run import Audit
     from cfsolve.proof.writer import Certificate
 
 T = TypeVar("T")
@@ -48,7 +47,7 @@ class Explainer:
     ) -> None:
         self.domain = Domain.of(model, data, spec)
         self.model, self.data, self.spec = self.domain.model, self.domain.table, self.domain.spec
-        self._columns, self._dtypes = list(self.data.columns), self.data.dtypes
+        self._columns = list(self.data.columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Explainer, (self.model.estimator, self.data, self.spec)
@@ -57,7 +56,7 @@ class Explainer:
         self,
         row: Any,
         *,
-        method: str = "auto",
+        method: Method = "auto",
         time_limit: float = 60,
         plans: int = 1,
         budget: float | None = None,
@@ -84,18 +83,19 @@ class Explainer:
             For a black box: the random seed, and the most rows that the model is asked about.
         """
         request = Request(method, time_limit, plans, budget, penalty, seed, max_calls)
-        case = self._case(row, request)
-        return _run(case, answer(case))
+        return self._one(answer, request, row)
 
-    def explain_many(self, rows: Any, *, jobs: int = 1, **options: Any) -> list[Result]:
+    def explain_many(self, rows: Any, *, jobs: int = 1, **options: Unpack[Options]) -> list[Result]:
         """One result for each row, in order. `options` are those of `explain`.
 
         A bad row gives an `error` result, and the others are answered. `jobs` counts processes,
         this one included. The others take a few seconds to start, so they pay on long work.
         """
-        return self._run_many(rows, explaining(options), jobs)
+        return self._many(answer, Request.of(options), rows, jobs)
 
-    def frontier(self, row: Any, *, points: int = 50, **options: Any) -> pd.DataFrame:
+    def frontier(
+        self, row: Any, *, points: int = 50, **options: Unpack[PlainOptions]
+    ) -> pd.DataFrame:
         """The best prediction at each cost, from no change up to the target or the best in reach.
 
         Each line is the cheapest plan for its prediction. The frontier is whole if it has fewer
@@ -104,132 +104,103 @@ class Explainer:
         """
         from cfsolve.recourse.frontier import frontier
 
-        check_count("points", points, 2)
-        case = self._case(row, Request.plain(options))
-        return _run(case, frontier(case, points))
+        query = partial(frontier, points=check_count("points", points, 2))
+        return self._one(query, Request.plain(options), row)
 
-    def why_not(self, row: Any, **options: Any) -> WhyNot:
+    def why_not(self, row: Any, **options: Unpack[PlainOptions]) -> WhyNot:
         """For a row with no recourse: how near it can get, and what loosening would open a plan.
 
         `options` are those of `frontier`.
         """
         from cfsolve.recourse.why_not import why_not
 
-        case = self._case(row, Request.plain(options))
-        return _run(case, why_not(case))
+        return self._one(why_not, Request.plain(options), row)
 
-    def why_not_many(self, rows: Any, **options: Any) -> list[WhyNot]:
+    def why_not_many(self, rows: Any, **options: Unpack[PlainOptions]) -> list[WhyNot]:
         """`why_not` for each row, in order."""
-        from cfsolve.recourse.why_not import why_not
+        from cfsolve.recourse.why_not import as_why_not, why_not
 
-        errand = Errand(Request.plain(options), why_not, lambda _, bad: WhyNot(bad, complete=False))
-        return self._run_many(rows, errand)
+        return [*map(as_why_not, self._many(why_not, Request.plain(options), rows))]
 
-    def certify(self, row: Any, **options: Any) -> "Certificate":
+    def certify(self, row: Any, **options: Unpack[Options]) -> "Certificate":
         """The answer of `explain`, with a proof that `cfsolve.verify` can check.
 
         Writing the proof may take up to `time_limit` again.
         """
-        from cfsolve.recourse.certify import certify
+        from cfsolve.recourse.certify import certifying
 
-        case = self._case(row, Request.of(options))
-        return _run(case, certify(case, self._heading))
+        return self._one(certifying(self.domain), Request.of(options), row)
 
-    def certify_many(self, rows: Any, *, jobs: int = 1, **options: Any) -> list["Certificate"]:
+    def certify_many(
+        self, rows: Any, *, jobs: int = 1, **options: Unpack[Options]
+    ) -> list["Certificate"]:
         """One certificate for each row, in order. A bad row's says so."""
-        from cfsolve.proof.writer import write_certificate
-        from cfsolve.recourse.certify import certify
+        from cfsolve.recourse.certify import as_certificate, certifying
 
-        heading = self._heading
-        task = partial(certify, heading=heading)
-        errand = Errand(
-            Request.of(options),
-            task,
-            lambda case, bad: write_certificate(heading, case.request.plans, bad),
-        )
-        return self._run_many(rows, errand, jobs)
+        request = Request.of(options)
+        answers = self._many(certifying(self.domain), request, rows, jobs)
+        return [as_certificate(each, self.domain, request) for each in answers]
 
     def audit(
-        self, rows: Any = None, *, out: str | os.PathLike[str], by: Any = None, **options: Any
-    ) -> Any:
-        """Answer and certify every row (by default, of the data) into a folder, with a report.
+        self,
+        rows: Any = None,
+        *,
+        out: str | os.PathLike[str],
+        by: Hashable | None = None,
+        jobs: int = 1,
+        scheduler: Any = None,
+        progress: Callable[[int, int], object] | None = None,
+        **options: Unpack[Options],
+    ) -> "Audit":
+        """Answer and certify every row into the folder `out`, with a report.
 
-        `by` names a column to compare groups by. `options` are `jobs`, `scheduler`, `progress`
-        and those of `explain`. Running it again resumes an audit that was cut short.
+        Running it again resumes an audit that was cut short.
+
+        Parameters
+        ----------
+        rows
+            What `explain_many` takes, an iterable of DataFrames, or a table file. None is the data.
+        by
+            The column whose groups are compared. It need not be a model input.
+        jobs, scheduler
+            How many processes work, this one included; or a Dask scheduler's address or client.
+        progress
+            Called with the rows done and the rows in all.
+        options
+            Those of `explain`.
         """
         from cfsolve.audit.run import run_audit
 
-        return run_audit(self, rows, by=by, out=out, **options)
+        request = Request.of(options)
+        return run_audit(self.domain, request, rows, out, by, jobs, scheduler, progress)
 
     def to_pyomo(self, row: Any, *, budget: float | None = None) -> "pyo.ConcreteModel":
         """The row's mixed-integer program, to read, extend or give to another solver."""
-        from cfsolve.recourse.export import to_pyomo
+        from cfsolve.recourse.export import to_program
 
-        case = self._case(row, Request("search", time_limit=10, budget=budget))
-        return _run(case, to_pyomo(case))
+        return self._one(to_program, Request("search", time_limit=10, budget=budget), row).model
 
     def limits(self, row: Any = None) -> pd.DataFrame:
         """Each feature's scale, step and bounds: in general, or as they apply to one row."""
         from cfsolve.problem.overview import limits_in_force
 
-        return limits_in_force(self.domain, None if row is None else self._case(row, Request()).row)
-
-    def domain_for(self, method: str) -> Domain:
-        """The model, data and spec as a method sees them."""
-        if method in ("search", "milp") and not self.domain.is_read:
-            raise ModelError(
-                f"This needs a model that can be read exactly. {self.domain.unread} "
-                "The methods 'auto' and 'lime' find plans for any model."
-            )
-        return self._blind if method == "lime" else self.domain
-
-    @cached_property
-    def _blind(self) -> Domain:
-        return self.domain.blind()
-
-    @cached_property
-    def _heading(self) -> dict[str, Any]:
-        from cfsolve.proof.writer import heading_of
-
-        return heading_of(self.domain)
-
-    def cases(self, table: pd.DataFrame, request: Request) -> tuple[list[Case], dict[int, str]]:
-        """A Case for each row, and by position what is wrong with each bad one."""
-        domain = self.domain_for(request.method)
-        rows, faults = domain.schema.encode(table)
-        dress = partial(dressed, domain.schema, self._dtypes, table.copy(deep=False))
-        cases = [
-            Case(
-                domain,
-                request,
-                row,
-                label,
-                partial(dress, i),
-                Clock(request.time_limit),
-                len(rows),
-            )
-            for i, (row, label) in enumerate(zip(rows, table.index.tolist(), strict=True))
-        ]
-        return cases, faults
-
-    def _case(self, row: Any, request: Request) -> Case:
-        (case,), faults = self.cases(one_row(row, self._columns, self.domain.schema), request)
+        if row is None:
+            return limits_in_force(self.domain, None)
+        schema = self.domain.schema
+        (encoded,), faults = schema.encode(one_row(row, self._columns, schema))
         if faults:
             raise DataError(faults[0])
-        return case
+        return limits_in_force(self.domain, encoded)
 
-    def _run_many(self, rows: Any, errand: Errand[T], jobs: int = 1) -> list[T]:
+    def _one(self, query: Query[T], request: Request, row: Any) -> T:
+        table = one_row(row, self._columns, self.domain.schema)
+        (found,), given = answer_batch(query, request, table, self.domain, strict=True)
+        keep_other_columns(given, table, self.domain.layout)
+        return cast(T, found)
+
+    def _many(
+        self, query: Query[T], request: Request, rows: Any, jobs: int = 1
+    ) -> list[T | Result]:
         table = as_rows(rows, self._columns, self.domain.schema)
-        batches = in_batches(self, errand, [table], jobs, paced=jobs != 1)
+        batches = answer_tables(query, request, [table], self.domain, jobs)
         return [each for _, answers in batches for each in answers]
-
-
-def explaining(options: Mapping[str, Any]) -> Errand[Result]:
-    return Errand(Request.of(options), answer, lambda _, result: result)
-
-
-def _run(case: Case, task: Task[T]) -> T:
-    (outcome,) = run_tasks(case.domain, [(task, case.clock)])
-    if isinstance(outcome, CfsolveError):
-        raise outcome
-    return outcome

@@ -1,66 +1,57 @@
-"""Where batches are worked on: in this process, and with `jobs` in others too."""
+"""One ordered map: over this process, over several, or over a Dask cluster."""
 
 import gc
 import os
 import pickle
 import signal
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from multiprocessing import Pipe
+from typing import Any, Generic, TypeVar
 
 from cfsolve.errors import CfsolveError, ModelError
 
-if TYPE_CHECKING:
-    from cfsolve.explainer import Explainer
+S = TypeVar("S")
+T = TypeVar("T")
 
-K = TypeVar("K")
-Work = Callable[["Explainer"], Any]
-
-_QUEUED = 3  # batches that a process holds, so that it has work while this one is busy
+_QUEUED = 3  # pieces of work that a process holds, so that it has some while this one is busy
+_AHEAD = 64  # pieces that may be finished while an earlier one is still under way
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-class Workers:
-    """This process alone. Subclasses pass work on."""
+class Workers(Generic[S]):
+    """This process alone. Subclasses pass work on, to others who each hold a copy of `shared`."""
 
     helps = True  # whether this process takes the work that nobody else has room for
 
-    def __init__(self, explainer: "Explainer") -> None:
-        self.explainer = explainer
+    def __init__(self, shared: S) -> None:
+        self.shared = shared
 
-    def offer(self, work: Work, more: int) -> Future | None:
-        """The work's future, if someone has room for it. At least `more` tasks follow."""
+    def offer(self, work: Callable[[S], T], more: int) -> "Future[T] | None":
+        """The work's future, if someone has room for it. At least `more` pieces follow."""
         return None
 
-    def run(self, tasks: Iterable[tuple[K, Work | None]]) -> Iterator[tuple[K, Any]]:
-        """Each key with what its work returned, in the order of finishing."""
-        pending: dict[Future, K] = {}
-
-        def finished(timeout: float | None) -> Iterator[tuple[K, Any]]:
-            for future in wait(pending, timeout, FIRST_COMPLETED).done:
-                yield pending.pop(future), future.result()
-
-        for (key, work), more in _looking_ahead(tasks):
-            if work is None:
-                yield key, None
-                continue
+    def map(self, pieces: Iterable[Callable[[S], T]]) -> Iterator[T]:
+        """`work(shared)` for each piece of work, in order."""
+        due: deque[Future[T]] = deque()
+        for work, more in _looking_ahead(pieces):
             while (future := self.offer(work, more)) is None and not self.helps:
-                yield from finished(1)
+                wait([each for each in due if not each.done()], 1, FIRST_COMPLETED)
             if future is None:
-                yield key, work(self.explainer)
-            else:
-                pending[future] = key
-            yield from finished(0)
-        while pending:
-            yield from finished(None)
+                future = Future()
+                future.set_result(work(self.shared))
+            due.append(future)
+            while due and (due[0].done() or len(due) > _AHEAD * (1 if self.helps else 16)):
+                yield due.popleft().result()
+        while due:
+            yield due.popleft().result()
 
 
-def _looking_ahead(items: Iterable[K]) -> Iterator[tuple[K, int]]:
+def _looking_ahead(items: Iterable[T]) -> Iterator[tuple[T, int]]:
     """Each item, and how many follow, counting up to the length of a queue."""
     items = iter(items)
     ahead = deque(islice(items, _QUEUED))
@@ -69,15 +60,15 @@ def _looking_ahead(items: Iterable[K]) -> Iterator[tuple[K, int]]:
         yield ahead.popleft(), len(ahead)
 
 
-class _Processes(Workers):
-    """A process gets work only once it has read the model, so short work waits for none."""
+class _Processes(Workers[S]):
+    """A process gets work only once it has loaded `shared`, so short work waits for none."""
 
-    def __init__(self, explainer: "Explainer", starting: dict[Any, Future]) -> None:
-        super().__init__(explainer)
+    def __init__(self, shared: S, starting: dict[Any, Future]) -> None:
+        super().__init__(shared)
         self._ready = starting
         self._queues: dict[Any, list[Future]] = {process: [] for process in starting}
 
-    def offer(self, work: Work, more: int) -> Future | None:
+    def offer(self, work: Callable[[S], T], more: int) -> "Future[T] | None":
         for queue in self._queues.values():
             queue[:] = [future for future in queue if not future.done()]
         ready = [process for process, start in self._ready.items() if start.done()]
@@ -91,43 +82,44 @@ class _Processes(Workers):
 
 
 @contextmanager
-def local_workers(explainer: "Explainer", jobs: int, advice: str = "") -> Iterator[Workers]:
+def local_workers(shared: S, jobs: int, advice: str = "") -> Iterator[Workers[S]]:
     """This process and `jobs` − 1 others. They are started afresh: a fork after HiGHS can hang."""
     if jobs == 1:
-        yield Workers(explainer)
+        yield Workers(shared)
         return
     from joblib.externals.loky import ProcessPoolExecutor
     from threadpoolctl import threadpool_limits
 
-    parcel, starting = packed(explainer), {}
+    parcel, starting = packed(shared), {}
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
+        lifeline, _ = map(stack.enter_context, Pipe(duplex=False))
         for _ in range(jobs - 1):
             process = ProcessPoolExecutor(
-                1, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+                1, initializer=_serve, initargs=(lifeline,), env=_ONE_THREAD
             )
             stack.callback(process.shutdown, kill_workers=True)
             starting[process] = process.submit(_settle_in, parcel)
         try:
-            yield _Processes(explainer, starting)
+            yield _Processes(shared, starting)
         except BrokenExecutor as error:
             raise CfsolveError(
                 f"A worker process died, perhaps for lack of memory; fewer jobs need less. {advice}"
             ) from error
 
 
-def packed(explainer: "Explainer") -> bytes:
+def packed(shared: object) -> bytes:
     import cloudpickle
 
     try:
-        return cloudpickle.dumps(explainer)
+        return cloudpickle.dumps(shared)
     except Exception as error:
         raise ModelError(
             f"The model cannot be sent to another process ({error}). Use one job and no scheduler."
         ) from error
 
 
-def unpacked(parcel: bytes) -> "Explainer":
+def unpacked(parcel: bytes) -> object:
     try:
         return pickle.loads(parcel)  # made by `packed` in this same run
     except Exception as error:
@@ -138,27 +130,27 @@ def unpacked(parcel: bytes) -> "Explainer":
 
 
 # The rest runs in a worker process.
-_explainer: "Explainer"
+_shared: object
 
 
-def _serve(parent: int) -> None:
+def _serve(lifeline: Any) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # Only the parent holds the other end, which every system closes when the parent dies.
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
         os._exit(1)
 
     gc.set_threshold(200_000)  # loading the libraries makes a million objects and no garbage
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.getppid() == parent:  # on Windows, a launcher may stand between the two
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _settle_in(parcel: bytes) -> None:
-    global _explainer
-    _explainer = unpacked(parcel)
+    global _shared
+    _shared = unpacked(parcel)
 
 
-def _work_here(work: Work) -> Any:
-    return work(_explainer)
+def _work_here(work: Callable[[Any], T]) -> T:
+    return work(_shared)

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -13,10 +13,10 @@ from cfsolve.problem.domain import Domain
 from cfsolve.proof.verdict import Flaw
 from cfsolve.proof.verifier import check_certificates
 from cfsolve.proof.writer import Certificate, heading_of, write_certificate
+from cfsolve.recourse.batches import answer_batch
+from cfsolve.recourse.certify import as_certificate, certifying
+from cfsolve.recourse.request import Request
 from cfsolve.result import Status
-
-if TYPE_CHECKING:
-    from cfsolve.explainer import Explainer
 
 
 def certify_batch(
@@ -24,10 +24,9 @@ def certify_batch(
     entries: list[Entry],
     left: dict[int, bytes],
     options: dict[str, Any],
-    explainer: "Explainer",
+    domain: Domain,
 ) -> list[tuple[bytes | None, Answer]]:
     """For each row: its new certificate, or None if the one in `left` stays, and its answer."""
-    domain = explainer.domain
     done: dict[int, tuple[bytes | None, Answer]] = {}
     for i, finding in zip(left, check_certificates(domain, list(left.values())), strict=True):
         with suppress(Flaw):
@@ -36,7 +35,9 @@ def certify_batch(
                 done[i] = None, answer
     if len(done) < len(entries):
         # The whole batch, since a model's last bits depend on it.
-        for i, made in enumerate(explainer.certify_many(table, **options)):
+        request = Request(**options)
+        for i, found in enumerate(answer_batch(certifying(domain), request, table, domain)[0]):
+            made = as_certificate(found, domain, request)
             is_doubtful = made.result.status == Status.ERROR and entries[i].digest is not None
             if is_doubtful and not is_black_box(domain, options):
                 made = _undecided(made, table.iloc[[i]], options["plans"], domain)

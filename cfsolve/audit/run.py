@@ -9,8 +9,9 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
+from itertools import tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -26,17 +27,16 @@ from cfsolve.audit.summary import Tally
 from cfsolve.checks import check_count
 from cfsolve.errors import CfsolveError, UsageError
 from cfsolve.files import replacing, write_file
+from cfsolve.problem.domain import Domain
 from cfsolve.proof.certificate import Fingerprints
 from cfsolve.proof.fingerprints import fingerprints
 from cfsolve.proof.verdict import Flaw
+from cfsolve.recourse.batches import answer_batch, most_rows
 from cfsolve.recourse.request import Request
+from cfsolve.recourse.why_not import as_why_not, why_not
 from cfsolve.report import report_html, summary_text
-from cfsolve.workers import Work, Workers, local_workers
+from cfsolve.workers import Workers, local_workers
 
-if TYPE_CHECKING:
-    from cfsolve.explainer import Explainer
-
-MOST_BATCH = 256
 WHY_NOT_BATCH = 2
 WHY_NOT_SECONDS = 5  # for each sampled row, unless the audit's own limit is shorter
 
@@ -78,45 +78,27 @@ class Audit:
 
 
 def run_audit(
-    explainer: "Explainer",
-    rows: Any = None,
-    *,
-    by: Any = None,
+    domain: Domain,
+    request: Request,
+    rows: Any,
     out: str | os.PathLike[str],
-    jobs: int = 1,
-    scheduler: Any = None,
-    progress: Callable[[int, int], object] | None = None,
-    **options: Any,
+    by: Any,
+    jobs: int,
+    scheduler: Any,
+    progress: Callable[[int, int], object] | None,
 ) -> Audit:
-    """Answer and certify every row into the folder `out`, or resume the same audit there.
-
-    Parameters
-    ----------
-    rows
-        What `explain_many` takes, an iterable of DataFrames, or a table file. None is the data.
-    by
-        The column whose groups are compared. It need not be a model input.
-    jobs, scheduler
-        How many processes work, this one included; or a Dask scheduler's address or client.
-    progress
-        Called with the rows done and the rows in all.
-    options
-        Those of `explain`.
-    """
-    options = asdict(Request.of(options))
+    """`Explainer.audit` describes the arguments."""
     _check_usage(out, by, jobs, scheduler, progress)
-    explainer.certify_many([], **options)  # refuses a method that this model does not allow
-    domain, folder = explainer.domain, Folder(out)
+    domain.for_method(request.method)  # refuses a method that this model does not allow
+    options, folder = asdict(request), Folder(out)
     try:
-        with _workers(explainer, jobs, scheduler) as workers, tempfile.TemporaryFile() as file:
+        with _workers(domain, jobs, scheduler) as workers, tempfile.TemporaryFile() as file:
             spool = Spool(file, chunks(rows, domain, by), domain.schema, by)
-            with folder.claimed(
-                _manifest(explainer, spool, options, rows is None), domain
-            ) as asked:
+            with folder.claimed(_manifest(domain, spool, options, rows is None), domain) as asked:
                 tally, answers = Tally(asked), _answers(folder, spool, workers, options, progress)
                 _write_rows(folder, spool, answers, tally)
-                why_not = _why_not(folder, spool, workers, options, tally.sampled())
-                summary = tally.summary(domain, why_not, partial(stated_result, folder))
+                blocked = _why_not(folder, spool, workers, options, tally.sampled())
+                summary = tally.summary(domain, blocked, partial(stated_result, folder))
                 write_file(folder.path / files.REPORT, report_html(summary))
                 folder.write_json(files.SUMMARY, summary)
     except (OSError, Flaw) as error:
@@ -138,21 +120,19 @@ def _check_usage(out: Any, by: Any, jobs: int, scheduler: Any, progress: Any) ->
         raise UsageError("`progress` must be a function of the rows done and the rows in all.")
 
 
-def _workers(explainer: "Explainer", jobs: int, scheduler: Any) -> AbstractContextManager[Workers]:
+def _workers(domain: Domain, jobs: int, scheduler: Any) -> AbstractContextManager[Workers]:
     if scheduler is None:
-        return local_workers(explainer, jobs, RESUME)
-    from cfsolve.audit.cluster import cluster_workers
+        return local_workers(domain, jobs, RESUME)
+    from cfsolve.cluster import cluster_workers
 
-    return cluster_workers(explainer, scheduler)
+    return cluster_workers(domain, scheduler, RESUME)
 
 
-def _manifest(
-    explainer: "Explainer", spool: Spool, options: dict[str, Any], whole_data: bool
-) -> Manifest:
+def _manifest(domain: Domain, spool: Spool, options: dict[str, Any], whole_data: bool) -> Manifest:
     return Manifest(
         format="cfsolve-audit",
         version=2,
-        fingerprints=Fingerprints(**fingerprints(explainer.domain)),
+        fingerprints=Fingerprints(**fingerprints(domain)),
         audited=spool.rows,
         whole_data=whole_data,
         register_sha256=spool.sha256,
@@ -186,58 +166,53 @@ def _answers(
     options: dict[str, Any],
     progress: Callable[[int, int], object] | None,
 ) -> Iterator[tuple[Entry, Answer]]:
-    """Every row's answer, in order. A certificate is written as soon as it comes, in any order."""
-    waiting: dict[int, list[tuple[Entry, Answer]]] = {}
-    done = passed_on = 0
-    tell = progress or (lambda done, total: None)
+    """Every row's answer, in order. Its certificate is written as it comes."""
+    tell, position = progress or (lambda done, total: None), 0
     tell(0, spool.rows)
-    is_black_box = options["method"] == "lime" or not workers.explainer.domain.is_read
-    # A model's last bits depend on the batch, so its size must not depend on speed or on `jobs`.
-    size = 1 if is_black_box else min(math.isqrt(spool.rows), MOST_BATCH)
-    for (start, lines), made in workers.run(_batches(folder, spool, size, options)):
-        for position, (text, _) in enumerate(made, start):
+    domain = workers.shared.for_method(options["method"])
+    kept, sent = tee(_batches(folder, spool, domain))
+    done = workers.map(partial(certify_batch, *batch, options) for batch in sent)
+    for made, (_, entries, _) in zip(done, kept, strict=True):
+        for entry, (text, answer) in zip(entries, made, strict=True):
             if text is not None:
                 folder.write_certificate(position, text)
-        waiting[start] = [(entry, answer) for entry, (_, answer) in zip(lines, made, strict=True)]
-        done += len(lines)
-        tell(done, spool.rows)
-        while batch := waiting.pop(passed_on, None):
-            passed_on += len(batch)
-            yield from batch
+            position += 1
+            yield entry, answer
+        tell(position, spool.rows)
 
 
 def _batches(
-    folder: Folder, spool: Spool, size: int, options: dict[str, Any]
-) -> Iterator[tuple[tuple[int, list[Entry]], Work]]:
-    """Each batch's first position and entries, and the work on it."""
+    folder: Folder, spool: Spool, domain: Domain
+) -> Iterator[tuple[pd.DataFrame, list[Entry], dict[int, bytes]]]:
+    """Each batch's rows and entries, and the certificates that an earlier run left of it."""
+    # A model's last bits depend on the batch, so its size must not depend on speed or on `jobs`.
+    size = min(math.isqrt(spool.rows), most_rows(domain))
     for first, table, lines in spool:
         for begin in range(0, len(table), size):
-            start, batch = first + begin, lines[begin : begin + size]
-            left = folder.left_certificates(range(start, start + len(batch)))
-            rows = table.iloc[begin : begin + size]
-            yield (start, batch), partial(certify_batch, rows, batch, left, options)
+            batch = lines[begin : begin + size]
+            left = folder.left_certificates(range(first + begin, first + begin + len(batch)))
+            yield table.iloc[begin : begin + size], batch, left
 
 
 def _why_not(
     folder: Folder, spool: Spool, workers: Workers, options: dict[str, Any], positions: list[int]
 ) -> list[Blocked]:
     with suppress(Flaw):
-        return read_blocked(folder, positions, workers.explainer.domain)
+        return read_blocked(folder, positions, workers.shared)
     table = spool.take(positions) if positions else pd.DataFrame()
     seconds = min(options["time_limit"], WHY_NOT_SECONDS)
     parts = (slice(i, i + WHY_NOT_BATCH) for i in range(0, len(positions), WHY_NOT_BATCH))
-    tasks = ((None, partial(_examine, table.iloc[p], positions[p], seconds)) for p in parts)
-    found = [each for _, batch in workers.run(tasks) for each in batch]
-    found.sort(key=lambda each: each.position)
+    done = workers.map(partial(_examine, table.iloc[p], positions[p], seconds) for p in parts)
+    found = [each for batch in done for each in batch]
     folder.write_json(files.WHY_NOT, [each.model_dump() for each in found])
     return found
 
 
 def _examine(
-    table: pd.DataFrame, positions: list[int], seconds: float, explainer: "Explainer"
+    table: pd.DataFrame, positions: list[int], seconds: float, domain: Domain
 ) -> list[Blocked]:
-    answers = explainer.why_not_many(table, time_limit=seconds)
+    answers, _ = answer_batch(why_not, Request(time_limit=seconds), table, domain)
     return [
-        Blocked.model_validate({"position": position, **answer.to_dict()["why_not"]})
+        Blocked.model_validate({"position": position, **as_why_not(answer).to_dict()["why_not"]})
         for position, answer in zip(positions, answers, strict=True)
     ]

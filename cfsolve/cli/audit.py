@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -57,7 +57,7 @@ def audit(
 ) -> None:
     """Answer and certify every row, and write a report."""
     explainer, _ = open_explainer(model, data, spec, trust_pickle, missing)
-    asked = {"plans": plans, "budget": budget, "penalty": penalty, "method": method.value}
+    asked: Any = {"plans": plans, "budget": budget, "penalty": penalty, "method": method.value}
     asked |= {"time_limit": time_limit, "seed": seed, "max_calls": max_calls}
     with _stages("Reading the rows", "Certifying", "Finishing the report") as advance:
         done = explainer.audit(

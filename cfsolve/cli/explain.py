@@ -112,14 +112,16 @@ def _solve_file(
     explainer: "Explainer", path: Path, table: "pd.DataFrame", jobs: int, asked: dict[str, Any]
 ) -> Iterator[tuple["pd.DataFrame | None", "Result"]]:
     """Each result, with its row if it has no recourse."""
-    from cfsolve.batches import in_batches
-    from cfsolve.explainer import explaining
+    from cfsolve.recourse.answer import answer
+    from cfsolve.recourse.batches import answer_tables
+    from cfsolve.recourse.request import Request
     from cfsolve.tables.files import count_rows
 
     total = count_rows(path, list(table.columns)) if sys.stderr.isatty() else None
     chunks = open_rows(path, explainer, table)
     with progress("Solving", total) as advance:
-        for batch, results in in_batches(explainer, explaining(asked), chunks, jobs, paced=True):
+        request, domain = Request.of(asked), explainer.domain
+        for batch, results in answer_tables(answer, request, chunks, domain, jobs, gradual=True):
             advance(len(batch))
             for i, result in enumerate(results):
                 yield (batch.iloc[[i]] if result.status == "infeasible" else None), result

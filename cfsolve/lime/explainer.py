@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -15,6 +16,7 @@ from cfsolve.errors import UsageError
 from cfsolve.lime.explanation import Explanation, FeatureWeight, LimeWarning, Mirror
 from cfsolve.lime.fit import fit_surrogate, kernel
 from cfsolve.lime.outputs import LabeledModel, Output
+from cfsolve.workers import local_workers
 
 Kind = TypeVar("Kind", bound=Explanation)
 Instance = tuple[Hashable | None, Any]  # its id, and the row, text or image
@@ -99,17 +101,12 @@ class LimeExplainer(ABC, Generic[Kind]):
         """
         question = LimeOptions(features, samples, label, seed)
         items = self._many(instances)
-        size = -(-len(items) // check_count("jobs", jobs, 1))
-        if size == len(items):
-            explanations = self._explain_all(items, question) if items else []
-        else:
-            from joblib import Parallel, delayed
-
-            parts = Parallel(jobs)(
-                delayed(self._explain_all)(items[start : start + size], question)
-                for start in range(0, len(items), size)
-            )
-            explanations = [explanation for part in parts for explanation in part]
+        # Instances in one part share their samples' outputs, so there are few parts.
+        size = max(1, -(-len(items) // (4 * jobs if check_count("jobs", jobs) > 1 else 1)))
+        parts = (items[start : start + size] for start in range(0, len(items), size))
+        with local_workers(self, jobs) as workers:
+            done = workers.map(methodcaller("_explain_all", part, question) for part in parts)
+            explanations = [explanation for part in done for explanation in part]
         _warn(explanations)
         return explanations
 

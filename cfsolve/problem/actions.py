@@ -10,12 +10,15 @@ from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.cells import Cells, cut_cells
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.features import Axis, Category, Number
+from cfsolve.problem.followers import Followers
 from cfsolve.problem.forest import Forest
 from cfsolve.problem.problem import Term
 from cfsolve.problem.rules import grid_rules
 
 
 class ActionSet:
+    """Where a method takes `points`, that is one point, or an array with one in each row."""
+
     def __init__(self, domain: Domain, row: Floats) -> None:
         self.domain, self.row = domain, row
         axes: dict[int, Axis] = {}
@@ -32,52 +35,79 @@ class ActionSet:
         self.step_cost = np.array(
             [f.weight * float(f.step) / f.scale if isinstance(f, Number) else 0.0 for f in features]
         )
+        self.low = np.array([axis.low for axis in self.axes], dtype=np.int64)
+        self.high = np.array([axis.high for axis in self.axes], dtype=np.int64)
         self.rules = grid_rules(domain.rules, domain.features, row, self.axes)
         self.curve_samples: dict[tuple[int, bytes], Any] = {}  # kept from one Problem to the next
         self.origin = np.zeros(len(self.axes), dtype=np.int64)
 
-    def decode(self, point: Ints) -> Floats:
-        """The encoded row that a point stands for."""
-        row = self.row.copy()
-        for a in np.flatnonzero(point).tolist():
-            row[self.indexes[a]] = self.axes[a].value(int(point[a]))
-        return row
+    def decode(self, points: Ints) -> Floats:
+        """The encoded rows that points stand for."""
+        many = np.atleast_2d(points)
+        rows = self.row[None].repeat(len(many), axis=0)
+        for a in np.flatnonzero(many.any(axis=0)).tolist():
+            rows[:, self.indexes[a]] = self.axes[a].values(many[:, a])
+        return rows if points.ndim > 1 else rows[0]
+
+    @cached_property
+    def followers(self) -> Followers:
+        return Followers(self.domain, self.row, self.axes)
+
+    def with_followers(self, points: Ints) -> Ints:
+        """The points with their followers moved along, less those that leave an axis."""
+        points = self.followers.moved(points)
+        return points[((self.low <= points) & (points <= self.high)).all(axis=1)]
 
     def changed(self, point: Ints) -> frozenset[int]:
         """The axes that count as changed."""
-        return frozenset(np.flatnonzero((point != 0) & self.counts).tolist())
+        return frozenset(((point != 0) & self.counts).nonzero()[0].tolist())
 
-    def distance(self, point: Ints) -> float:
-        total = float(self.step_cost @ np.abs(point))
-        for a in np.flatnonzero(self.is_category & (point != 0)).tolist():
-            total += float(self._level_costs(a, point[a]))
+    def changes(self, points: Ints) -> Ints:
+        return ((points != 0) & self.counts).sum(axis=-1)
+
+    def distance(self, points: Ints) -> Floats:
+        total = (np.abs(points) * self.step_cost).sum(axis=-1)
+        for a, costs in self._level_costs.items():
+            total += costs[points[..., a]]
         return total
 
     def distance_term(self, cells: Cells) -> Term:
         """distance = Σ weight · |new - old| / scale + Σ weight · levels moved"""
         table = np.zeros(len(cells))
-        for a in np.flatnonzero(self.is_category).tolist():
-            table[cells.of(a)] = self._level_costs(a, cells.first[cells.of(a)])
+        for a, costs in self._level_costs.items():
+            table[cells.of(a)] = costs[cells.first[cells.of(a)]]
         return Term(table, self.step_cost[cells.axis] * cells.sign)
 
-    def _level_costs(self, a: int, positions: Ints) -> Floats:
-        feature, own = self.axes[a].feature, int(self.axes[a].origin)
-        levels = feature.levels_from(own) if isinstance(feature, Category) else np.zeros(0)
-        return feature.weight * levels[own + positions]
+    @cached_property
+    def _level_costs(self) -> dict[int, Floats]:
+        """For each category's axis, the distance by position; those below 0 come last."""
+        return {
+            a: axis.feature.weight
+            * np.roll(axis.feature.levels_from(own := int(axis.origin)), -own)
+            for a, axis in enumerate(self.axes)
+            if isinstance(axis.feature, Category)
+        }
 
-    def effort(self, point: Ints) -> float:
-        """A point's cost without plausibility."""
-        return self.distance(point) + self.domain.spec.sparsity * len(self.changed(point))
+    def effort(self, points: Ints) -> Floats:
+        """The cost without plausibility."""
+        return self.distance(points) + self.domain.spec.sparsity * self.changes(points)
 
     def cost(self, point: Ints) -> tuple[float, int | None]:
         """A point's cost, and under plausibility the data's row that is nearest to it."""
-        spec = self.domain.spec
-        cost = self.effort(point)
         if not self.has_neighbors:
-            return cost, None
-        distances = self.domain.neighbors.distances(self.decode(point))
-        nearest = int(np.argmin(np.where(self.is_neighbor, distances, np.inf)))
-        return cost + spec.plausibility * float(distances[nearest]), nearest
+            return float(self.effort(point)), None
+        (closeness,), (nearest,) = self.closeness(point[None])
+        return float(self.effort(point) + closeness), int(nearest)
+
+    def closeness(self, points: Ints) -> tuple[Floats, Ints]:
+        """What plausibility adds to each point's cost, and the data's row that is nearest to it."""
+        rows, neighbors = self.decode(points), self.domain.neighbors
+        apart = np.where(self.is_neighbor, self.neighbor_distances, np.inf)
+        # By the triangle inequality, no row that is further than this can become the nearest.
+        reach = apart.min() + 2 * neighbors.moved(self.row, rows).max()
+        near = np.flatnonzero(apart <= reach * (1 + 1e-9))
+        distances = neighbors.distances(rows, among=near)
+        return self.domain.spec.plausibility * distances.min(axis=1), near[distances.argmin(axis=1)]
 
     @cached_property
     def is_neighbor(self) -> Bools:
@@ -85,7 +115,7 @@ class ActionSet:
 
     @cached_property
     def neighbor_distances(self) -> Floats:
-        return self.domain.neighbors.distances(self.row)
+        return self.domain.neighbors.distances(self.row[None])[0]
 
     @property
     def has_neighbors(self) -> bool:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.errors import MisreadError
 from cfsolve.models.score import Link
 from cfsolve.problem.goal import Goal
 
@@ -29,6 +30,18 @@ class Conditions:
     linear: tuple[HalfSpace, ...]
     # Each entry a stands for Σ_k a_k · share_k(score_k) ≥ 0, which is enforced by cuts.
     curved: tuple[Floats, ...] = ()
+
+
+def checked_conditions(goal: Goal, link: Link, scores: int, level: float | None) -> Conditions:
+    """The conditions, once it is seen that scores just outside each do miss the target."""
+    found = conditions(goal, link, scores, level)
+    for weights, bound in (half for half in found.linear if half.weights.any()):
+        edge = weights * np.nextafter(bound, -math.inf) / (weights @ weights)
+        outputs = link.outputs(np.where(weights, edge, -1e3)[None])
+        doubt = 1e3 * link.precision * max(1.0, abs(goal.prediction(outputs)[0]))
+        if goal.shortfall(outputs)[0] < (level or 0.0) - doubt:
+            raise MisreadError("The target's edge could not be carried over to its score.")
+    return found
 
 
 def conditions(goal: Goal, link: Link, scores: int, level: float | None) -> Conditions:

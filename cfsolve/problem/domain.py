@@ -1,6 +1,5 @@
 """A model, a table and a spec, bound together. Nothing here depends on the row."""
 
-import copy
 import math
 import os
 from collections.abc import Hashable
@@ -13,17 +12,19 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Floats
-from cfsolve.errors import DataError, UnreadableModelError
+from cfsolve.errors import DataError, ModelError, UnreadableModelError
 from cfsolve.models import Model, as_frame, load_model, read
+from cfsolve.models.parts import kind
 from cfsolve.models.score import Link, Score, Trees
 from cfsolve.problem.binding import bind_features, driver_order, find_column, mentioned
-from cfsolve.problem.conditions import conditions
+from cfsolve.problem.conditions import checked_conditions
 from cfsolve.problem.features import Category, Feature, Number
 from cfsolve.problem.forest import LeafValues
 from cfsolve.problem.goal import Goal
 from cfsolve.problem.neighbors import Neighbors
 from cfsolve.problem.rules import bind_rules
 from cfsolve.spec import Spec, find_label, load_spec
+from cfsolve.tables.given import Layout, layout_of
 from cfsolve.tables.schema import Column, Schema
 
 
@@ -41,6 +42,7 @@ class Domain:
         self.features = bind_features(spec, self.schema.columns, self.data, model.known)
         self.rules = bind_rules(spec, self.features)
         self.max_changes = spec.max_changes
+        self.has_threshold = any("Threshold" in kind(each) for each in model.parts.wrappers)
         self.unread = ""
         try:
             self._adopt(read(model, data))
@@ -63,14 +65,37 @@ class Domain:
         self.leaves = LeafValues.of(score)
         self.cuts = [_axis_cuts(feature, score) for feature in self.features]
         self.conditions = lru_cache(maxsize=64)(
-            partial(conditions, self.goal, score.link, len(score.constant))
+            partial(checked_conditions, self.goal, score.link, len(score.constant))
         )
 
-    def blind(self) -> "Domain":
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets only the columns that it needs, and reads the model itself."""
+        table = self.schema.needed(self.table)
+        table = table if self.spec.plausibility else table.reset_index(drop=True)
+        return Domain.of, (self.model.estimator, table, self.spec)
+
+    def for_method(self, method: str) -> "Domain":
+        """The model, data and spec as a method sees them."""
+        if method in ("search", "milp") and not self.is_read:
+            raise ModelError(
+                f"This needs a model that can be read exactly. {self.unread} "
+                "The methods 'auto' and 'lime' find plans for any model."
+            )
+        return self._blind if method == "lime" and self.is_read else self
+
+    def blind(self, reason: str) -> "Domain":
         """This domain with the model treated as a black box."""
-        other = self.altered(unread=self.unread or "The method `lime` was asked for.")
+        return self._blind.altered(unread=reason)
+
+    @cached_property
+    def _blind(self) -> "Domain":
+        other = self.altered(unread="The method `lime` was asked for.")
         other._adopt(_blank_score(self.schema))
         return other
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout_of(self.table)
 
     @property
     def is_read(self) -> bool:
@@ -78,8 +103,9 @@ class Domain:
 
     def altered(self, **changes: Any) -> "Domain":
         """A copy with other values for some attributes."""
-        other = copy.copy(self)
-        vars(other).update(changes)
+        other = object.__new__(Domain)
+        vars(other).update(vars(self), **changes)
+        vars(other).pop("_blind", None)
         return other
 
     def with_feature(self, feature: Feature) -> "Domain":

@@ -45,14 +45,16 @@ class Axis(NamedTuple):
         """`value` for many positions."""
         if isinstance(self.feature, Category):
             return self.feature.values[int(self.origin) + positions]
+        if positions.ndim == 1 and len(positions) <= 16:
+            known = {k: self.value(k) if k else self.old for k in set(positions.tolist())}
+            return np.array([known[k] for k in positions.tolist()])
         step = self.feature.step
         decimals = max(0, -int(self.origin.as_tuple().exponent), -int(step.as_tuple().exponent))
         start, stride = (int(EXACT.scaleb(each, decimals)) for each in (self.origin, step))
         if decimals <= 22 and abs(start) + stride * max(-self.low, self.high) < 2**53:
             return (start + stride * positions) / 10.0**decimals  # one correctly rounded division
-        return np.array([self.value(k) for k in positions.ravel().tolist()]).reshape(
-            positions.shape
-        )
+        distinct, places = np.unique(positions, return_inverse=True)
+        return np.array([self.value(k) for k in distinct.tolist()])[places]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,28 +1,24 @@
 """Move followers along with their drivers, for plans that no engine has made."""
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
 
-from cfsolve.arrays import Ints
-from cfsolve.problem.actions import ActionSet
-from cfsolve.problem.features import Number
+from cfsolve.arrays import Floats, Ints
+from cfsolve.problem.domain import Domain
+from cfsolve.problem.features import MOST_STEPS, Axis, Number
 
 
 class Followers:
-    def __init__(self, actions: ActionSet) -> None:
-        self.low = np.array([axis.low for axis in actions.axes], dtype=np.int64)
-        self.high = np.array([axis.high for axis in actions.axes], dtype=np.int64)
+    def __init__(self, domain: Domain, row: Floats, axes: Sequence[Axis]) -> None:
         # Each follower's axis, or None if it cannot move, with its steps for a step of each driver.
         self.rates: list[tuple[int | None, dict[int, Fraction]]] = []
-        features, places = (
-            actions.domain.features,
-            {j: a for a, j in enumerate(actions.indexes.tolist())},
-        )
-        for j in actions.domain.movable:  # drivers come before their followers
+        features, places = domain.features, {axis.feature.index: a for a, axis in enumerate(axes)}
+        for j in domain.movable:  # drivers come before their followers
             feature = features[j]
-            if isinstance(feature, Number) and not feature.is_blank(actions.row[j]):
+            if isinstance(feature, Number) and feature.follows and not feature.is_blank(row[j]):
                 rates = {
                     places[i]: rate * Fraction(features[i].step) / Fraction(feature.step)
                     for i, rate in feature.follows.items()
@@ -32,7 +28,7 @@ class Followers:
                     self.rates.append((places.get(j), rates))
 
     def moved(self, points: Ints) -> Ints:
-        """The points with their followers moved along, less those that leave an axis."""
+        """The points with their followers moved along, less those that leave a follower's grid."""
         points, sound = points.copy(), np.ones(len(points), dtype=bool)
         for follower, rates in self.rates:
             unit = math.lcm(*(rate.denominator for rate in rates.values()))
@@ -43,6 +39,5 @@ class Followers:
                 sound &= moved == 0
             else:
                 sound &= moved % unit == 0
-                outside = int(self.low[follower]) - 1, int(self.high[follower]) + 1
-                points[:, follower] = np.clip(moved // unit, *outside)
-        return points[sound & ((self.low <= points) & (points <= self.high)).all(axis=1)]
+                points[:, follower] = np.clip(moved // unit, -2 * MOST_STEPS, 2 * MOST_STEPS)
+        return points[sound]

@@ -98,7 +98,7 @@ def _target(scores: ScoreTerms, level: float | None, rejected: Sequence[Ints]) -
         else:
             yield Clause("target", (term,))
     if conditions.curved and rejected:
-        for values in score(np.array([actions.decode(point) for point in rejected])):
+        for values in score(actions.decode(np.array(rejected))):
             for weights in conditions.curved:
                 if (halves := separate(score.link, weights, values)) is not None:
                     terms = tuple(scores.upper(half.weights) + -half.bound for half in halves)

@@ -1,28 +1,39 @@
-"""The real model's verdict on rows, with one call for many tasks."""
+"""The real model's predictions for rows, with one call for many tasks."""
 
 import itertools
+import math
 import time
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from cfsolve.arrays import Bools, Floats
 from cfsolve.clock import Clock
-from cfsolve.errors import CfsolveError, ModelError
+from cfsolve.errors import CfsolveError, MisreadError, ModelError
+from cfsolve.models.check import disagrees
 from cfsolve.problem.domain import Domain
 
 T = TypeVar("T")
 
 
 class Predictions(NamedTuple):
-    prediction: Floats
+    prediction: Floats  # NaN where the model gives no number
     shortfall: Floats  # the miss where positive
     met: Bools
 
     def part(self, rows: slice) -> "Predictions":
         return Predictions(self.prediction[rows], self.shortfall[rows], self.met[rows])
+
+    def value(self, i: int) -> float:
+        """The prediction for a row that must have one."""
+        if not math.isfinite(value := float(self.prediction[i])):
+            raise ModelError(
+                "The model returned NaN or infinity. Check the row for a gap, or for a value that "
+                "the model cannot take."
+            )
+        return value
 
     def miss(self, i: int) -> float:
         return 0.0 if self.met[i] else max(0.0, float(self.shortfall[i]))
@@ -55,10 +66,12 @@ def advance(task: Task[T], reply: Predictions | None = None) -> Floats | Done[T]
 
 
 def judge(domain: Domain, rows: Floats) -> Predictions:
-    """Ask the real model about encoded rows."""
+    """Ask the real model about encoded rows, and hold its reading to what it says."""
     model, goal, score = domain.model, domain.goal, domain.score
     frame = model.schema.frame(rows[:, : domain.inputs])
-    outputs = goal.complete(model.outputs(frame))
+    outputs = goal.complete((model.unchecked_outputs if domain.is_read else model.outputs)(frame))
+    if not (is_scored := np.isfinite(outputs).all(axis=1)).all():
+        outputs[~is_scored] = np.nan
     prediction, shortfall = np.array(goal.prediction(outputs)), goal.shortfall(outputs)
     met = shortfall <= 0
     if goal.is_bare and model.is_function:
@@ -68,16 +81,29 @@ def judge(domain: Domain, rows: Floats) -> Predictions:
         met = model.decide(frame) == goal.column if goal.is_bare else met
         return Predictions(prediction, shortfall, met)
 
-    # The reading was checked against `predict`, so only a close call needs that second opinion.
+    # Only a close call, or a model with a threshold of its own, needs the word of `predict`.
     doubt = 1e3 * max(score.link.precision, score.term_rounding) * np.maximum(1, np.abs(prediction))
     close = np.flatnonzero(np.abs(shortfall) <= doubt)
+    asked = np.flatnonzero(is_scored) if domain.has_threshold else close
+    if goal.is_bare and asked.size:
+        met[asked] = model.decide(frame.iloc[asked]) == goal.column
+    decisions = (met == goal.column) * 1 if goal.is_bare and outputs.shape[1] == 2 else None
+    if (disagrees(score, rows, outputs, decisions) & is_scored).any():
+        raise MisreadError("Its exact reading differs from its own predictions near this row.")
     if len(rows) > 1 and not len(score.trees.roots):
         # A linear model's last bits depend on the batch, and the user will ask about one row.
         for i in close.tolist():
             (prediction[i],), (shortfall[i],), (met[i],) = judge(domain, rows[i : i + 1])
-    elif goal.is_bare and close.size:
-        met[close] = model.decide(frame.iloc[close]) == goal.column
     return Predictions(prediction, shortfall, met)
+
+
+def looks_rejected(domain: Domain, rows: Floats) -> list[bool]:
+    """Which rows miss the target by the model's reading, where that is quick to tell."""
+    score = domain.score
+    if not domain.is_read or score.curves:
+        return [False] * len(rows)
+    with np.errstate(all="ignore"):
+        return (domain.goal.shortfall(score.link.outputs(score(rows))) > 1e-6).tolist()
 
 
 def run_tasks(domain: Domain, tasks: Sequence[tuple[Task[T], Clock]]) -> list[T | CfsolveError]:
@@ -122,7 +148,7 @@ def _judge_each(domain: Domain, batches: list[Floats]) -> Sequence[Predictions |
     return [*_judge_each(domain, batches[:half]), *_judge_each(domain, batches[half:])]
 
 
-def together(tasks: Sequence[Task[T]]) -> Task[list[T]]:
+def together(tasks: Sequence[Task[Any]]) -> Task[list[Any]]:
     """Several tasks as one, so that they too share their calls."""
     states = [advance(task) for task in tasks]
     while asked := {i: rows for i, rows in enumerate(states) if not isinstance(rows, Done)}:
@@ -130,3 +156,16 @@ def together(tasks: Sequence[Task[T]]) -> Task[list[T]]:
         for i, reply in zip(asked, predictions.split(asked.values()), strict=True):
             states[i] = advance(tasks[i], reply)
     return [state.value for state in states if isinstance(state, Done)]
+
+
+def ask(rows: Floats) -> Task[Predictions]:
+    return (yield rows)
+
+
+def counted(task: Task[T]) -> Task[tuple[T, int]]:
+    """A task's result, with the number of rows that it had judged."""
+    state, count = advance(task), 0
+    while not isinstance(state, Done):
+        count += len(state)
+        state = advance(task, (yield state))
+    return state.value, count

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cfsolve.arrays import Bools, Floats
+from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.cells import Cells
 from cfsolve.problem.features import Axis, Category, Feature, Number
 from cfsolve.problem.problem import Term
@@ -39,11 +39,31 @@ class Neighbors:
         apart[self._blank[j][rows]] = 1.0
         return apart
 
-    def distances(self, row: Floats, skip: Sequence[int] = ()) -> Floats:
-        total = np.zeros(self.columns.shape[1])
+    def distances(
+        self, rows: Floats, among: slice | Ints = slice(None), skip: Sequence[int] = ()
+    ) -> Floats:
+        """From each of some encoded rows to the data's, as (rows, the data's rows)."""
+        total = np.zeros((len(rows), len(self.columns[0, among])))
         for j in range(len(self.inputs)):
-            if j not in skip:
-                total += self.apart(j, float(row[j]))
+            if j in skip:
+                continue
+            if len(rows) == 1 or len(values := np.unique(rows[:, j])) == 1:
+                total += self.apart(j, float(rows[0, j]), among)
+                continue
+            for value in values.tolist():
+                total[rows[:, j] == value] += self.apart(j, value, among)
+        return total
+
+    def moved(self, row: Floats, rows: Floats) -> Floats:
+        """The distance from a row to each of some plans for it."""
+        total = np.zeros(len(rows))
+        for j in np.flatnonzero((rows != row).any(axis=0) & ~np.isnan(row)).tolist():
+            feature = self.inputs[j] if j < len(self.inputs) else None
+            if isinstance(feature, Number):
+                total += np.abs(rows[:, j] - row[j]) / feature.scale
+            elif feature is not None:
+                levels = feature.levels_from(int(feature.values.searchsorted(row[j])))
+                total += levels[feature.values.searchsorted(rows[:, j])]
         return total
 
     def marks(self, axes: Sequence[Axis], neighbor: int) -> list[tuple[int, int]]:

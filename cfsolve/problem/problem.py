@@ -21,7 +21,7 @@ from cfsolve.problem.forest import Forest
 
 BUDGET_TOLERANCE = 1e-9
 # An engine stops looking for improvements below GAP · max(1, objective). The tolerances nest:
-# search.box.MARGIN < GAP < recourse.job.TOLERANCE < proof.claims.TOLERANCE, the promised 1e-6.
+# search.box.MARGIN < GAP < recourse.case.TOLERANCE < proof.claims.TOLERANCE, the promised 1e-6.
 GAP = 1e-7
 
 

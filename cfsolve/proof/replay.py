@@ -110,7 +110,7 @@ def _figures(
         "budget": miss,
         "penalty": miss * miss + (document.result.penalty or 0) * cost,
     }
-    figures = {"cost": cost, "distance": actions.distance(point), "miss": miss}
+    figures = {"cost": cost, "distance": float(actions.distance(point)), "miss": miss}
     figures |= {"prediction": real.prediction[0], "objective": objectives[form_of(document.result)]}
     # A model's last bits vary with the batch and the platform, and the miss inherits that.
     score, noise = actions.domain.score, dict.fromkeys(figures, 0.0)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from cfsolve.files import write_file
 from cfsolve.problem.actions import ActionSet
@@ -17,6 +18,7 @@ from cfsolve.proof.fingerprints import fingerprints, neighbor_tags
 from cfsolve.result import Result, json_value
 
 Proofs = list[dict[str, Any]]
+_HEADINGS = WeakKeyDictionary[Domain, dict[str, Any]]()
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,9 @@ class Certificate:
 
 def heading_of(domain: Domain) -> dict[str, Any]:
     """The part of a certificate that is the same for every row."""
-    return {"spec": domain.spec.to_dict(), "fingerprints": fingerprints(domain)}
+    if domain not in _HEADINGS:
+        _HEADINGS[domain] = {"spec": domain.spec.to_dict(), "fingerprints": fingerprints(domain)}
+    return _HEADINGS[domain]
 
 
 def fits(proofs: Proofs) -> bool:

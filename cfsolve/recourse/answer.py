@@ -4,42 +4,34 @@ import math
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from cfsolve.problem.formulate import Question
-from cfsolve.problem.judge import Done, Task, advance
-from cfsolve.recourse.case import Case
-from cfsolve.recourse.job import Found
+from cfsolve.problem.judge import Predictions, Task, ask, counted, together
+from cfsolve.recourse.budget import within_budget
+from cfsolve.recourse.case import Candidate, Case, Found
+from cfsolve.recourse.cheapest import cheapest
+from cfsolve.recourse.penalty import with_penalty
 from cfsolve.result import Plan, Result, Status
+
+RESCUE_SECONDS = 0.5
 
 
 def answer(case: Case) -> Task[Result]:
-    work = _plans(case)
-    # In a small batch, the row as it is rides along with its first plan, which saves a call.
-    state = advance(work) if case.batch_rows <= 16 and _is_safe_to_start(case) else None
-    rows = np.vstack([case.row, state]) if isinstance(state, np.ndarray) else case.row[None]
-    predictions = yield rows
-    prediction, count = float(predictions.prediction[0]), len(rows)
-    if predictions.met[0]:
-        state = Done(_already_met(case, prediction))
-    elif not isinstance(state, Done):
-        state = advance(work, None if state is None else predictions.part(slice(1, None)))
-    while not isinstance(state, Done):
-        count += len(state)
-        state = advance(work, (yield state))
-    return replace(state.value, prediction=prediction, model_rows=count)
+    return (yield from answer_with_points(case))[0]
 
 
-def _is_safe_to_start(case: Case) -> bool:
-    """Whether little work is lost if the model then says that the row already meets the target."""
-    domain, score = case.domain, case.domain.score
-    if not domain.is_read:
-        return False
-    if not domain.rules and not domain.spec.plausibility:  # such a row is its own first plan
-        return True
-    return not score.curves and bool(
-        domain.goal.shortfall(score.link.outputs(score(case.row[None])))[0] > 0
-    )
+def answer_with_points(case: Case) -> Task[tuple[Result, list[Candidate]]]:
+    (own, (result, chosen)), count = yield from counted(_row_and_plans(case))
+    return replace(result, prediction=own.value(0), model_rows=count), chosen
+
+
+def _row_and_plans(case: Case) -> Task[tuple[Predictions, tuple[Result, list[Candidate]]]]:
+    if case.looks_rejected:  # the row as it is rides along with its first plan, which saves a call
+        own, planned = yield from together([ask(case.row[None]), _plans(case)])
+    else:
+        own = yield case.row[None]
+        own.value(0)
+        planned = None if own.met[0] else (yield from _plans(case))
+    return own, (_already_met(case, own.value(0)), []) if own.met[0] else planned
 
 
 def _already_met(case: Case, prediction: float) -> Result:
@@ -53,37 +45,67 @@ def _already_met(case: Case, prediction: float) -> Result:
         miss=0.0,
         objective=0.0,
         neighbor=None,
-        build_row=partial(case.dress, case.row),
+        build_row=partial(case.given.changed_to, case.row),
     )
     return case.result(Status.ALREADY_MET, plans=(plan,), lower_bound=0.0)
 
 
-def _plans(case: Case) -> Task[Result]:
-    """Each further plan is the best that does not make all the changes of an earlier one."""
-    solver, request = case.solver(), case.request
-    job = solver.job
-    budget = None if request.budget == math.inf else request.budget
-    founds: list[Found] = []
-    chosen = case.chosen
-    while len(chosen) == len(founds) < request.plans:
-        avoid = tuple(job.actions.changed(each.point) for each in chosen)
-        founds.append((yield from solver.best(Question(budget=budget, avoid=avoid))))
-        if founds[-1].best is not None:
-            chosen.append(founds[-1].best)
+def _plans(case: Case) -> Task[tuple[Result, list[Candidate]]]:
+    request = case.request
+    first = Question(budget=None if request.budget == math.inf else request.budget)
+    if case.domain.is_read:
+        founds = yield from _exact_plans(case, first)
+        method, remark = case.engine.method, _remark(case, founds)
+    else:
+        from cfsolve.recourse.blackbox import BlackBox
 
+        solver = BlackBox(case)
+        founds = yield from solver.plans(first)
+        method, remark = solver.account(founds)
+    chosen = [found.best for found in founds if found.best is not None]
     if all(found.complete for found in founds):
         status = Status.OPTIMAL if chosen else Status.INFEASIBLE
     else:
         status = Status.FEASIBLE if chosen else Status.UNKNOWN
-    plans = tuple(case.plan(job.actions, each) for each in chosen)
+    plans = tuple(map(case.plan, chosen))
     bound = max(0.0, min([founds[0].bound, *(plan.objective for plan in plans)]))
-    remarks = [solver.remark(founds)]
     if 0 < len(plans) < request.plans:
         verb = "could be found" if not founds[-1].complete else "exist" + "s" * (len(plans) == 1)
-        remarks.append(
-            f"Only {len(plans)} of the {request.plans} different plans asked for {verb}."
-        )
-    message = " ".join(filter(None, remarks))
-    return case.result(
-        status, plans=plans, lower_bound=bound, method=solver.method, message=message
+        remark += f" Only {len(plans)} of the {request.plans} different plans asked for {verb}."
+    details = {"lower_bound": bound, "method": method, "message": remark.strip()}
+    return case.result(status, plans=plans, **details), chosen
+
+
+def _exact_plans(case: Case, question: Question) -> Task[list[Found]]:
+    """Each further plan is the best that does not make all the changes of an earlier one."""
+    founds = [(yield from best_plan(case, question))]
+    while (best := founds[-1].best) is not None and len(founds) < case.request.plans:
+        question = replace(question, avoid=(*question.avoid, case.actions.changed(best.point)))
+        founds.append((yield from best_plan(case, question)))
+    return founds
+
+
+def best_plan(case: Case, question: Question) -> Task[Found]:
+    """By the loop that the request's form needs."""
+    if case.request.penalty is not None:
+        return (yield from with_penalty(case, question, case.request.penalty))
+    if case.request.budget is not None:
+        return (yield from within_budget(case, question))
+    found = yield from cheapest(case, question)
+    if found.best is not None or found.complete or question.avoid:
+        return found
+    # Time has run out with no plan at all. The black-box route gets a moment to find one.
+    from cfsolve.recourse.blackbox import BlackBox
+
+    case.clock.restart(min(RESCUE_SECONDS, case.request.time_limit / 5))
+    blind = case.under(case.domain.for_method("lime"), method="lime", plans=1)
+    return found._replace(best=(yield from BlackBox(blind).plans(question))[0].best)
+
+
+def _remark(case: Case, founds: list[Found]) -> str:
+    if all(found.complete for found in founds):
+        return ""
+    return (
+        f"The search stopped short of a proof: the time limit of {case.request.time_limit:g} s "
+        "was too short, or the grid is finer than the model's own rounding."
     )

@@ -1,81 +1,113 @@
-"""One row with one request: which solver it gets, and how its plans are written down."""
+"""The work on one row: its request, its clock, its engine, and what the model has said so far."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from cfsolve.arrays import Floats
+from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
-from cfsolve.recourse.engines import Engines
-from cfsolve.recourse.exact import Exact
-from cfsolve.recourse.job import Candidate, Job
-from cfsolve.recourse.penalty import penalized
+from cfsolve.problem.judge import Predictions, Task
+from cfsolve.recourse.engine import Engine
 from cfsolve.recourse.request import Request
 from cfsolve.result import Plan, Result, Status
+from cfsolve.tables.given import GivenRow
 
-if TYPE_CHECKING:
-    from cfsolve.recourse.blackbox import BlackBox
+# Improvements below TOLERANCE · max(1, objective) are not looked for. "Optimal" promises 1e-6.
+TOLERANCE = 5e-7
+
+
+def just_below(objective: float) -> float:
+    return objective - TOLERANCE * max(1.0, objective) if objective < math.inf else objective
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A point that obeys the spec, with the real model's prediction."""
+
+    point: Ints
+    cost: float
+    neighbor: int | None
+    prediction: float
+    miss: float
+    met: bool
+
+    @classmethod
+    def of(cls, actions: ActionSet, point: Ints, real: Predictions, i: int = 0) -> "Candidate":
+        return cls(point, *actions.cost(point), real.value(i), real.miss(i), bool(real.met[i]))
+
+    def passes(self, level: float | None) -> bool:
+        return self.met if level is None else self.miss <= level
+
+    def penalized(self, rate: float) -> float:
+        return self.miss**2 + rate * self.cost
+
+
+class Found(NamedTuple):
+    best: Candidate | None
+    bound: float  # no plan has a smaller objective
+    complete: bool  # whether `best` is shown to be the best, or shown not to exist
 
 
 @dataclass(eq=False)
 class Case:
-    """One row and one request, on their way to a Result."""
-
     domain: Domain
     request: Request
     row: Floats
-    index: Hashable
-    dress: Callable[[Floats], pd.DataFrame]  # an encoded row with the user's other columns
-    clock: Clock
-    batch_rows: int  # how many rows share each call to the model
-    chosen: list[Candidate] = field(default_factory=list)  # the result's plans
+    given: GivenRow
+    looks_rejected: bool = False  # by the model's reading; the model itself is yet to be asked
+    judged: dict[bytes, Candidate] = field(default_factory=dict)
 
     @cached_property
-    def engines(self) -> Engines:
-        return Engines(self.request.method if self.domain.is_read else "search")
-
-    @property
-    def method(self) -> str:
-        return self.engines.method if self.domain.is_read else "lime"
+    def clock(self) -> Clock:
+        return Clock(self.request.time_limit)
 
     @cached_property
-    def own_job(self) -> Job:
-        return self.job(self.domain)
+    def engine(self) -> Engine:
+        return Engine(self.request.method if self.domain.is_read else "search", self.clock)
 
-    def job(self, domain: Domain) -> Job:
-        return Job(ActionSet(domain, self.row), self.engines, self.clock)
+    @cached_property
+    def actions(self) -> ActionSet:
+        return ActionSet(self.domain, self.row)
 
-    def solver(self) -> "Exact | BlackBox":
-        if self.domain.is_read:
-            return Exact(self.own_job, self.request, self.engines)
-        from cfsolve.recourse.blackbox import BlackBox
+    def under(self, domain: Domain, share: float = 1.0, **options: Any) -> "Case":
+        """This row with other limits or options. One solve may take a `share` of the time left."""
+        other = Case(domain, replace(self.request, **options), self.row, self.given)
+        other.clock = self.clock
+        other.engine.share = share
+        return other
 
-        return BlackBox(self.own_job, self.request)
+    def judge(self, point: Ints) -> Task[Candidate]:
+        key = point.tobytes()
+        if key not in self.judged:
+            predictions = yield self.actions.decode(point[None])
+            self.judged[key] = Candidate.of(self.actions, point, predictions)
+        return self.judged[key]
 
     def result(self, status: Status, **details: Any) -> Result:
         goal, request = self.domain.goal, self.request
+        details.setdefault("method", self.engine.method if self.domain.is_read else "lime")
         return Result(
             status=status,
-            index=self.index,
+            index=self.given.label,
             target=str(goal),
             quantity=goal.quantity,
             budget=request.budget,
             penalty=request.penalty,
-            **{"method": self.method, **details},
+            **details,
         )
 
-    def plan(self, actions: ActionSet, candidate: Candidate) -> Plan:
-        new, objective = actions.decode(candidate.point), candidate.cost
+    def plan(self, candidate: Candidate) -> Plan:
+        actions, objective = self.actions, candidate.cost
         if self.request.budget is not None:
             objective = candidate.miss
         if self.request.penalty is not None:
-            objective = penalized(candidate, self.request.penalty)
+            objective = candidate.penalized(self.request.penalty)
+        (new,) = actions.decode(candidate.point[None])
         moved = np.flatnonzero(candidate.point).tolist()
         features = [actions.axes[a].feature for a in moved]
         return Plan(
@@ -87,11 +119,11 @@ class Case:
                 f.name for a, f in zip(moved, features, strict=True) if not actions.counts[a]
             ),
             cost=candidate.cost,
-            distance=actions.distance(candidate.point),
+            distance=float(actions.distance(candidate.point)),
             prediction=candidate.prediction,
             meets_target=candidate.met,
             miss=candidate.miss,
             objective=objective,
             neighbor=None if candidate.neighbor is None else self.domain.label(candidate.neighbor),
-            build_row=partial(self.dress, new),
+            build_row=partial(self.given.changed_to, new),
         )

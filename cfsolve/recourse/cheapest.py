@@ -1,48 +1,57 @@
 """The cheapest plan that passes a question, as the real model judges it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 from cfsolve.arrays import Ints
+from cfsolve.problem import guard
 from cfsolve.problem.formulate import MOST_REJECTED, Question, formulate
 from cfsolve.problem.judge import Task
 from cfsolve.problem.plausibility import neighbor_bounds
-from cfsolve.recourse.job import Found, Job, just_below
+from cfsolve.problem.problem import Problem, Solution
+from cfsolve.recourse.case import Candidate, Case, Found, just_below
 from cfsolve.recourse.mending import pushed_over, without_idle_changes
 
 
-def cheapest(job: Job, question: Question, floor: float = 0.0) -> Task[Found]:
+def cheapest(case: Case, question: Question, floor: float = 0.0) -> Task[Found]:
     """`floor` is a cost below which the caller knows that there is no such plan."""
-    if not job.actions.has_neighbors:
-        found = yield from settle(job, question, floor=floor)
+    if not case.actions.has_neighbors:
+        found = yield from settle(case, question, floor=floor)
     else:
-        found = yield from _nearest_first(job, question)
+        found = yield from _nearest_first(case, question)
     if found.best is None:
         return found
-    return found._replace(best=(yield from without_idle_changes(job, question, found.best)))
+    return found._replace(best=(yield from without_idle_changes(case, question, found.best)))
 
 
 def settle(
-    job: Job, question: Question, rejected: list[Ints] | None = None, floor: float = 0.0
+    case: Case,
+    question: Question,
+    rejected: list[Ints] | None = None,
+    floor: float = 0.0,
+    engine: Callable[[Problem, float], Solution] | None = None,
 ) -> Task[Found]:
     """Solve, and tighten the Problem by each answer that the model rejects, until one stands.
 
     The rejected points are added to `rejected`.
     """
-    rejected = known_rejections(job, question.level) if rejected is None else rejected
-    fallback, is_linear = None, job.actions.domain.score.slopes.any()
+    rejected = known_rejections(case, question.level) if rejected is None else rejected
+    fallback, is_linear = None, case.domain.score.slopes.any()
     # Cuts close in on a curve. But where a linear model's own rounding spans many steps of the
     # grid, the near misses are countless, and only a bound can be shown.
-    patience = MOST_REJECTED // (4 if is_linear and not _is_curved(job, question.level) else 1)
+    patience = MOST_REJECTED // (4 if is_linear and not _is_curved(case, question.level) else 1)
     while True:
-        problem = formulate(job.actions, question, rejected)
-        point, bound, complete = job.engine(problem, job.clock, floor)
+        problem = formulate(case.actions, question, rejected)
+        point, bound, complete = (engine or case.engine)(problem, floor)
         if problem.objective is None:
             floor = bound = max(bound, floor)
         if point is None:
+            if complete and engine is None:
+                yield from _confirm_none(case, question, problem)
             return Found(None if complete else fallback, bound, complete)
-        if question.allows(job.actions, point):
-            candidate = yield from job.judge(point)
+        if question.allows(case.actions, point):
+            candidate = yield from _judged(case, question, problem, bound, point)
             if candidate.passes(question.level):
                 return Found(candidate, bound, complete)
         if (
@@ -53,43 +62,65 @@ def settle(
             return Found(fallback, bound, False)
         rejected.append(point)
         if len(rejected) % 16 == 3 and question.amend is None:  # a plan to show if this stops short
-            pushed = yield from pushed_over(job, question, point)
+            pushed = yield from pushed_over(case, question, point)
             fallback = min(
                 filter(None, (fallback, pushed)), key=lambda each: each.cost, default=None
             )
 
 
-def _is_curved(job: Job, level: float | None) -> bool:
+def _judged(
+    case: Case, question: Question, problem: Problem, bound: float, point: Ints
+) -> Task[Candidate]:
+    """An engine's point before the real model, and the cheaper points next to it as well."""
+    if question.amend is not None or point.tobytes() in case.judged:
+        return (yield from case.judge(point))
+    points = guard.around(case.actions, point)
+    real = yield case.actions.decode(points)
+    guard.check_bound(case.actions, question, problem, bound, points[1:], real.part(slice(1, None)))
+    return case.judged.setdefault(point.tobytes(), Candidate.of(case.actions, point, real))
+
+
+def _confirm_none(case: Case, question: Question, problem: Problem) -> Task[None]:
+    """Where no cost is too high and still no plan exists, the real model gets to object."""
+    is_open = question.cost_limit == math.inf and question.amend is None
+    if is_open and case.actions.axes and problem.clauses:
+        points = guard.best_in_reach(case.actions, problem)
+        if len(points):
+            real = yield case.actions.decode(points)
+            guard.check_bound(case.actions, question, problem, math.inf, points, real)
+
+
+def _is_curved(case: Case, level: float | None) -> bool:
     """Whether lines stand in for a curve or a softmax, so that more than rounding is relaxed."""
-    domain = job.actions.domain
+    domain = case.domain
     return bool(domain.score.curves or domain.conditions(level).curved)
 
 
-def known_rejections(job: Job, level: float | None) -> list[Ints]:
+def known_rejections(case: Case, level: float | None) -> list[Ints]:
     """The points judged so far that are worth cutting off from the start."""
-    failing = [each for each in job.judged.values() if not each.passes(level)]
+    failing = [each for each in case.judged.values() if not each.passes(level)]
     failing.sort(key=lambda each: each.miss)
-    if _is_curved(job, level):
+    if _is_curved(case, level):
         return [each.point for each in failing[:12]]
     # Here only rounding lets a point through, and an allowance for that is tiny.
     edge = (level or 0.0) + 1e-3 * max(1.0, level or 0.0)
     return [each.point for each in failing[:4] if each.miss <= edge]
 
 
-def _nearest_first(job: Job, question: Question) -> Task[Found]:
+def _nearest_first(case: Case, question: Question) -> Task[Found]:
     """Plausibility. With its neighbor fixed, the cost is separable again: try them best first."""
-    rejected = known_rejections(job, question.level)
-    with job.clock.holding_back(0.3):
-        base = yield from settle(job, question, rejected)
+    rejected = known_rejections(case, question.level)
+    with case.clock.holding_back(0.3):
+        base = yield from settle(case, question, rejected)
     if base.best is None:
         return base
     best = base.best if base.best.cost <= question.cost_limit else None
     limit = question.cost_limit if best is None else just_below(best.cost)
-    for neighbor, floor in neighbor_bounds(job.actions, base.bound, limit):
+    for neighbor, floor in neighbor_bounds(case.actions, base.bound, limit):
         if floor > limit:
             break
         asked = replace(question, neighbor=neighbor, cost_limit=limit)
-        found = yield from settle(job, asked, rejected, floor)
+        found = yield from settle(case, asked, rejected, floor)
         if found.best is not None:
             best, limit = found.best, just_below(found.best.cost)
         if not found.complete:

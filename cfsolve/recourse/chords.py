@@ -17,24 +17,28 @@ from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import Clause, Problem
 from cfsolve.problem.score_terms import ScoreTerms, chord_above, curve_marks
+from cfsolve.recourse.case import Candidate, Case, Found, just_below
 from cfsolve.recourse.cheapest import settle
-from cfsolve.recourse.job import Candidate, Found, Job, just_below
 
 SCORE_SAMPLES = 2048
 
 
 def by_chords(
-    job: Job, question: Question, rate: float, best: Candidate, price: Callable[[Candidate], float]
+    case: Case,
+    question: Question,
+    rate: float,
+    best: Candidate,
+    price: Callable[[Candidate], float],
 ) -> Task[Found]:
     """Improve on `best`, whose objective `price` gives."""
     order = itertools.count()
     spans: list[tuple[float, int, float, float, list[Ints]]] = [
-        (0.0, next(order), low, high, []) for low, high in itertools.pairwise(_score_edges(job))
+        (0.0, next(order), low, high, []) for low, high in itertools.pairwise(_score_edges(case))
     ]
     while spans and spans[0][0] < (goal := just_below(price(best))):
         bound, _, low, high, seen = heapq.heappop(spans)
         scores = np.linspace(low, high, SCORE_SAMPLES)
-        squares = _squared_miss(job, scores)
+        squares = _squared_miss(case, scores)
         worthwhile = np.flatnonzero(np.minimum(squares[:-1], squares[1:]) < goal)
         if not worthwhile.size:
             continue
@@ -44,7 +48,7 @@ def by_chords(
                 heapq.heappush(spans, (bound, next(order), *ends, seen))
                 continue
         asked = _on_interval(question, rate, goal, scores, squares)
-        found = yield from settle(job, asked, seen)
+        found = yield from settle(case, asked, seen)
         if found.best is not None:
             best = min(best, found.best, key=price)
         if not found.complete:
@@ -57,18 +61,18 @@ def by_chords(
     return Found(best, max(0.0, just_below(price(best))), True)
 
 
-def _score_edges(job: Job) -> list[float]:
+def _score_edges(case: Case) -> list[float]:
     """The score's range on the grid, cut at the target's edges into monotone parts of miss²."""
-    cells = job.actions.cut(curve_marks(job.actions, ()))
-    terms = ScoreTerms(job.actions, cells)
+    cells = case.actions.cut(curve_marks(case.actions, ()))
+    terms = ScoreTerms(case.actions, cells)
     low, high = (sign * terms.upper(np.array([sign])).extremes(cells)[1] for sign in (-1.0, 1.0))
-    halves = job.actions.domain.conditions(0.0).linear
+    halves = case.domain.conditions(0.0).linear
     edges = [half.bound * float(half.weights[0]) for half in halves]
     return [low, *sorted(edge for edge in edges if low < edge < high), high]
 
 
-def _squared_miss(job: Job, scores: Floats) -> Floats:
-    domain = job.actions.domain
+def _squared_miss(case: Case, scores: Floats) -> Floats:
+    domain = case.domain
     with np.errstate(over="ignore"):
         shortfall = domain.goal.shortfall(domain.score.link.outputs(scores[:, None]))
     return np.clip(shortfall, 0.0, 1e100) ** 2

@@ -1,28 +1,28 @@
 """The mixed-integer program as it is handed to a user."""
 
 from dataclasses import replace
-from typing import Any
 
 from cfsolve.arrays import Ints
 from cfsolve.milp.program import Program
 from cfsolve.problem.formulate import Question, formulate
 from cfsolve.problem.judge import Task
+from cfsolve.recourse.answer import best_plan
 from cfsolve.recourse.budget import level_of
 from cfsolve.recourse.case import Case
 from cfsolve.recourse.cheapest import settle
 
 
-def to_pyomo(case: Case) -> Task[Any]:
+def to_program(case: Case) -> Task[Program]:
     """No leaf is pruned, so that it stays right whatever the user adds.
 
     It comes with the cuts that the real model calls for, with the optimal plan's neighbor under
     plausibility, and with the least miss under a budget. Its optimum is then `explain`'s.
     """
-    job = case.own_job
+    case.domain.for_method("search")
     question = Question(budget=case.request.budget)
-    best = (yield from case.solver().best(question)).best
+    best = (yield from best_plan(case, question)).best
     if best is not None:
         question = replace(question, level=level_of(best), neighbor=best.neighbor)
     rejected: list[Ints] = []
-    yield from settle(job, question, rejected)
-    return Program(formulate(job.actions, question, rejected)).model
+    yield from settle(case, question, rejected)
+    return Program(formulate(case.actions, question, rejected))

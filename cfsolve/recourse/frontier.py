@@ -9,28 +9,26 @@ import pandas as pd
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
 from cfsolve.recourse.budget import within_budget
-from cfsolve.recourse.case import Case
+from cfsolve.recourse.case import Candidate, Case, Found, just_below
 from cfsolve.recourse.cheapest import cheapest
-from cfsolve.recourse.exact import Exact
-from cfsolve.recourse.job import Candidate, Found, Job, just_below
 from cfsolve.result import Status
 
 COLUMNS = ["cost", "distance", "prediction", "miss", "meets_target", "changes", "status"]
 
 
 def frontier(case: Case, points: int) -> Task[pd.DataFrame]:
-    solver = case.solver()
-    job = solver.job
-    unchanged = yield from job.judge(job.actions.origin)
+    unchanged = yield from case.judge(case.actions.origin)
     if unchanged.met:
         founds = [Found(unchanged, 0.0, True)]
-    elif isinstance(solver, Exact):
-        founds = yield from _walk(job, points)
+    elif case.domain.is_read:
+        founds = yield from _walk(case, points)
     else:
-        founds = yield from solver.frontier(points)
+        from cfsolve.recourse.blackbox import BlackBox
+
+        founds = yield from BlackBox(case).frontier(points)
     rows = []
     for candidate, proved in _undominated(founds):
-        plan = case.plan(job.actions, candidate)
+        plan = case.plan(candidate)
         status = Status.OPTIMAL if proved else Status.FEASIBLE
         rows.append([*(getattr(plan, name) for name in COLUMNS[:-1]), status.value])
     goal = case.domain.goal
@@ -42,25 +40,25 @@ def frontier(case: Case, points: int) -> Task[pd.DataFrame]:
     return table
 
 
-def _walk(job: Job, points: int) -> Task[list[Found]]:
+def _walk(case: Case, points: int) -> Task[list[Found]]:
     """From both ends, fill in the widest gap of the miss until none is left or there are enough."""
-    start = yield from cheapest(job, Question(level=math.inf))
-    with job.clock.holding_back(0.5):
-        end = yield from within_budget(job, Question())
+    start = yield from cheapest(case, Question(level=math.inf))
+    with case.clock.holding_back(0.5):
+        end = yield from within_budget(case, Question())
     founds, order = [start, end], itertools.count()
     if start.best is None or end.best is None:
         return founds
     # A gap lies between a cheaper and a dearer plan, and holds no plan with a miss up to `low`.
     gaps = [(0.0, next(order), start.best, end.best, end.best.miss, True)]
     count = 2
-    while gaps and count < points and job.clock.left > 0:
+    while gaps and count < points and case.clock.left > 0:
         _, _, cheap, dear, low, halve = heapq.heappop(gaps)
         high = just_below(cheap.miss)
         if high < low:
             continue
         level = (low + high) / 2 if halve else high
         question = Question(level=level, cost_limit=just_below(dear.cost))
-        found = yield from cheapest(job, question, just_below(cheap.cost))
+        found = yield from cheapest(case, question, just_below(cheap.cost))
         if found.best is not None:
             founds.append(found)
             count += 1

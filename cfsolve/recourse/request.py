@@ -2,14 +2,30 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, TypedDict, get_args
 
 from cfsolve.checks import check_count
 from cfsolve.errors import UsageError, suggest
 
-METHODS = ("auto", "search", "milp", "lime")
+Method = Literal["auto", "search", "milp", "lime"]
+METHODS = get_args(Method)
+
+
+class PlainOptions(TypedDict, total=False):
+    """The options of a call that poses its own question. `Explainer.explain` describes them."""
+
+    method: Method
+    time_limit: float
+    seed: int
+    max_calls: int
+
+
+class Options(PlainOptions, total=False):
+    plans: int
+    budget: float | None
+    penalty: float | None
 
 
 @dataclass(frozen=True)
@@ -24,12 +40,11 @@ class Request:
 
     @classmethod
     def plain(cls, options: Mapping[str, Any]) -> "Request":
-        """For a call that poses its own question."""
-        return cls.of(options, without=("plans", "budget", "penalty"))
+        return cls.of(options, PlainOptions)
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], without: tuple[str, ...] = ()) -> "Request":
-        known = [field.name for field in fields(cls) if field.name not in without]
+    def of(cls, options: Mapping[str, Any], kind: type = Options) -> "Request":
+        known = kind.__annotations__
         for name in options.keys() - known:
             raise UsageError(f"Unknown option {name!r}. {suggest(name, known)}")
         return cls(**options)

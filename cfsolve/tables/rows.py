@@ -1,13 +1,11 @@
 """The rows that a user asks about, in whatever form, and their way back with a plan applied."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cfsolve.arrays import Floats
 from cfsolve.errors import DataError
 from cfsolve.tables.schema import Schema
 
@@ -82,46 +80,3 @@ def _from_named(rows: list[Any]) -> pd.DataFrame:
         raise DataError("Some row has two columns of one name. Keep one.") from None
     kinds = ", ".join(dict.fromkeys(type(row).__name__ for row in rows))
     raise DataError(f"The rows are of different kinds ({kinds}). Give them as one DataFrame.")
-
-
-def dressed(
-    schema: Schema, dtypes: pd.Series, table: pd.DataFrame, i: int, row: Floats
-) -> pd.DataFrame:
-    """An encoded row in the data's columns and dtypes. Row i of `table` gives the other columns."""
-    own = schema.frame(row[None])
-    own.index = table.index[i : i + 1]
-    if boxed := [column.name for column in schema.columns if column.is_boxed]:
-        own = own.astype(dict.fromkeys(boxed, object))
-    if own.columns.equals(dtypes.index):
-        return own
-    given = {key: j for j, key in enumerate(_numbered(table.columns))}
-    cells = {}
-    for j, (name, count) in enumerate(_numbered(dtypes.index)):
-        if name in schema.names:
-            cells[j] = own[name]
-        elif (name, count) in given:
-            values = table.iloc[i : i + 1, given[name, count]]
-            cells[j] = _converted(values.infer_objects(), dtypes.iloc[j])
-    return pd.concat(cells, axis=1).set_axis(dtypes.index[list(cells)], axis=1)
-
-
-def _numbered(names: pd.Index) -> Iterator[tuple[Hashable, int]]:
-    """Tell apart columns that have the same name."""
-    seen: Counter[Hashable] = Counter()
-    for name in names:
-        seen[name] += 1
-        yield name, seen[name]
-
-
-def _converted(values: pd.Series, dtype: Any) -> pd.Series:
-    """Values in another dtype, if that keeps them as they are."""
-    if values.dtype == dtype:
-        return values
-    if isinstance(dtype, pd.CategoricalDtype) and not values.dropna().isin(dtype.categories).all():
-        return values
-    try:
-        converted = values.astype(dtype)
-    except (TypeError, ValueError, OverflowError):
-        return values
-    kept = converted.isna() if values.isna().all() else converted == values
-    return converted if kept.all() else values

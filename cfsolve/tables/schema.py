@@ -172,6 +172,11 @@ class Schema:
                     faults.setdefault(i, str(fault))
         return rows, faults
 
+    def needed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The table without its other columns."""
+        self._locate(table)
+        return table.loc[:, table.columns.isin(self._header)]
+
     def _locate(self, table: pd.DataFrame) -> list[int]:
         if table.columns.equals(self._header):
             return list(range(len(self.names)))

@@ -22,15 +22,15 @@ def test_another_process_answers_and_its_death_is_reported(explainer, table):
 
     def tasks():
         while len(answers) < 2:
-            yield None, work
+            yield work
 
     with (
         pytest.raises(cfsolve.CfsolveError, match="process died"),
         local_workers(explainer, 2) as pool,
     ):
-        for _, (pid, answer) in pool.run(tasks()):
+        for pid, answer in pool.map(tasks()):
             answers[pid] = answer
-        list(pool.run([(None, die)]))
+        list(pool.map([die]))
     assert list(answers.values()) == [explainer.explain(row).to_dict()] * 2
 
 

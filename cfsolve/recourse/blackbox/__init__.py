@@ -9,7 +9,7 @@ proposals     a surrogate's optimum in the row's integer program, and variations
 enumeration   every allowed point up to a cost, where they are few
 aim           the forms, as orders on points
 ledger        the model's predictions so far, and the calls and time that are left
-grid          the spec's limits and costs for many points at once
+screen        the spec's limits for many points at once
 """
 
 from cfsolve.recourse.blackbox.solver import BlackBox

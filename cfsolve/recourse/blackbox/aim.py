@@ -59,11 +59,11 @@ class Aim:
         return np.flatnonzero(cheaper & ~ledger.met & ledger.in_doubt())
 
     def _plainest(self, among: Bools, rate: float, plus: Floats | float) -> int | None:
-        ledger, grid = self.ledger, self.ledger.grid
-        if not (free := [a for a in grid.drivers if not grid.actions.axes[a].feature.weight]):
+        ledger, screen = self.ledger, self.ledger.screen
+        if not (free := [a for a in screen.drivers if not screen.actions.axes[a].feature.weight]):
             return ledger.cheapest(among, rate, plus)
         moves = np.abs(ledger.points[:, free])
-        sizes = np.sign(moves) + moves / (grid.high - grid.low)[free]
+        sizes = np.sign(moves) + moves / (screen.high - screen.low)[free]
         return ledger.cheapest(among, rate, plus + rate * TIE * sizes.sum(axis=1))
 
     def is_plan(self, i: int | None) -> bool:

@@ -14,7 +14,7 @@ from cfsolve.recourse.blackbox.neighborhood import Moves, joined
 from cfsolve.recourse.blackbox.proposals import Proposer
 from cfsolve.recourse.blackbox.scores import Scores
 from cfsolve.recourse.blackbox.surrogate import AdditiveModel, fit
-from cfsolve.recourse.job import Job, just_below
+from cfsolve.recourse.case import Case, just_below
 
 # Set by benchmarks/blackbox.py on HELOC and Taiwan. The counts of points are for each center.
 ROUNDS, PATIENCE = 8, 2  # the most rounds, and the most in a row that gain under PROGRESS
@@ -31,9 +31,9 @@ FINE_ENOUGH = 1e-4  # the share of the cost below which further cuts are not wor
 class Descent:
     """The search for one aim. It leaves the last `spare` calls to others."""
 
-    def __init__(self, job: Job, aim: Aim, rng: np.random.Generator, spare: int) -> None:
-        self.job, self.aim, self.rng, self.spare = job, aim, rng, spare
-        self.ledger, self.grid = aim.ledger, aim.ledger.grid
+    def __init__(self, case: Case, aim: Aim, rng: np.random.Generator, spare: int) -> None:
+        self.case, self.aim, self.rng, self.spare = case, aim, rng, spare
+        self.ledger, self.screen = aim.ledger, aim.ledger.screen
         self.visited: list[int] = []
         self.thresholds: list[Moves] = []
         self.is_smooth = self.is_coarse = False
@@ -42,7 +42,7 @@ class Descent:
 
     @property
     def can_ask(self) -> bool:
-        return self.ledger.calls > self.spare and self.job.clock.left > 0
+        return self.ledger.calls > self.spare and self.case.clock.left > 0
 
     def goes_on(self, effort: float) -> bool:
         leader = self.aim.leader()
@@ -72,27 +72,27 @@ class Descent:
             # After a round that brought next to nothing, trust the surrogate half as far.
             has_gained = self.aim.gain(leader, self.aim.leader()) > PROGRESS
             self.stalls = 0 if has_gained else self.stalls + 1
-            length = float((np.abs(optima[0] - centers[0]) @ self.grid.unit).max(initial=0.0))
+            length = float((np.abs(optima[0] - centers[0]) @ self.screen.unit).max(initial=0.0))
             self.radius = length / 2 if self.stalls and length else math.inf
         self.rounds += 1
 
     def shrink(self) -> Task[None]:
         """Drop each change that the leader can spare, and cut the others as far as they go."""
-        aim, grid, ledger = self.aim, self.grid, self.ledger
+        aim, screen, ledger = self.aim, self.screen, self.ledger
         leader, is_cutting = aim.leader(), True
         while leader is not None and self.can_ask:
-            drops, cuts = neighborhood.cuts(grid, ledger.points[leader])
+            drops, cuts = neighborhood.cuts(screen, ledger.points[leader])
             yield from self._ask(drops, cuts if is_cutting else cuts[:0])
             old, leader = leader, aim.leader()
             if leader is None or leader == old:
                 break
-            before, after = grid.changes(ledger.points[[old, leader]])
+            before, after = screen.actions.changes(ledger.points[[old, leader]])
             is_cutting = after == 1 or after < before or aim.gain(old, leader) > FINE_ENOUGH
 
     def _ask(self, first: Ints, others: Ints) -> Task[None]:
         """If calls or time are short, a random part of `others` is left out."""
         points = np.concatenate([first, self.rng.permutation(others)])
-        points = self.ledger.unseen(self.grid.well_formed(points))
+        points = self.ledger.unseen(self.screen.well_formed(points))
         left = max(0, self.ledger.calls - self.spare)
         yield from self.ledger.ask(points[: min(left, max(8, left // 3))], share=0.3)
 
@@ -100,10 +100,10 @@ class Descent:
         """The leader, and points that are nearly as good but change other features."""
         ledger = self.ledger
         if leader is None or ledger.origin < 0:
-            return self.job.actions.origin[None]
+            return self.case.actions.origin[None]
         rate, plus = self._merit(leader)
         # Points that change the same features get the same number.
-        kinds = (ledger.points != 0) @ self.rng.integers(2**40, size=self.grid.width)
+        kinds = (ledger.points != 0) @ self.rng.integers(2**40, size=self.screen.width)
         fee = REPEAT_FEE * abs(rate * ledger.cost[leader] + plus[leader])
         for kind, times in Counter(kinds[self.visited].tolist()).items():
             plus = plus + (kinds == kind) * (fee * times)
@@ -131,34 +131,34 @@ class Descent:
 
     def _around(self, center: Ints, leader: int | None) -> tuple[Moves, Ints]:
         """The single moves from a center, and all the points to ask about there."""
-        grid, rng = self.grid, self.rng
+        screen, rng = self.screen, self.rng
         limit = min(self.aim.limit(leader), self.aim.budget)
         is_open = limit == math.inf
         rungs = 3 if self.is_smooth else RUNGS * (1 + is_open)
-        ladders = neighborhood.ladders(grid, center, limit, rungs, rng)
+        ladders = neighborhood.ladders(screen, center, limit, rungs, rng)
         count = SAMPLES * (2 + 4 * self.stalls if is_open else 1)
-        points = [neighborhood.scattered(grid, center, ladders, count, rng)]
+        points = [neighborhood.scattered(screen, center, ladders, count, rng)]
         if self.is_coarse and not is_open:
-            for start in (center, self.job.actions.origin):
-                around = neighborhood.scattered(grid, start, ladders, COARSE_SAMPLES, rng)
-                points.append(neighborhood.just_within(grid, around, limit, rng))
-        ladders = joined(grid, ladders, *self.thresholds)
+            for start in (center, self.case.actions.origin):
+                around = neighborhood.scattered(screen, start, ladders, COARSE_SAMPLES, rng)
+                points.append(neighborhood.just_within(screen, around, limit, rng))
+        ladders = joined(screen, ladders, *self.thresholds)
         return ladders, np.concatenate([ladders.of(center), *points])
 
     def _elsewhere(self, leader: int | None) -> tuple[Ints, ...]:
         """Smaller versions of the plan in hand; without one, places where one might be."""
         if leader is not None and self.aim.limit(leader) < math.inf:
-            return neighborhood.cuts(self.grid, self.ledger.points[leader])
-        return (neighborhood.like_the_data(self.grid, 64 * (1 + 4 * self.stalls), self.rng),)
+            return neighborhood.cuts(self.screen, self.ledger.points[leader])
+        return (neighborhood.like_the_data(self.screen, 64 * (1 + 4 * self.stalls), self.rng),)
 
     def _propose(self, surrogate: AdditiveModel, scores: Scores) -> tuple[Ints, Ints]:
         """The surrogate's optima, and other points that it thinks well of."""
-        aim, grid, rng = self.aim, self.grid, self.rng
+        aim, screen, rng = self.aim, self.screen, self.rng
         leader = aim.leader()
         limit = max(0.0, just_below(aim.limit(leader)))
-        neighbor = self.job.actions.cost(surrogate.center)[1]
+        neighbor = self.case.actions.cost(surrogate.center)[1]
         question = replace(aim.question, cost_limit=limit, neighbor=neighbor)
-        program = Proposer(self.job, question, surrogate, scores.ceiling)
+        program = Proposer(self.case, question, surrogate, scores.ceiling)
         levels = self._levels(scores, leader)
         optima = [program.solve(level, self.radius) for level in levels.tolist()]
         starts = np.array([surrogate.center, *(each for each in optima if each is not None)])
@@ -166,9 +166,9 @@ class Descent:
         count = VARIATIONS // (3 if self.is_smooth else 1)
         error = min(ERROR * scores.lacking, scores.ceiling / 4)
         varied = program.variations(starts, rng.normal(rng.choice(levels, count), error), rng)
-        points = grid.well_formed(np.concatenate([varied, neighborhood.in_line(grid, starts)]))
-        distance = grid.distance(points)
-        fits = grid.obeys(points) & grid.fits(question, points, distance)
+        points = screen.well_formed(np.concatenate([varied, neighborhood.in_line(screen, starts)]))
+        distance = screen.actions.distance(points)
+        fits = screen.obeys(points) & screen.fits(question, points, distance)
         return starts[1:], points[fits & (distance <= limit)]
 
     def _levels(self, scores: Scores, leader: int | None) -> Floats:

@@ -7,9 +7,8 @@ import numpy as np
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Predictions, Task
-from cfsolve.recourse.blackbox.grid import Grid
-from cfsolve.recourse.job import Candidate, Job
-from cfsolve.recourse.request import Request
+from cfsolve.recourse.blackbox.screen import Screen
+from cfsolve.recourse.case import Candidate, Case
 
 # A verdict this near the target's edge, relative to the prediction, may depend on the batch.
 EDGE = 1e-5
@@ -18,10 +17,11 @@ PRICED_AT_ONCE = 64
 
 
 class Ledger:
-    def __init__(self, job: Job, request: Request) -> None:
-        self.actions, self.clock, self.grid = job.actions, job.clock, Grid(job.actions)
+    def __init__(self, case: Case) -> None:
+        request = case.request
+        self.actions, self.clock, self.screen = case.actions, case.clock, Screen(case.actions)
         self.calls = request.max_calls - 1  # the row as it is has been asked about
-        self.points = np.zeros((0, self.grid.width), dtype=np.int64)
+        self.points = np.zeros((0, self.screen.width), dtype=np.int64)
         self.prediction, self.shortfall = np.zeros(0), np.zeros(0)
         self.distance = np.zeros(0)
         self.cost = np.zeros(0)  # a lower bound until `priced`, as plausibility is slow to work out
@@ -64,30 +64,32 @@ class Ledger:
             count = int(min(len(points), 1 + (before - end) / 2 / max(self._row_seconds, 1e-9)))
             batch, points = points[:count], points[count:]
             self.calls -= count
-            self._record(batch, (yield self.grid.decode(batch)))
+            rows = self.actions.decode(batch)
+            self._record(batch, rows, (yield rows))
             if math.isfinite(seconds := before - self.clock.left):
                 self._call_seconds = min(self._call_seconds, seconds)
                 each = (seconds - self._call_seconds) / (count - 1) if count > 1 else seconds
                 self._row_seconds = max(each, seconds / count / 8)
 
-    def _record(self, points: Ints, predictions: Predictions) -> None:
-        grid, start = self.grid, len(self)
+    def _record(self, points: Ints, rows: Floats, predictions: Predictions) -> None:
+        screen, start = self.screen, len(self)
         self._places.update((point.tobytes(), i) for i, point in enumerate(points, start))
         if len(points) == 1:
             self._alone.add(start)
-        distance = grid.distance(points)
-        cost = distance + self.actions.domain.spec.sparsity * grid.changes(points)
+        cost = self.actions.effort(points) + self._least_closeness(rows)
         self.points = np.concatenate([self.points, points])
         self.prediction = np.append(self.prediction, predictions.prediction)
         self.shortfall = np.append(self.shortfall, predictions.shortfall)
         self.met = np.append(self.met, predictions.met)
-        self.obeys = np.append(self.obeys, grid.obeys(points))
-        self.distance = np.append(self.distance, distance)
-        self.cost = np.append(self.cost, cost + self._least_closeness(points))
+        self.obeys = np.append(
+            self.obeys, screen.obeys(points) & np.isfinite(predictions.prediction)
+        )
+        self.distance = np.append(self.distance, self.actions.distance(points))
+        self.cost = np.append(self.cost, cost)
         self.priced = np.append(self.priced, np.full(len(points), not self.actions.has_neighbors))
 
     def allowed(self, question: Question) -> Bools:
-        return self.obeys & self.grid.fits(question, self.points, self.distance)
+        return self.obeys & self.screen.fits(question, self.points, self.distance)
 
     def in_doubt(self, *, strictly: bool = False) -> Bools:
         """The points whose verdict could differ if the model saw them alone, as the user will.
@@ -105,7 +107,7 @@ class Ledger:
     def confirm(self, i: int) -> Task[None]:
         """Have a point judged again, alone."""
         self.calls -= 1
-        predictions = yield self.grid.decode(self.points[i : i + 1])
+        predictions = yield self.actions.decode(self.points[i : i + 1])
         self._wobbles.append(abs(float(predictions.shortfall[0] - self.shortfall[i])))
         (self.prediction[i],), (self.shortfall[i],), (self.met[i],) = predictions
         self._alone.add(i)
@@ -129,34 +131,16 @@ class Ledger:
             order = places[np.argsort(values, kind="stable")]
             self._price(order[~self.priced[order]][:PRICED_AT_ONCE])
 
-    def _moved(self, points: Ints) -> Floats:
-        """By the triangle inequality, the most that a distance to any row can have changed."""
-        moved = np.abs(points) @ self.grid.unit
-        for a in np.flatnonzero(self.actions.is_category).tolist():
-            axis = self.actions.axes[a]
-            own = int(axis.origin)
-            moved += axis.feature.levels_from(own)[own + points[:, a]]  # type: ignore[union-attr]
-        return moved
-
-    def _least_closeness(self, points: Ints) -> Floats | float:
-        actions = self.actions
+    def _least_closeness(self, rows: Floats) -> Floats | float:
+        """By the triangle inequality, no plan is nearer to the data by more than it has moved."""
+        actions, domain = self.actions, self.actions.domain
         if not actions.has_neighbors:
             return 0.0
         nearest = actions.neighbor_distances[actions.is_neighbor].min()
-        return actions.domain.spec.plausibility * np.maximum(0.0, nearest - self._moved(points))
+        moved = domain.neighbors.moved(actions.row, rows)
+        return domain.spec.plausibility * np.maximum(0.0, nearest - moved)
 
     def _price(self, places: Ints) -> None:
-        """`ActionSet.cost` for many points, against only the rows that could be nearest to one."""
-        actions, points, domain = self.actions, self.points[places], self.actions.domain
-        apart = np.where(actions.is_neighbor, actions.neighbor_distances, np.inf)
-        rows = np.flatnonzero(apart <= apart.min() + 2 * self._moved(points).max())
-        totals = np.tile(apart[rows], (len(points), 1))
-        for a, axis in enumerate(actions.axes):
-            if (j := axis.feature.index) < domain.inputs and points[:, a].any():
-                before = domain.neighbors.apart(j, axis.old, rows)
-                for k in set(points[:, a].tolist()) - {0}:
-                    after = domain.neighbors.apart(j, axis.value(k), rows)
-                    totals[points[:, a] == k] += after - before
-        fees = domain.spec.sparsity * self.grid.changes(points)
-        closeness = domain.spec.plausibility * totals.min(axis=1)
-        self.cost[places], self.priced[places] = self.distance[places] + fees + closeness, True
+        points = self.points[places]
+        self.cost[places] = self.actions.effort(points) + self.actions.closeness(points)[0]
+        self.priced[places] = True

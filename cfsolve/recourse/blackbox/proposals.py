@@ -8,10 +8,10 @@ import numpy as np
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.formulate import Question, formulate
 from cfsolve.problem.problem import GAP, Clause, Problem, Term
-from cfsolve.recourse.blackbox.grid import row_sums
 from cfsolve.recourse.blackbox.neighborhood import Moves
+from cfsolve.recourse.blackbox.screen import row_sums
 from cfsolve.recourse.blackbox.surrogate import AdditiveModel
-from cfsolve.recourse.job import Job
+from cfsolve.recourse.case import Case
 
 LOOSE_GAP = 1e-3  # no surrogate is good enough to be worth solving more closely
 MOST_SECONDS = 0.5  # for one solve, which as a rule takes a millisecond
@@ -21,11 +21,11 @@ class Proposer:
     """The row's integer program, with a surrogate in the model's place."""
 
     def __init__(
-        self, job: Job, question: Question, surrogate: AdditiveModel, ceiling: float
+        self, case: Case, question: Question, surrogate: AdditiveModel, ceiling: float
     ) -> None:
-        self.job, self.surrogate, self.ceiling = job, surrogate, ceiling
+        self.case, self.surrogate, self.ceiling = case, surrogate, ceiling
         asked = replace(question, level=math.inf, marks=tuple(surrogate.marks()))
-        self.problem = formulate(job.actions, asked)
+        self.problem = formulate(case.actions, asked)
         self.score = surrogate.term(self.problem.cells)
 
     def solve(self, level: float, radius: float) -> Ints | None:
@@ -50,25 +50,25 @@ class Proposer:
         return self._run(replace(problem, clauses=clauses, objective=-score), size)
 
     def _run(self, problem: Problem, size: float) -> Ints | None:
-        clock, loose = self.job.clock, replace(problem, unit=(size or 1.0) * LOOSE_GAP / GAP)
+        clock, loose = self.case.clock, replace(problem, unit=(size or 1.0) * LOOSE_GAP / GAP)
         share = MOST_SECONDS / max(clock.left, 4 * MOST_SECONDS)
         with clock.holding_back(1 - share):
-            return self.job.engine(loose, clock, 0.0).point
+            return self.case.engine(loose).point
 
     def _away(self) -> Term:
         """Σ |position - center| · step / scale. The center's position always starts a cell."""
-        cells, grid = self.problem.cells, self.surrogate.grid
+        cells, screen = self.problem.cells, self.surrogate.screen
         center = self.surrogate.center[cells.axis]
         side = np.sign(cells.first + cells.last - 2 * center)
-        slope = side * (grid.unit * grid.is_number)[cells.axis]
+        slope = side * (screen.unit * screen.is_number)[cells.axis]
         return Term(-slope * center, slope)
 
     def _prices(self, axes: Ints, positions: Ints) -> Floats:
-        return self.surrogate.grid.along(self.problem.cost, self.problem.cells, axes, positions)
+        return self.surrogate.screen.along(self.problem.cost, self.problem.cells, axes, positions)
 
     def _cost(self, points: Ints) -> Floats:
         rows, axes = np.nonzero(points)
-        start = self.problem.cost.at(self.problem.cells, self.job.actions.origin)
+        start = self.problem.cost.at(self.problem.cells, self.case.actions.origin)
         return start + row_sums(rows, self._prices(axes, points[rows, axes]), len(points))
 
     def variations(self, starts: Ints, levels: Floats, rng: np.random.Generator) -> Ints:
@@ -76,14 +76,14 @@ class Proposer:
 
         A surrogate is wrong in ways that only the model can show, so its runners-up matter too.
         """
-        surrogate, grid = self.surrogate, self.surrogate.grid
+        surrogate, screen = self.surrogate, self.surrogate.screen
         knots, count = surrogate.knots, len(levels)
         helpful = surrogate.records | (self._prices(*knots) < 0)
         options = knots.only(helpful | (knots.position == 0))
         points, every = starts[rng.integers(len(starts), size=count)], np.arange(count)
-        first = options.axis.searchsorted(np.arange(grid.width + 1))
+        first = options.axis.searchsorted(np.arange(screen.width + 1))
         for odds in (0.9, 0.4):  # give up some or all of one change, and perhaps of another
-            axes = ((points != 0) * grid.actions.counts * rng.random(points.shape)).argmax(axis=1)
+            axes = ((points != 0) * screen.actions.counts * rng.random(points.shape)).argmax(axis=1)
             drawn = first[axes] + (rng.random(count) * np.diff(first)[axes]).astype(np.int64)
             new, old = options.position[drawn.clip(max=first[-1] - 1)], points[every, axes]
             new = np.where(np.abs(new) < np.abs(old), new, 0)
@@ -104,19 +104,19 @@ class Proposer:
         rng: np.random.Generator,
     ) -> None:
         """Make one more move in each point: the cheapest that reaches its level, or a good buy."""
-        surrogate, grid, problem = self.surrogate, self.surrogate.grid, self.problem
-        axes = np.broadcast_to(grid.drivers, (len(points), len(grid.drivers)))
-        column, now = grid.drivers.searchsorted(options.axis), points[:, grid.drivers]
+        surrogate, screen, problem = self.surrogate, self.surrogate.screen, self.problem
+        axes = np.broadcast_to(screen.drivers, (len(points), len(screen.drivers)))
+        column, now = screen.drivers.searchsorted(options.axis), points[:, screen.drivers]
         gains = surrogate.gains(*options) - surrogate.gains(axes, now)[:, column]
         prices = self._prices(*options) - self._prices(axes, now)[:, column]
         scores = surrogate.predict(points)[:, None]
 
         room = problem.cost_limit - self._cost(points)
         if problem.budget is not None:
-            room = np.minimum(room, problem.budget - grid.distance(points))
+            room = np.minimum(room, problem.budget - screen.actions.distance(points))
         open_ = (prices <= room[:, None]) & (rng.random(now.shape) < 0.8)[:, column]
         if problem.max_changes is not None:
-            has_room = grid.changes(points) < problem.max_changes
+            has_room = screen.actions.changes(points) < problem.max_changes
             open_ &= (has_room[:, None] | (now != 0))[:, column]
         open_ &= scores + gains <= self.ceiling
         reaches = open_ & (scores + gains >= levels[:, None])

@@ -1,4 +1,4 @@
-"""Answers questions about a model that can only be called. `Exact` is its counterpart."""
+"""Answers questions about a model that can only be called."""
 
 import math
 from dataclasses import replace
@@ -12,51 +12,39 @@ from cfsolve.recourse.blackbox.aim import Aim
 from cfsolve.recourse.blackbox.descent import Descent
 from cfsolve.recourse.blackbox.enumeration import FEW, check_all, unjudged_rivals
 from cfsolve.recourse.blackbox.ledger import REPEATS, Ledger
-from cfsolve.recourse.job import Found, Job
-from cfsolve.recourse.penalty import penalized
+from cfsolve.recourse.case import Case, Found
 from cfsolve.recourse.request import Request
 
 FRONTIER_BUDGETS = (0.7, 0.45, 0.2)  # shares of the dearest plan's distance
 
 
 class BlackBox:
-    def __init__(self, job: Job, request: Request) -> None:
-        self.job, self.request = job, request
-        self.ledger = Ledger(job, request)
-        self._rng = np.random.default_rng(request.seed)
-        self._founds: list[Found] = []
-        self._handed = 0
+    def __init__(self, case: Case) -> None:
+        self.case, self.request = case, case.request
+        self.ledger = Ledger(case)
+        self._rng = np.random.default_rng(self.request.seed)
 
-    @property
-    def method(self) -> str:
-        return "enumeration" if _proved(self._founds) else "lime"
-
-    def best(self, question: Question) -> Task[Found]:
-        """The next plan. The first call looks for all that were asked for."""
-        if not self._founds:
-            self._founds = yield from self._plans(question)
-        self._handed += 1
-        return self._founds[self._handed - 1]
-
-    def remark(self, founds: list[Found]) -> str:
-        route = f"The model was treated as a black box. {self.job.actions.domain.unread}"
-        if _proved(founds):
-            rows = "allowed row" if founds[0].best is None else "row that could do better"
-            return f"{route} It was asked about every {rows}."
+    def account(self, founds: list[Found]) -> tuple[str, str]:
+        """The method that the result's status rests on, and what the reader should know of it."""
+        route = f"The model was treated as a black box. {self.case.domain.unread}"
+        plans = [found for found in founds if found.best is not None]
+        if all(found.complete for found in plans or founds):
+            rows = "row that could do better" if plans else "allowed row"
+            return "enumeration", f"{route} It was asked about every {rows}."
         doubt = "a plan may yet exist" if founds[0].best is None else "a better plan may exist"
         remark = f"{route} A LIME surrogate guided the search, and proves nothing: {doubt}."
-        if self.job.clock.left <= 0.01 * min(self.request.time_limit, 1e9):
-            return f"{remark} The time limit of {self.request.time_limit:g} s ran out."
-        if self.ledger.calls <= REPEATS:
-            return f"{remark} The limit of {self.request.max_calls:,} model rows was reached."
-        return remark
+        if self.case.clock.left <= 0.01 * min(self.request.time_limit, 1e9):
+            remark += f" The time limit of {self.request.time_limit:g} s ran out."
+        elif self.ledger.calls <= REPEATS:
+            remark += f" The limit of {self.request.max_calls:,} model rows was reached."
+        return "lime", remark
 
     def _aim(self, question: Question) -> Aim:
         request = self.request
         must_meet = request.budget is None and request.penalty is None
         return Aim(self.ledger, question, request.penalty or 0.0, must_meet)
 
-    def _plans(self, first: Question) -> Task[list[Found]]:
+    def plans(self, first: Question) -> Task[list[Found]]:
         """The search for a later plan may turn up a better first one. Then all are chosen anew."""
         covered: dict[tuple[frozenset[int], ...], float] = {}
         wanted, founds, question = self.request.plans, list[Found](), first
@@ -69,7 +57,9 @@ class BlackBox:
             founds.append((yield from _found(aim, covered[question.avoid], self.request.penalty)))
             if (best := founds[-1].best) is None:
                 break
-            question = replace(first, avoid=(*question.avoid, self.job.actions.changed(best.point)))
+            question = replace(
+                first, avoid=(*question.avoid, self.case.actions.changed(best.point))
+            )
         return founds
 
     def frontier(self, points: int) -> Task[list[Found]]:
@@ -86,7 +76,7 @@ class BlackBox:
         steps, among = [], ledger.allowed(aim.question) & ~ledger.in_doubt()
         among &= ledger.miss > end.best.miss
         while (i := ledger.cheapest(among)) is not None and ledger.cost[i] < end.best.cost:
-            if self.job.actions.obeys(ledger.points[i]):
+            if self.case.actions.obeys(ledger.points[i]):
                 steps.append(i)
                 among &= ledger.miss < ledger.miss[i]
             among[i] = False
@@ -98,12 +88,12 @@ class BlackBox:
 
     def _search(self, aim: Aim, share: float) -> Task[float]:
         """Spend up to a share of what is left. Returns the cost up to which all was judged."""
-        ledger, clock = self.ledger, self.job.clock
+        ledger, clock = self.ledger, self.case.clock
         spare = int(ledger.calls * (1 - share)) + min(REPEATS, math.ceil(ledger.calls / 10))
-        descent = Descent(self.job, aim, self._rng, spare)
+        descent = Descent(self.case, aim, self._rng, spare)
         effort = max(1.0, self.request.max_calls / Request.max_calls)
-        if not ledger.grid.drivers.size:  # the row as it is is all that there is
-            yield from ledger.ask(ledger.unseen(self.job.actions.origin[None]), share)
+        if not ledger.screen.drivers.size:  # the row as it is is all that there is
+            yield from ledger.ask(ledger.unseen(self.case.actions.origin[None]), share)
             return math.inf if len(ledger) and self.request.method == "auto" else -math.inf
         with clock.holding_back(1 - share):
             leader = aim.leader()
@@ -130,8 +120,8 @@ class BlackBox:
         """Whether the spec alone, whatever the model says, leaves no row to list."""
         if self.request.method != "auto":
             return False
-        problem = formulate(self.job.actions, replace(question, level=math.inf))
-        solution = self.job.engine(problem, self.job.clock, 0.0)
+        problem = formulate(self.case.actions, replace(question, level=math.inf))
+        solution = self.case.engine(problem)
         return solution.complete and solution.point is None
 
 
@@ -151,11 +141,5 @@ def _found(aim: Aim, covered: float, penalty: float | None = None) -> Task[Found
     best = ledger.candidate(leader)
     objective = best.cost if aim.must_meet else best.miss
     if penalty is not None:
-        objective = penalized(best, penalty)
+        objective = best.penalized(penalty)
     return Found(best, objective if complete else 0.0, complete)
-
-
-def _proved(founds: list[Found]) -> bool:
-    """Whether the result's status rests on enumeration."""
-    plans = [found for found in founds if found.best is not None]
-    return bool(founds) and all(found.complete for found in plans or founds)

@@ -18,10 +18,10 @@ from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.lime.fit import fit_surrogate, kernel
 from cfsolve.problem.cells import Cells
 from cfsolve.problem.problem import Term
-from cfsolve.recourse.blackbox.grid import Grid, row_sums
 from cfsolve.recourse.blackbox.ledger import Ledger
 from cfsolve.recourse.blackbox.neighborhood import Moves, between
 from cfsolve.recourse.blackbox.scores import Scores
+from cfsolve.recourse.blackbox.screen import Screen, row_sums
 
 SAMPLES = 300  # the nearest points, on which LIME is fitted
 WEIGHTS = 8  # the most slopes and weights that it selects
@@ -31,7 +31,7 @@ MOST_TIES = 0.05  # a model that is flat between more of the neighboring positio
 
 @dataclass(frozen=True, eq=False)
 class AdditiveModel:
-    grid: Grid
+    screen: Screen
     center: Ints
     score: float  # at the center
     knots: Moves  # ascending; with 0 and the center's position on every driver's axis
@@ -40,7 +40,7 @@ class AdditiveModel:
 
     @cached_property
     def _keys(self) -> Ints:
-        return self.grid.key(*self.knots)
+        return self.screen.key(*self.knots)
 
     @cached_property
     def inner(self) -> Ints:
@@ -52,13 +52,13 @@ class AdditiveModel:
         slopes, (axis, position) = np.zeros(len(self.gain)), self.knots
         if self.is_smooth:
             run = position - position[self.inner]
-            rise = (self.gain - self.gain[self.inner]) * self.grid.is_number[axis]
+            rise = (self.gain - self.gain[self.inner]) * self.screen.is_number[axis]
             np.divide(rise, run, out=slopes, where=run != 0)
         return slopes
 
     def knot(self, axes: Ints, positions: Ints) -> Ints:
         """The knot at each position, or else the next one toward 0."""
-        keys = self.grid.key(axes, positions)
+        keys = self.screen.key(axes, positions)
         return self._keys.searchsorted(keys + (positions > 0)) - (positions > 0)
 
     def _line(self, axes: Ints, positions: Ints) -> tuple[Floats, Floats]:
@@ -72,7 +72,7 @@ class AdditiveModel:
         return self._line(axes, positions)[0]
 
     def predict(self, points: Ints) -> Floats:
-        rows, axes = np.nonzero((points != self.center) & self.grid.actions.counts)
+        rows, axes = np.nonzero((points != self.center) & self.screen.actions.counts)
         return self.score + row_sums(rows, self.gains(axes, points[rows, axes]), len(points))
 
     def marks(self) -> list[tuple[int, int]]:
@@ -82,7 +82,7 @@ class AdditiveModel:
 
     def term(self, cells: Cells) -> Term:
         table, slope = np.zeros(len(cells)), np.zeros(len(cells))
-        mine = self.grid.actions.counts[cells.axis]
+        mine = self.screen.actions.counts[cells.axis]
         inner = np.where(cells.sign > 0, cells.first, cells.last)[mine]
         gain, slope[mine] = self._line(cells.axis[mine], inner)
         table[mine] = gain - slope[mine] * inner
@@ -99,43 +99,43 @@ class AdditiveModel:
             lifted = ranks[run] + side * axis[run] * len(ranks)  # each axis above the one before
             records[run[1:]] |= lifted[1:] > np.maximum.accumulate(lifted)[:-1]
         better = self.gain > self.gain[self.knot(axis, 0 * position)]
-        return np.where(self.grid.is_number[axis], records, True) & better
+        return np.where(self.screen.is_number[axis], records, True) & better
 
     def thresholds(self) -> Moves:
         """The steps that pay best, and halfway to each. A tree has them from any center."""
-        grid, (axis, position) = self.grid, self.knots
+        screen, (axis, position) = self.screen, self.knots
         rise = self.gain - self.gain[self.knot(axis, 0 * position)]
-        worth = rise / (grid.lengths(axis, position) + 1e-9)
-        best = np.flatnonzero(self.records & grid.is_number[axis])
+        worth = rise / (screen.lengths(axis, position) + 1e-9)
+        best = np.flatnonzero(self.records & screen.is_number[axis])
         best = best[np.argsort(-worth[best], kind="stable")[:THRESHOLDS]]
         start, end = position[self.inner[best]], position[best]
-        return between(grid, axis[best], start, end, np.array([0.5, 1.0]))
+        return between(screen, axis[best], start, end, np.array([0.5, 1.0]))
 
 
 def fit(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> AdditiveModel:
     measured = _measured(ledger, scores, center, knots)
-    grid, point = ledger.grid, measured.center
-    moves = (ledger.points - point)[:, grid.drivers]
+    screen, point = ledger.screen, measured.center
+    moves = (ledger.points - point)[:, screen.drivers]
     several = np.flatnonzero(np.count_nonzero(moves, axis=1) > 1)
     if len(several) < 2 * WEIGHTS:
         return measured
     moves = moves[several]
-    apart = np.abs(moves) @ grid.unit[grid.drivers]
-    apart += np.count_nonzero(moves[:, ~grid.is_number[grid.drivers]], axis=1)
+    apart = np.abs(moves) @ screen.unit[screen.drivers]
+    apart += np.count_nonzero(moves[:, ~screen.is_number[screen.drivers]], axis=1)
     nearest = np.sort(np.argsort(apart, kind="stable")[:SAMPLES])
     points, apart = ledger.points[several[nearest]], apart[nearest]
     rest = scores.values[several[nearest]] - measured.predict(points)
     if np.abs(rest).max() <= 1e-5 * np.abs(measured.gain).max():
         return measured
 
-    rows, axes = np.nonzero((points != point) & grid.actions.counts)
+    rows, axes = np.nonzero((points != point) & screen.actions.counts)
     columns, sizes = _columns(measured, axes, points[rows, axes])
     used, columns = np.unique(columns, return_inverse=True)
     design = np.zeros((len(points) + 1, len(used)))  # the first sample is the center itself
     design[rows + 1, columns] = sizes
     weights = kernel(apart**2, float(np.median(apart)))
     lime = fit_surrogate(design, np.append(0.0, rest), np.append(weights.sum(), weights), WEIGHTS)
-    coefficients = np.zeros(2 * grid.width + len(knots.axis))
+    coefficients = np.zeros(2 * screen.width + len(knots.axis))
     coefficients[used[lime.columns]] = lime.coefficients
     columns, sizes = _columns(measured, *knots)
     return replace(
@@ -145,29 +145,29 @@ def fit(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> AdditiveMo
 
 def _columns(surrogate: AdditiveModel, axes: Ints, positions: Ints) -> tuple[Ints, Floats]:
     """LIME's column for each move, and its value there: a distance, or 1 for a category."""
-    grid, moved = surrogate.grid, positions - surrogate.center[axes]
-    is_number = grid.is_number[axes]
-    level = 2 * grid.width + surrogate.knot(axes, positions)
+    screen, moved = surrogate.screen, positions - surrogate.center[axes]
+    is_number = screen.is_number[axes]
+    level = 2 * screen.width + surrogate.knot(axes, positions)
     columns = np.where(is_number, 2 * axes + (moved > 0), level)
-    return columns, np.where(is_number, np.abs(moved) * grid.unit[axes], moved != 0)
+    return columns, np.where(is_number, np.abs(moved) * screen.unit[axes], moved != 0)
 
 
 def _measured(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> AdditiveModel:
     """The responses to single moves. One that was not judged is as the next toward the center."""
-    grid, point, score = ledger.grid, ledger.points[center], float(scores.values[center])
-    probes = grid.well_formed(knots.of(point))
+    screen, point, score = ledger.screen, ledger.points[center], float(scores.values[center])
+    probes = screen.well_formed(knots.of(point))
     places = ledger.places(probes)
-    rows, axes = np.nonzero(((probes != point) & grid.actions.counts)[places >= 0])
-    judged = grid.key(*knots).searchsorted(grid.key(axes, probes[places >= 0][rows, axes]))
+    rows, axes = np.nonzero(((probes != point) & screen.actions.counts)[places >= 0])
+    judged = screen.key(*knots).searchsorted(screen.key(axes, probes[places >= 0][rows, axes]))
     gain, is_known = np.zeros(len(knots.axis)), knots.position == point[knots.axis]
     gain[judged], is_known[judged] = scores.values[places[places >= 0][rows]] - score, True
 
-    known = np.flatnonzero(is_known & grid.is_number[knots.axis])
-    responds = np.bincount(knots.axis, gain != 0, grid.width) > 0
+    known = np.flatnonzero(is_known & screen.is_number[knots.axis])
+    responds = np.bincount(knots.axis, gain != 0, screen.width) > 0
     pairs = (np.diff(knots.axis[known]) == 0) & responds[knots.axis[known[1:]]]
     is_smooth = pairs.any() and (np.diff(gain[known])[pairs] == 0).mean() <= MOST_TIES
 
-    unknown = np.flatnonzero(~is_known & grid.is_number[knots.axis])
+    unknown = np.flatnonzero(~is_known & screen.is_number[knots.axis])
     above = knots.position[unknown] > point[knots.axis[unknown]]
     gain[unknown] = gain[known[known.searchsorted(unknown) - above]]
-    return AdditiveModel(grid, point, score, knots, gain, bool(is_smooth))
+    return AdditiveModel(screen, point, score, knots, gain, bool(is_smooth))

@@ -1,35 +1,31 @@
-"""An audit's batches on a Dask cluster. Only this process writes, so no disk need be shared."""
+"""Workers on a Dask cluster. Only this process writes, so no disk need be shared."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from cfsolve.audit.folder import RESUME
 from cfsolve.errors import CfsolveError, UsageError
-from cfsolve.workers import Work, Workers, packed, unpacked
-
-if TYPE_CHECKING:
-    from cfsolve.explainer import Explainer
+from cfsolve.workers import S, T, Workers, packed, unpacked
 
 
-class _Cluster(Workers):
+class _Cluster(Workers[S]):
     helps = False
 
-    def __init__(self, explainer: "Explainer", client: Any) -> None:
+    def __init__(self, shared: S, client: Any) -> None:
         import dask
 
-        super().__init__(explainer)
+        super().__init__(shared)
         self._client, self._executor = client, client.get_executor(pure=False)
         self._sent: list[Future] = []
         # A task, and not scattered data: the scheduler can run it again when a worker is lost.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            self._remote = client.submit(unpacked, packed(explainer), pure=False)
+            self._remote = client.submit(unpacked, packed(shared), pure=False)
         if not client.nthreads():
             logging.getLogger("cfsolve").info("The cluster has no workers yet. Waiting for one.")
 
-    def offer(self, work: Work, more: int) -> Future | None:
+    def offer(self, work: Callable[[S], T], more: int) -> "Future[T] | None":
         self._sent = [future for future in self._sent if not future.done()]
         if len(self._sent) >= 2 + 2 * sum(self._client.nthreads().values()):
             return None
@@ -41,12 +37,12 @@ class _Cluster(Workers):
         self._remote.release()
 
 
-def _apply(work: Work, explainer: "Explainer") -> Any:
-    return work(explainer)
+def _apply(work: Callable[[S], T], shared: S) -> T:
+    return work(shared)
 
 
 @contextmanager
-def cluster_workers(explainer: "Explainer", scheduler: Any) -> Iterator[Workers]:
+def cluster_workers(shared: S, scheduler: Any, advice: str) -> Iterator[Workers[S]]:
     """`scheduler` is an address, a Dask cluster, or a Dask client, which is left open."""
     try:
         from distributed import Client, KilledWorker
@@ -67,10 +63,10 @@ def cluster_workers(explainer: "Explainer", scheduler: Any) -> Iterator[Workers]
                     "tcp://HOST:PORT, and check that it is running."
                 ) from None
         try:
-            workers = _Cluster(explainer, client)
+            workers = _Cluster(shared, client)
             stack.callback(workers.close)
             yield workers
         except (KilledWorker, CancelledError, ClosedClientError, CommClosedError) as error:
             raise CfsolveError(
-                f"The cluster gave up ({type(error).__name__}: {error}). {RESUME}"
+                f"The cluster gave up ({type(error).__name__}: {error}). {advice}"
             ) from error

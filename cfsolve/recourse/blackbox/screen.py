@@ -8,18 +8,16 @@ from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.cells import Cells
 from cfsolve.problem.features import Number
-from cfsolve.problem.followers import Followers
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.problem import BUDGET_TOLERANCE, Term
 
 ROUNDING = 1e-12  # relative; the screen gives a point the benefit of this much doubt
 
 
-class Grid:
+class Screen:
     def __init__(self, actions: ActionSet) -> None:
         self.actions, self.width = actions, len(actions.axes)
-        self._followers = Followers(actions)
-        self.low, self.high = self._followers.low, self._followers.high
+        self.low, self.high = actions.low, actions.high
         self._zero = np.cumsum(self.high - self.low + 1) - 1 - self.high
         self.drivers = np.flatnonzero(actions.counts)
         self.is_number = actions.counts & ~actions.is_category
@@ -36,7 +34,7 @@ class Grid:
         self.levels = cells.axis[levels], cells.first[levels]  # each category's (axis, position)
         # A driver that moves in multiples of its stride keeps its followers on their grids.
         self.stride = np.ones(self.width, dtype=np.int64)
-        for _, rates in self._followers.rates:
+        for _, rates in actions.followers.rates:
             for a, rate in rates.items():
                 stride = math.lcm(int(self.stride[a]), rate.denominator)
                 self.stride[a] = min(stride, int(self.high[a] - self.low[a]) + 1)
@@ -72,25 +70,15 @@ class Grid:
 
     def well_formed(self, points: Ints) -> Ints:
         """The points with their followers moved along, less those that leave a feature's limits."""
-        points = self._followers.moved(points)
+        points = self.actions.with_followers(points)
         if self.cells.allowed.all():
             return points
         return points[self._sums(Term.of(~self.cells.allowed), points)[0] == 0]
 
-    def distance(self, points: Ints) -> Floats:
-        return self._sums(self._distance, points)[0]
-
-    def changes(self, points: Ints) -> Ints:
-        return np.count_nonzero(points[:, self.drivers], axis=1)
-
-    def cost(self, points: Ints) -> Floats:
-        """The cost, plausibility left out."""
-        return self.distance(points) + self.actions.domain.spec.sparsity * self.changes(points)
-
     def obeys(self, points: Ints) -> Bools:
         """Whether well-formed points keep to the rules and to `max_changes`."""
         most = self.actions.domain.max_changes
-        obeys = self.changes(points) <= (self.width if most is None else most)
+        obeys = self.actions.changes(points) <= (self.width if most is None else most)
         for terms in self._clauses:
             holds = np.zeros(len(points), dtype=bool)
             for term in terms:
@@ -106,15 +94,6 @@ class Grid:
         for axes in question.avoid:
             fits &= ~points[:, sorted(axes)].all(axis=1)
         return fits
-
-    def decode(self, points: Ints) -> Floats:
-        """The encoded rows that points stand for."""
-        rows = np.tile(self.actions.row, (len(points), 1))
-        for a in np.flatnonzero(points.any(axis=0)).tolist():
-            moved = np.flatnonzero(points[:, a])
-            positions, places = np.unique(points[moved, a], return_inverse=True)
-            rows[moved, self.actions.indexes[a]] = self.actions.axes[a].values(positions)[places]
-        return rows
 
     def _sums(self, term: Term, points: Ints) -> tuple[Floats, Floats]:
         """A term that gives staying put nothing, at each point; and the size of what was added."""
