@@ -12,8 +12,8 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.actions import ActionSet
-from cfsolve.problem.followers import Followers
 from cfsolve.problem.formulate import Question
+from cfsolve.problem.guard import around
 from cfsolve.problem.judge import Task
 from cfsolve.proof.claims import Claim
 
@@ -30,19 +30,20 @@ def counterexample(actions: ActionSet, claim: Claim, plans: Sequence[Ints]) -> T
     allowance, fee = question.cost_limit, actions.domain.spec.sparsity
     if question.budget is not None and question.budget < allowance:
         allowance, fee = question.budget, 0.0
-    followers = Followers(actions)
     # Each feature alone comes first, to learn from the model which moves help.
     moves = _single_moves(actions, allowance - fee, random)
-    points = followers.moved(np.vstack([actions.origin, moves, *map(_lesser, plans)]))
-    predictions = yield _rows(actions, points)
+    points = actions.with_followers(
+        np.vstack([actions.origin, moves, *(around(actions, p) for p in plans)])
+    )
+    predictions = yield actions.decode(points)
     found = _denied(actions, question, points[predictions.passes(question.level)])
     if found is None and len(moves):
         gained = predictions.shortfall[0] - predictions.shortfall
         gain_of = dict(zip(map(bytes, points * actions.counts), gained.tolist(), strict=True))
         gains = np.array([gain_of.get(bytes(move), 0.0) for move in moves])
-        points = followers.moved(_fills(actions, moves, gains, allowance, fee, random))
+        points = actions.with_followers(_fills(actions, moves, gains, allowance, fee, random))
         if len(points):
-            predictions = yield _rows(actions, points)
+            predictions = yield actions.decode(points)
             found = _denied(actions, question, points[predictions.passes(question.level)])
     if found is None:
         return ""
@@ -52,12 +53,6 @@ def counterexample(actions: ActionSet, claim: Claim, plans: Sequence[Ints]) -> T
         if k
     )
     return f"It is false that {claim.text}: on the real model, {changes or 'no change'} does."
-
-
-def _lesser(plan: Ints) -> Ints:
-    """The plan with each change one step smaller, and with each dropped."""
-    changes = np.diag(plan)[plan != 0]
-    return plan - np.vstack([np.sign(changes), changes])
 
 
 def _single_moves(actions: ActionSet, allowance: float, random: np.random.Generator) -> Ints:
@@ -92,7 +87,7 @@ def _fills(
     the others are far corners.
     """
     axis, ends = np.abs(moves).argmax(axis=1), moves.sum(axis=1)
-    costs = np.array([actions.distance(move) for move in moves]) + 1e-300
+    costs = actions.distance(moves) + 1e-300
     merit = gains / (costs + fee + 1e-12) if allowance < math.inf else gains
     stray = np.linspace(0, 1, DRAWS)[:, None] ** 2
     noise = stray * (np.abs(merit).max() or 1.0) * random.standard_normal((DRAWS, len(moves)))
@@ -111,13 +106,6 @@ def _fills(
         left -= costs[move] * (steps / ends[move]) + fee * (steps != 0)
         changes -= steps != 0
     return points
-
-
-def _rows(actions: ActionSet, points: Ints) -> Floats:
-    rows = np.tile(actions.row, (len(points), 1))
-    for a in np.flatnonzero(points.any(axis=0)).tolist():
-        rows[:, actions.indexes[a]] = actions.axes[a].values(points[:, a])
-    return rows
 
 
 def _denied(actions: ActionSet, question: Question, accepted: Ints) -> Ints | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
-from cfsolve.errors import CfsolveError, DataError
+from cfsolve.errors import CfsolveError, DataError, MisreadError
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.formulate import Question, formulate
@@ -61,16 +61,28 @@ def check_certificates(domain: Domain, texts: Sequence[bytes]) -> list[Finding]:
     """They share their calls to the model."""
     probes: list[list[Task[str]]] = [[] for _ in texts]
     checks = [_check(domain, text, own) for text, own in zip(texts, probes, strict=True)]
-    findings = [
-        (Verdict(False, failure=str(each)), None) if isinstance(each, CfsolveError) else each
-        for each in run_untimed(domain, checks)
-    ]
+    findings: list[Finding] = []
+    for text, found in zip(texts, run_untimed(domain, checks), strict=True):
+        if isinstance(found, MisreadError):  # a black box's answer does not rest on the reading
+            (blind,) = run_untimed(domain.for_method("lime"), [_check(domain, text, [])])
+            if (
+                not isinstance(blind, CfsolveError)
+                and blind[1]
+                and blind[1].result.method == "lime"
+            ):
+                found = blind
+        findings.append(_failed(found) if isinstance(found, CfsolveError) else found)
     # Apart from the checks, since a point that the model cannot score refutes nothing.
     tried = [(i, task) for i, own in enumerate(probes) if findings[i][0].ok for task in own]
     for (i, _), flaw in zip(tried, run_untimed(domain, [task for _, task in tried]), strict=True):
-        if flaw and isinstance(flaw, str):
-            findings[i] = Verdict(False, failure=flaw), None
+        if flaw and isinstance(flaw, str | MisreadError):
+            findings[i] = _failed(flaw)
     return findings
+
+
+def _failed(reason: str | CfsolveError) -> Finding:
+    prefix = "The model contradicts the proof. " * isinstance(reason, MisreadError)
+    return Verdict(False, failure=f"{prefix}{reason}"), None
 
 
 def run_untimed(domain: Domain, tasks: Sequence[Task[T]]) -> list[T | CfsolveError]:
