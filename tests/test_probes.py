@@ -1,5 +1,6 @@
 """An error that the prover and the checker share is still found, on the real model."""
 
+import itertools
 import json
 from dataclasses import replace
 
@@ -12,7 +13,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 import cfsolve
-from cfsolve.problem import conditions, domain
+from cfsolve.problem import conditions, domain, guard, judge
+from cfsolve.problem.score_terms import ScoreTerms
 from cfsolve.proof import Verifier
 from cfsolve.proof.fingerprints import fingerprints
 
@@ -33,20 +35,66 @@ def in_the_reader(monkeypatch):
     monkeypatch.setattr(domain, "read", misread)
 
 
-def in_the_target(monkeypatch):
+def in_the_target(monkeypatch, by=0.4):
     threshold = conditions.threshold
 
     def stricter(*given):
         half = threshold(*given)
-        return half._replace(bound=half.bound + 0.4)
+        return half._replace(bound=half.bound + by)
 
     monkeypatch.setattr(conditions, "threshold", stricter)
 
 
-@pytest.mark.parametrize("plant", [in_the_reader, in_the_target])
+def in_a_weight(monkeypatch):
+    read = domain.read
+
+    def misread(*given):
+        score = read(*given)
+        return replace(score, slopes=score.slopes * [1, 1, 1, 1, 1, 1 - 1e-6])
+
+    monkeypatch.setattr(domain, "read", misread)
+
+
+def slightly_in_the_target(monkeypatch):
+    """Too little for a plan's neighbors to show it."""
+    in_the_target(monkeypatch, 1e-3)
+
+
+def in_the_targets_row(monkeypatch):
+    upper = ScoreTerms.upper
+    monkeypatch.setattr(ScoreTerms, "upper", lambda *given: upper(*given) + -1.0)
+
+
+def least_cost(row):
+    """By brute force, with the first three features free."""
+    steps = np.array(list(itertools.product(range(-8, 9), repeat=3)))
+    table = pd.DataFrame(row.to_numpy() + np.pad(steps, [(0, 0), (0, 3)]), columns=DATA.columns)
+    is_plan = (MODEL.predict(table) == 1) & table.isin(range(60)).all(axis=1)
+    scales = (DATA - DATA.median()).abs().median().to_numpy()[:3]
+    return (np.abs(steps) / scales).sum(axis=1)[is_plan].min(initial=np.inf)
+
+
+@pytest.mark.parametrize(
+    "plant", [in_the_reader, in_a_weight, in_the_target, slightly_in_the_target, in_the_targets_row]
+)
 def test_a_planted_error_yields_no_proved_wrong_answer(plant, monkeypatch):
+    plant(monkeypatch)
+    rows, spec = ROWS[:20], SPEC | {"features": dict(list(SPEC["features"].items())[:3])}
+    made = cfsolve.Explainer(MODEL, DATA, spec).certify_many(rows, max_calls=300)
+    assert any("black box" in each.result.message for each in made)
+    for each, (_, row) in zip(made, rows.iterrows(), strict=True):
+        assert each.result.lower_bound <= least_cost(row) + 1e-6
+        assert each.result.plan is None or MODEL.predict(each.result.plan.row)[0] == 1
+    assert all(Verifier(MODEL, DATA, spec).check_many([each.to_json().encode() for each in made]))
+
+
+@pytest.mark.parametrize("plant", [in_the_reader, in_the_target])
+def test_the_verifier_finds_it_without_the_guard(plant, monkeypatch):
     right = cfsolve.Explainer(MODEL, DATA, SPEC).explain_many(ROWS)
     plant(monkeypatch)
+    monkeypatch.setattr(judge, "disagrees", lambda *_: False)
+    monkeypatch.setattr(guard, "check_bound", lambda *_: None)
+    monkeypatch.setattr(domain, "checked_conditions", conditions.conditions)
     made = cfsolve.Explainer(MODEL, DATA, SPEC).certify_many(ROWS)
     verdicts = Verifier(MODEL, DATA, SPEC).check_many([each.to_json().encode() for each in made])
     wrong = [
