@@ -15,10 +15,11 @@ from cfsolve.arrays import Floats
 from cfsolve.display.wording import exact
 from cfsolve.errors import DataError, suggest
 from cfsolve.labels import find_label
+from cfsolve.models.expected import rows_for
 from cfsolve.problem.domain import Domain
 from cfsolve.proof.fingerprints import canonical
 from cfsolve.result import json_value
-from cfsolve.tables.files import CHUNK, blamed_on, read_rows
+from cfsolve.tables.files import CHUNK, blamed_on
 from cfsolve.tables.rows import as_rows
 from cfsolve.tables.schema import Schema
 
@@ -45,7 +46,7 @@ def chunks(rows: Any, domain: Domain, by: Hashable | None) -> Iterator[pd.DataFr
         like = data.copy(deep=False)
         if by is not None and find_label(by, data.columns) is None:
             like[by] = np.resize(["NA", "None"], len(data))  # so 01, NA and None stay labels
-        for chunk in read_rows(rows, like, domain.model.schema.columns):
+        for chunk in rows_for(domain.model.estimator, domain.model.schema, rows, like):
             with blamed_on(rows):
                 domain.schema.encode(chunk.iloc[:0])
             yield chunk

@@ -89,6 +89,6 @@ def open_rows(
     path: Path, explainer: "Explainer", table: "pd.DataFrame"
 ) -> Iterator["pd.DataFrame"]:
     """The rows of a file in chunks, converted as the data was."""
-    from cfsolve.tables.files import read_rows
+    from cfsolve.models.expected import rows_for
 
-    return read_rows(path, table, explainer.model.schema.columns)
+    return rows_for(explainer.model.estimator, explainer.model.schema, path, table)

@@ -186,7 +186,8 @@ def _open(
     import pandas as pd
 
     from cfsolve.lime import TabularExplainer, TextExplainer
-    from cfsolve.tables.files import blamed_on, read_rows
+    from cfsolve.models.expected import rows_for
+    from cfsolve.tables.files import blamed_on
 
     if text_column is not None and (path := rows or data):
         return TextExplainer(estimator, **settings), _read_texts(path, text_column)
@@ -196,16 +197,17 @@ def _open(
     with blamed_on(data):
         explainer = TabularExplainer(estimator, table, inputs=inputs, **settings)
     if rows is not None:
-        table = pd.concat(read_rows(rows, table, explainer.schema.columns))
+        table = pd.concat(rows_for(estimator, explainer.schema, rows, table))
         with blamed_on(rows):
             explainer.encode(table)
     return explainer, table
 
 
 def _read_texts(path: Path, column: str) -> "pd.Series":
+    from cfsolve.tables.convert import Untold
     from cfsolve.tables.files import read_table
 
-    wanted: Any = SimpleNamespace(names=[column], columns=lambda table: {})
+    wanted: Any = SimpleNamespace(names=[column], columns=lambda table: {column: Untold()})
     table = read_table(path, wanted)
     if table.columns.tolist().count(column) != 1:
         raise DataError(f"{path} needs one column {column!r}. {suggest(column, table.columns)}")

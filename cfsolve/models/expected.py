@@ -1,14 +1,27 @@
 """The names and labels that a model knows, for reading a file before there is a table."""
 
-from collections.abc import Hashable, Sequence
+import os
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from cfsolve.models.columns import fitted_columns, needed_columns, uses_of
+from cfsolve.models.boosters import library_of
+from cfsolve.models.columns import Uses, fitted_columns, needed_columns, uses_of
 from cfsolve.models.model import fitted_parts
-from cfsolve.tables.files import Kind
-from cfsolve.tables.schema import plain
+from cfsolve.models.parts import kind, members
+from cfsolve.models.spellings import catboost_spellings
+from cfsolve.tables.convert import Kind, Untold
+from cfsolve.tables.files import read_rows
+from cfsolve.tables.schema import Schema, plain
+
+
+def rows_for(
+    estimator: Any, schema: Schema, path: str | os.PathLike[str], data: pd.DataFrame
+) -> Iterator[pd.DataFrame]:
+    """The rows of a file in chunks, converted as the model's data was."""
+    return read_rows(path, data, schema.columns, expected=Expected(estimator, schema.names))
 
 
 class Expected:
@@ -26,7 +39,32 @@ class Expected:
             if signal.is_raw:
                 listed = (plain(x) for x in (() if labels is None else labels) if not pd.isna(x))
                 known.setdefault(signal.feature, {}).update(dict.fromkeys(listed))
-        return {
-            name: list(known[j]) if j in known else float if j in uses.numbers else None
-            for j, name in enumerate(uses.chosen)
-        }
+        askable = self._askable(uses)
+        kinds: dict[Hashable, Kind] = {}
+        for j, name in enumerate(uses.chosen):
+            if j in known:
+                kinds[name] = list(known[j]) or askable.get(j, Untold())
+            elif j in uses.numbers or self._takes_only_numbers():
+                kinds[name] = float
+            else:
+                kinds[name] = Untold(is_category=False)
+        return kinds
+
+    def _askable(self, uses: Uses) -> dict[int, Untold]:
+        """The features that reach CatBoost as categories, each with the way to ask about it."""
+        signals = [each.signal for each in uses.encodings if each.booster == "catboost"]
+        spellers = [
+            partial(catboost_spellings, member.final, category)
+            for member in members(self._parts)
+            if library_of(member.final) == "catboost"
+            for category in range(len(member.final.get_cat_feature_indices()))
+        ]
+        if len(signals) != len(spellers):  # some member's steps could not be followed
+            return {}
+        return {each.feature: Untold(spell) for each, spell in zip(signals, spellers, strict=True)}
+
+    def _takes_only_numbers(self) -> bool:
+        """Whether it is a lone scikit-learn estimator, with no other inside that may take text."""
+        final = self._parts.final
+        is_lone = not self._parts.steps and not {"estimator", "estimators"} & set(dir(final))
+        return is_lone and kind(final).startswith("sklearn.") and "Dummy" not in kind(final)

@@ -4,6 +4,8 @@ import importlib
 import json
 import os
 import re
+import zipfile
+from io import BytesIO
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -37,7 +39,7 @@ _TRUSTED = re.compile(
       | utils\.(validation\.check_array | _bunch\.Bunch | _metadata_requests\.\w+Request)
     )
     | numpy\.(dtype | clip | array | asarray | nan_to_num | number | integer | floating | bool_?)
-    | builtins\.object  # as a dtype to select
+    | builtins\.(object | range)  # a dtype to select, and values to search
     | scipy\.interpolate\._bsplines\._?BSpline
     | scipy\._(lib | external)\.array_api_compat\.numpy\._aliases\.asarray
     | collections\.OrderedDict
@@ -49,6 +51,7 @@ _TRUSTED = re.compile(
     re.VERBOSE,
 )
 _FUNCTION_NAMES = {f"numpy.{function.__name__}" for function in FUNCTIONS}
+_DISTRIBUTIONS = "scipy.stats._distn_infrastructure."
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
 _PICKLE_STARTS = (b"\x80", b"\x1f\x8b", b"\x78\x5e")  # plain, and as joblib compresses them
 _FORMATS = ".skops, XGBoost's .json or .ubj, LightGBM's .txt, or CatBoost's .cbm or .json"
@@ -120,6 +123,9 @@ def _skops(path: Path, content: bytes) -> Any:
     from skops import io
 
     asked = io.get_untrusted_types(data=content)
+    if any(name.startswith(_DISTRIBUTIONS) for name in asked):
+        content = _without_distributions(content)
+        asked = io.get_untrusted_types(data=content)
     refused = [name for name in asked if not (_TRUSTED.fullmatch(name) or name in _FUNCTION_NAMES)]
     if refused:
         raise ModelError(
@@ -135,6 +141,29 @@ def _skops(path: Path, content: bytes) -> Any:
             "are out of bounds or lead in a circle. Save the model again."
         )
     return model
+
+
+def _without_distributions(content: bytes) -> bytes:
+    """A .skops file with None for each SciPy distribution, such as a random search draws from.
+
+    A fitted model does not need them, and SciPy runs a text of the file's as code to restore one.
+    """
+
+    def emptied(node: dict[str, Any]) -> dict[str, Any]:
+        if not f"{node.get('__module__')}.".startswith(_DISTRIBUTIONS):
+            return node
+        none = {"__class__": "str", "__module__": "builtins", "__loader__": "JsonNode"}
+        return node | none | {"content": "null", "is_json": True}
+
+    copy = BytesIO()
+    with zipfile.ZipFile(BytesIO(content)) as old, zipfile.ZipFile(copy, "w") as new:
+        for name in old.namelist():
+            part = old.read(name)
+            is_schema = name == "schema.json"
+            new.writestr(
+                name, json.dumps(json.loads(part, object_hook=emptied)) if is_schema else part
+            )
+    return copy.getvalue()
 
 
 def _xgboost(path: Path, content: bytes) -> Any:

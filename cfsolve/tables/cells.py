@@ -3,39 +3,24 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cfsolve.labels import LabelIndex
+from cfsolve.labels import GAP_WORDS, LabelIndex
+from cfsolve.tables import numerals
+from cfsolve.tables.numerals import BOOLS, AmbiguousNumber, read_number
 
-# Gaps in a column of numbers, and in a category unless the model knows them as labels.
-_GAPS = {"", "na", "n/a", "nan", "null", "none", "#n/a", "<na>"}
-_BOOLS = {"true": True, "false": False}
-_LONG_OR_PADDED = re.compile(r"0\d+|\d{16,}")
-
-
-def _numeral(decimal: str, group: str) -> str:
-    whole = rf"(?:\d*|[1-9]\d{{0,2}}(?:[{group}' ]\d{{2,3}})*[{group}' ]\d{{3}})"
-    return rf"[-+]?(?=\D?\d){whole}(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?"
+_CODE = re.compile(r"^ *(?:0\d+|\d{16,}) *$", re.MULTILINE)  # as a number, it would lose digits
+_PERCENT = re.compile(r"[-+(]?[\d.,' ]+%\)?")
+# What a spreadsheet shows for a formula that failed, in several languages, or in a narrow column.
+_ERROR = re.compile(r"#(?:[Nn]/?[AaDBV]|##+|[¡¿]?[A-ZÀ-Þ][A-ZÀ-Þ/0_.]+[!?]|GETTING_DATA)|Err:\d{3}")
 
 
-# By decimal mark. A cell that shows the mark fits one form only: 1.234 and 1,234 fit both.
-_FORMS = {".": _numeral(".", ","), ",": _numeral(",", ".")}
-_SHOWS = {
-    mark: re.compile(rf"^(?=.*[.,])(?!{_FORMS[other]}$){_FORMS[mark]}$", re.MULTILINE)
-    for mark, other in (".,", ",.")
-}
-
-
-class AmbiguousNumber(ValueError):
-    """A cell such as 1,234, where nothing shows what the decimal mark is."""
-
-
-class Cells:
+class ColumnCells:
     """One column of a file, as its distinct cells and each row's place among them."""
 
     def __init__(self, column: pd.Series) -> None:
@@ -49,31 +34,39 @@ class Cells:
         return [_tidy(cell) for cell in self.distinct]
 
     @cached_property
-    def marks(self) -> set[str]:
-        """The decimal marks that the cells show beyond doubt."""
-        text = "\n".join(cell for cell in self.distinct if isinstance(cell, str))
-        if "." not in text and "," not in text:
-            return set()
-        text = unicodedata.normalize("NFKC", text)
-        shown = {"."} if _SHOWS["."].search(text) else set()
-        could_be_comma = "," in text or re.search(r"\.\d{3}\.", text)
-        return shown | {","} if could_be_comma and _SHOWS[","].search(text) else shown
+    def written(self) -> list[str]:
+        """Each cell as text, exactly as the file has it."""
+        return [cell if isinstance(cell, str) else str(_tidy(cell)) for cell in self.distinct]
+
+    @cached_property
+    def joined(self) -> str:
+        """The cells that are text, one to a line, to be searched at once."""
+        return "\n".join(cell for cell in self.distinct if isinstance(cell, str))
 
     @property
     def are_codes(self) -> bool:
         """Whether reading the cells as numbers would lose digits, as it would of "01"."""
-        return any(isinstance(c, str) and _LONG_OR_PADDED.fullmatch(c) for c in self.distinct)
+        return bool(_CODE.search(self.joined))
 
-    def line_of(self, place: int) -> int:
-        return self.lines[int(np.argmax(self.codes == place))]
+    def lines_of(self, place: int) -> list[int]:
+        return self.lines[self.codes == place].tolist()
+
+    def errors(self, known: Sequence[Any] = ()) -> Iterator[int]:
+        """The places of a spreadsheet's error cells, other than the known labels."""
+        if "#" in self.joined or "Err:" in self.joined:
+            for place, text in enumerate(self.written):
+                if self.is_error(place) and text not in known:
+                    yield place
+
+    def is_error(self, place: int) -> bool:
+        return bool(_ERROR.fullmatch(self.written[place].strip()))
+
+    def is_percentage(self, place: int) -> bool:
+        return bool(_PERCENT.fullmatch(unicodedata.normalize("NFKC", self.written[place]).strip()))
 
     def numbers(self, mark: str | None, bare_point: bool) -> tuple[Any, list[int]]:
-        """The column as numbers, and the places of the distinct cells that are left as text.
-
-        `mark` is the file's decimal mark. If it has none, `bare_point` lets 1.234 be a decimal.
-        """
-        mark = next(iter(self.marks)) if len(self.marks) == 1 else mark
-        if mark == "." or (mark is None and bare_point):
+        """The column as numbers, and the places of the distinct cells that are left as text."""
+        if mark == "." or (mark is None and bare_point) or "." not in self.joined:
             try:
                 plain = ["nan" if cell == "" else cell for cell in self.distinct]
                 return self._spread_numbers(list(map(float, plain))), []
@@ -82,11 +75,15 @@ class Cells:
         values = []
         for place, cell in enumerate(self.tidy):
             try:
-                values.append(_number(cell, mark, bare_point))
+                values.append(read_number(cell, mark, bare_point))
             except AmbiguousNumber:
                 raise AmbiguousNumber(place) from None
         bad = [place for place, value in enumerate(values) if isinstance(value, str)]
         return (self._spread(values) if bad else self._spread_numbers(values)), bad
+
+    @cached_property
+    def marks(self) -> set[str]:
+        return numerals.shown_marks(self.joined)
 
     def labels(self, known: Sequence[Any]) -> Any:
         """The column in the spelling of the known labels."""
@@ -96,10 +93,33 @@ class Cells:
         for cell, tidy in zip(self.distinct, self.tidy, strict=True):
             if (place := index.find(cell)) is not None:
                 values.append(known[place])
-            elif str(tidy).casefold() in _GAPS:
+            elif str(tidy).casefold() in GAP_WORDS:
+                values.append(math.nan)
+            elif numeric:
+                values.append(_tidy(read_number(tidy, ".", True)))
+            else:  # tidying must not choose among labels that differ only in spaces or accents
+                values.append(cell if tidy in known else str(tidy))
+        return self._spread(values)
+
+    def spelled(self, spellings: Mapping[str, str], levels: Sequence[Any] = ()) -> Any:
+        """The column as written, but for the `spellings` that the model itself has confirmed.
+
+        Only `levels` that are not text, and so have no spelling, are found by what a cell means.
+        """
+        texts = {level for level in levels if isinstance(level, str)}
+        others = [level for level in levels if not isinstance(level, str)]
+        index = LabelIndex(others)
+        values: list[Any] = []
+        for written in self.written:
+            text = spellings.get(written, written)
+            if text in texts or written in spellings and not others:
+                values.append(text)
+            elif others and not _CODE.match(text) and (place := index.find(text)) is not None:
+                values.append(others[place])
+            elif not text.strip() or (others and not texts and text.casefold() in GAP_WORDS):
                 values.append(math.nan)
             else:
-                values.append(_tidy(_number(tidy, ".", True)) if numeric else str(tidy))
+                values.append(text)
         return self._spread(values)
 
     def text(self) -> Any:
@@ -110,9 +130,9 @@ class Cells:
         if not 0 < len(self.distinct) < 10:
             return None
         words = [str(cell).casefold() for cell in self.tidy]
-        if not _BOOLS.keys() & words or set(words) - _BOOLS.keys() - _GAPS:
+        if not BOOLS.keys() & words or set(words) - BOOLS.keys() - GAP_WORDS:
             return None
-        return self._spread([_BOOLS.get(word, math.nan) for word in words])
+        return self._spread([BOOLS.get(word, math.nan) for word in words])
 
     def _spread(self, values: Iterable[Any]) -> pd.Series:
         # The code of a cell that is absent is -1.
@@ -128,24 +148,3 @@ def _tidy(cell: Any) -> Any:
     if isinstance(cell, float) and cell.is_integer():
         return int(cell)
     return unicodedata.normalize("NFC", cell).strip() if isinstance(cell, str) else cell
-
-
-def _number(cell: Any, mark: str | None, bare_point: bool) -> float | str:
-    """A number, NaN for a gap, or else the cell's text."""
-    text = unicodedata.normalize("NFKC", str(cell)).replace("−", "-").replace("’", "'")
-    if text.casefold() in _GAPS:
-        return math.nan
-    if text.casefold() in _BOOLS:
-        return float(_BOOLS[text.casefold()])
-    if text.casefold().lstrip("+-") in ("inf", "infinity"):
-        return float(text)
-    readings = {
-        each: float(re.sub(rf"[^-+\deE{each}]", "", text).replace(",", "."))
-        for each in (".," if isinstance(cell, str) else ".")
-        if re.fullmatch(_FORMS[each], text)
-    }
-    if len(set(readings.values())) < 2:
-        return next(iter(readings.values()), str(cell))
-    if mark is None and not (bare_point and "." in text):
-        raise AmbiguousNumber
-    return readings[mark or "."]

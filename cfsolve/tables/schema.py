@@ -20,6 +20,10 @@ from cfsolve.errors import DataError, suggest
 LARGEST = 1e100  # squares and products of such numbers still fit a float
 
 
+class BadLine(str):
+    """In each cell of a file's line that is not a row: what is wrong with that line."""
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """One column of the data."""
@@ -64,6 +68,8 @@ class Column:
 
     def encode(self, value: Any) -> float:
         """The encoded form of one cell of a table."""
+        if isinstance(value, BadLine):
+            raise DataError(str(value))
         if type(value).__hash__ is None:
             raise DataError(
                 f"Column {self.name!r} holds a {type(value).__name__}. Give one number or label."

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import skops.io
 import xgboost
+from scipy.stats import loguniform
 from sklearn import compose, ensemble, neighbors, svm, tree
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import RandomizedSearchCV
@@ -103,10 +104,11 @@ def test_ordinary_skops_files_load(tmp_path):
     text = graded("a", "b", "c").astype({"grade": object})
     words = compose.make_column_selector(dtype_include=object)
     encoder = compose.make_column_transformer((OneHotEncoder(), words))
+    drawn = {"C": loguniform(1, 2), "max_iter": range(90, 99)}
     stopping = xgb(callbacks=[xgboost.callback.EarlyStopping(rounds=1)])
     for estimator, table in [
         (make_pipeline(encoder, LogisticRegression()).fit(text, Y), text),
-        (RandomizedSearchCV(LogisticRegression(), {"C": [1, 2]}, n_iter=2, cv=2).fit(X, Y), X),
+        (RandomizedSearchCV(LogisticRegression(), drawn, n_iter=2, cv=2).fit(X, Y), X),
         (stopping.fit(X, Y, eval_set=[(X, Y)], verbose=False), X),
         (ensemble.IsolationForest(n_estimators=2, max_features=1).fit(X), X),
         (neighbors.KNeighborsRegressor(algorithm="ball_tree").fit(X, Y), X),

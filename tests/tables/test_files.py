@@ -63,6 +63,11 @@ GERMAN = grouped(TABLE).assign(income=lambda t: t["income"].str.replace(",", "."
 AS_PEOPLE_SAVE = {
     "clean.csv": CLEAN,
     "bom and crlf.CSV": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "windows.csv": CLEAN.encode("cp1252"),
+    "unicode text.txt": TABLE.to_csv(index=False, sep="\t").encode("utf-16"),
+    "dollars.csv": TABLE.assign(income=TABLE["income"].map("${:,}".format)).to_csv(index=False),
+    "a column twice.csv": TABLE.iloc[:, [0, 0, 1, 2, 3, 4]].to_csv(index=False),
+    "spaces before quotes.csv": TABLE.to_csv(index=False, quoting=csv.QUOTE_ALL).replace(",", ", "),
     "old mac.csv": CLEAN.replace("\n", "\r"),
     "tabs.tsv.gz": gzip.compress(TABLE.to_csv(index=False, sep="\t").encode()),
     "semicolons.csv": "sep=;\n" + TABLE.to_csv(index=False, sep=";"),
@@ -126,18 +131,18 @@ def test_a_word_for_a_gap_is_a_gap_unless_the_model_knows_it(model, file):
     ("content", "name", "words"),
     [
         (CLEAN + "about 5,1,NA,01,True\n", "t.csv", "Line 10, column 'income', holds 'about 5'"),
-        (HEADER + "\n$5,1,NA,01,True", "t.csv", r"Line 2, column 'income', holds '\$5'"),
+        (HEADER + "\n5%,1,NA,01,True", "t.csv", "Line 2, column 'income', holds '5%', a percent"),
         (CLEAN + "5,1,NA\n", "t.csv", "Line 10 has 3 cells, but the header has 5"),
         (CLEAN + "1,000,1,NA,01,True\n", "t.csv", "Line 10 has 6 cells.*quotes"),
         (CLEAN + '5,1,NA,01,"True\n', "t.csv", "quote at or above line 10"),
         ("income;ratio;region;code;owner\n1.250;2;NA;01;True", "t.csv", "'1.250', which may be"),
         (HEADER + '\n"1,250",2,NA,01,True', "t.csv", "'1,250', which may be"),
         (CLEAN.replace("income", "incme"), "t.csv", "'income'.*Did you mean 'incme'"),
-        (TABLE.iloc[:, [0, 0, 1, 2, 3, 4]].to_csv(), "t.csv", "2 columns named 'income'"),
+        (TABLE.to_csv(index_label="income"), "t.csv", "2 columns named 'income'"),
         (HEADER, "t.csv", "no rows"),
         ("", "t.csv", "empty"),
-        (CLEAN.encode("cp1252"), "t.csv", "UTF-8"),
-        (CLEAN.encode("utf-16"), "t.csv", "UTF-8"),
+        ((CLEAN + BODY * 400).encode() + BODY.encode("cp1252"), "t.csv", "UTF-8"),
+        (gzip.compress(CLEAN.encode()), "t.csv", "UTF-8"),
         (gzip.compress(CLEAN.encode())[:-20], "t.csv.gz", "Cannot read"),
         (CLEAN, "t.xlsx", "workbook"),
         (CLEAN, "t.parquet", "Parquet"),
@@ -159,7 +164,7 @@ def test_a_bad_cell_or_line_spoils_only_its_own_row(model, file):
     assert count_rows(path, schema.names) == 12
     rows, faults = schema.encode(chunks[1])
     assert sorted(faults) == [1, 2, 3]
-    assert "'lots'" in faults[1] and "'Mars'" in faults[2] and "line 12 has 3 cells" in faults[3]
+    assert "'lots'" in faults[1] and "'Mars'" in faults[2] and "Line 12 has 3 cells" in faults[3]
     assert schema.frame(rows[4:]).iloc[0].tolist() == [1250, 2.5, "NA", "1", False]
 
 

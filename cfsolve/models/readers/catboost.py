@@ -21,13 +21,18 @@ from cfsolve.models.parts import refusal
 from cfsolve.models.reading import Nodes, Reading, last_float64, numbers
 
 
+def exported(estimator: Any, pool: Any = None) -> dict[str, Any]:
+    """The model as JSON; with a `pool`, also the hash of each label in that."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        estimator.save_model(str(path), format="json", pool=pool)
+        return json.loads(path.read_bytes())
+
+
 def read(estimator: Any, sample: Any) -> Reading:
     if estimator.get_text_feature_indices() or estimator.get_embedding_feature_indices():
         raise refusal(estimator, "it reads free text or embeddings")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        estimator.save_model(str(path), format="json")
-        model = json.loads(path.read_bytes())
+    model = exported(estimator)
     scale, bias = model["scale_and_bias"]
     trees = model.get("oblivious_trees")
     if trees is None and estimator.get_cat_feature_indices():
