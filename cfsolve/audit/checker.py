@@ -188,7 +188,8 @@ class _Check:
             self.confirmed.append(f"{files.REPORT} shows that summary")
             return True
         cure = "Do not rely on it: draw it again with `cfsolve report`"
-        if self.manifest.runs[-1].versions.get("cfsolve") == installed("cfsolve"):
+        release = self.manifest.runs[-1].versions.get("cfsolve")
+        if self.manifest.version > 1 and release == installed("cfsolve"):
             raise Flaw(f"{files.REPORT} is not the report of {files.SUMMARY}. {cure}.")
         self.unproved.append(f"{files.REPORT}, said to be drawn by another release. {cure}")
         return False
