@@ -10,6 +10,7 @@ from cfsolve.audit.answers import Answer, accepted_answer, is_black_box, reteste
 from cfsolve.audit.register import Entry
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
+from cfsolve.problem.fallback import bad_rows
 from cfsolve.proof.verdict import Flaw
 from cfsolve.proof.verifier import check_certificates
 from cfsolve.proof.writer import Certificate, heading_of, write_certificate
@@ -49,7 +50,7 @@ def certify_batch(
 def _undecided(failed: Certificate, row: pd.DataFrame, plans: int, domain: Domain) -> Certificate:
     """A row that the model scores is in need, even if the work on it failed. It stays counted."""
     rows, _ = domain.schema.encode(row)
-    if (prediction := retested(domain, rows)[0]) is None:
+    if bad_rows(domain, row, rows) or (prediction := retested(domain, rows)[0]) is None:
         return failed
     result = replace(failed.result, status=Status.UNKNOWN, prediction=prediction, lower_bound=0.0)
     return write_certificate(heading_of(domain), plans, result, ActionSet(domain, rows[0]))

@@ -11,6 +11,7 @@ from cfsolve.audit.folder import certificate_name
 from cfsolve.audit.register import Entry, chunks, entries
 from cfsolve.labels import GAP_WORDS, find_label
 from cfsolve.problem.domain import Domain
+from cfsolve.problem.fallback import bad_rows
 from cfsolve.proof.verdict import Flaw
 
 _CURE = "Give the audited table as `rows` (--rows)"
@@ -101,8 +102,9 @@ def retest_refused(domain: Domain, rows: Any, refused: dict[str, int]) -> None:
         digests = [str(entry.digest) for entry in entries(table, domain.schema, None)]
         places = [i for i, digest in enumerate(digests) if digest in refused]
         encoded, _ = domain.schema.encode(table.iloc[places])
+        bad = {places[k] for k in bad_rows(domain, table.iloc[places], encoded)}
         for i, prediction in zip(places, retested(domain, encoded), strict=True):
-            if prediction is not None:
+            if prediction is not None and i not in bad:
                 raise Flaw(
                     f"{certificate_name(refused[digests[i]])} says that its row cannot be used, "
                     "yet the model scores it. Run the audit again to answer it."

@@ -20,7 +20,7 @@ from cfsolve.problem.domain import Domain
 from cfsolve.proof.fingerprints import canonical
 from cfsolve.result import json_value
 from cfsolve.tables.files import CHUNK, blamed_on
-from cfsolve.tables.rows import as_rows
+from cfsolve.tables.rows import as_rows, is_table
 from cfsolve.tables.schema import Schema
 
 _NUMERAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d{1,15})?")
@@ -53,11 +53,13 @@ def chunks(rows: Any, domain: Domain, by: Hashable | None) -> Iterator[pd.DataFr
         return
     rows = data if rows is None else rows
     tables: Any = [rows]
-    if np.iterable(rows) and not isinstance(rows, pd.DataFrame | pd.Series | np.ndarray | Mapping):
+    if np.iterable(rows) and not (
+        is_table(rows) or isinstance(rows, pd.Series | np.ndarray | Mapping)
+    ):
         rest = iter(rows)
         first = next(rest, None)
         tables = [] if first is None else chain([first], rest)
-        tables = tables if isinstance(first, pd.DataFrame) else [tables]
+        tables = tables if is_table(first) else [tables]
     for each in tables:
         table = as_rows(each, list(data.columns), domain.schema)
         yield from (table.iloc[begin : begin + CHUNK] for begin in range(0, len(table), CHUNK))

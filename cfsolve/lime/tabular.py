@@ -22,6 +22,7 @@ from cfsolve.lime.explanation import TabularExplanation
 from cfsolve.lime.outputs import LabeledModel, Output
 from cfsolve.lime.sampling import LEVELS, sobol
 from cfsolve.models import Model, as_frame, load_model
+from cfsolve.models.retyping import misread_rows
 from cfsolve.tables.groups import one_hot_groups
 from cfsolve.tables.rows import as_rows, one_row
 
@@ -84,6 +85,7 @@ class TabularExplainer(LimeExplainer[TabularExplanation]):
     def encode(self, table: pd.DataFrame) -> Floats:
         """The rows as numbers, or an error that names the first bad one."""
         rows, faults = self.schema.encode(table)
+        faults = misread_rows(self._box.model, table, rows) | faults
         if faults:
             first = min(faults)
             raise DataError(f"Row {table.index.tolist()[first]!r}: {faults[first]}")

@@ -9,7 +9,9 @@ import pandas as pd
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.errors import ModelError
+from cfsolve.models.links import HALF_ULP32
 from cfsolve.models.model import Model
+from cfsolve.models.precision import Precision
 from cfsolve.models.reading import numbers
 from cfsolve.models.signals import Signal, Stage, Table
 from cfsolve.models.steps import Move, below
@@ -18,12 +20,15 @@ REACH = 1e30  # numbers are read this far, which is safely within float32
 SAMPLE = 256  # rows of data
 BATCH = 4096  # rows a call
 SHORT = ("int8", "uint8", "int16", "uint16")
+LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
 class Cells:
     """The cuts found so far, the values that the model accepts, and one row of such values."""
 
-    def __init__(self, model: Model, data: pd.DataFrame) -> None:
+    def __init__(
+        self, model: Model, data: pd.DataFrame, tables: Sequence[Table], prefer_whole: bool
+    ) -> None:
         self.model, columns = model, model.schema.columns
         spread = np.unique(np.linspace(0, len(data) - 1, min(len(data), SAMPLE)).astype(int))
         self.rows, _ = model.schema.encode(data.iloc[spread])
@@ -33,13 +38,19 @@ class Cells:
         self.base = np.array(
             [_typical(*each) for each in zip(self.rows.T, model.known, strict=True)]
         )
-        # A fraction would widen a short integer column, and with it the model's float32 arithmetic.
-        has_single = any(column.is_single for column in columns) and bool(model.parts.steps)
-        self.short = {
-            j: np.iinfo(column.dtype.type)
-            for j, column in enumerate(columns)
-            if has_single and self.is_number[j] and str(column.dtype) in SHORT
-        }
+        self.precision = Precision(model, tables, self._plain_rows())
+        # Numbers that are read only at the values of their dtype, with the first and last of those.
+        minded = set(self.precision.minds_fractions)
+        if prefer_whole and model.parts.steps and any(c.numpy_type == np.float32 for c in columns):
+            minded |= {j for j, column in enumerate(columns) if str(column.dtype) in SHORT}
+        ranges = {j: np.iinfo(columns[j].numpy_type) for j in minded if self.is_number[j]}
+        self.short = {j: (float(each.min), float(each.max)) for j, each in ranges.items()}
+        is_half = np.array([column.numpy_type == np.float16 for column in columns], dtype=bool)
+        self.halves = np.flatnonzero(is_half & self.is_number).tolist()
+
+    def _plain_rows(self) -> Floats:
+        """The rows of data, without gaps and without categories that the model does not know."""
+        return np.where(self.is_number & ~np.isnan(self.rows), self.rows, self.base)
 
     def run(self, stage: Stage, rows: Floats) -> Any:
         return self.model.call(stage, self.frame(rows))
@@ -48,9 +59,11 @@ class Cells:
         return self.model.schema.frame(self.snapped(rows))
 
     def snapped(self, rows: Floats) -> Floats:
-        rows = rows.copy() if self.short else rows
-        for j, limits in self.short.items():
-            rows[:, j] = np.clip(np.floor(rows[:, j]), limits.min, limits.max)
+        rows = rows.copy() if self.short or self.halves else rows
+        for j in self.halves:
+            rows[:, j] = np.clip(rows[:, j], -LARGEST_HALF, LARGEST_HALF)
+        for j, ends in self.short.items():
+            rows[:, j] = np.clip(np.floor(rows[:, j]), *ends)
         return rows
 
     def rows_with(self, values: dict[int, Floats]) -> Floats:
@@ -77,11 +90,20 @@ class Cells:
     def visit(self, table: Table, moves: list[Move]) -> None:
         """Cut where a step changes its course, and keep to the values that it accepts."""
         signals: Sequence[Any] = table.signals or ()
+        for j in self.short.keys() & {signal.feature for signal in signals if not signal.is_raw}:
+            # Rounded down, the lowest value would hand this step the infinity of log1p(-1).
+            self.short[j] = max(self.short[j][0], np.ceil(self.low[j])), self.short[j][1]
         limits = {move.source: move.limits for move in moves if np.isfinite(move.limits).any()}
         edges = {i: np.array([below(low), high]) for i, (low, high) in limits.items()}
         for move in dict.fromkeys(moves):
             if len(move.edges):
                 edges[move.source] = np.append(edges.get(move.source, ()), move.edges)
+        if self.precision.half_ulp > HALF_ULP32:  # a step may compare in float16
+            rounded = {
+                i: each.astype(np.float16).clip(-LARGEST_HALF, LARGEST_HALF)
+                for i, each in edges.items()
+            }
+            edges = {i: np.r_[edges[i], each, below(each)] for i, each in rounded.items()}
         self.cut(table.stage, {i: (signals[i], np.unique(each)) for i, each in edges.items()})
         limited = [i for i in limits if self.is_number[signals[i].feature]]
         if limited:
@@ -170,8 +192,9 @@ class Cells:
         return feature, _floats(low)
 
     def tabulate(self, values_of: Callable[[Floats], Floats]) -> tuple[Floats, list[Bools]]:
-        """Some columns' values, with row c for cell c of each feature and a last row for the gaps.
+        """Some columns' values, with row c for cell c of each feature and two rows for the gaps.
 
+        The first of those has every gap, the second only those that keep the model's precision.
         Also, for each feature, the cells for which `values_of` does not fail.
         """
         inner = {j: self.inner_values(j) for j in range(len(self.cuts))}
@@ -184,7 +207,11 @@ class Cells:
         # In a call of their own, as a gap would turn a column of integers into floats.
         at_gaps, gap_accepted = self._where_accepted(values_of, gaps, np.isnan(gaps))
         cells = [np.append(accepted[: len(inner[j]), j], gap_accepted[0, j]) for j in inner]
-        return np.vstack([values, at_gaps]), cells
+        at_some = at_gaps
+        if minded := self.precision.minds_gaps:
+            gap_accepted[0, minded] = False
+            at_some = values_of(np.where(gap_accepted, np.nan, self.base))
+        return np.vstack([values, at_gaps, at_some]), cells
 
     def _where_accepted(
         self, values_of: Callable[[Floats], Floats], rows: Floats, doubtful: Bools

@@ -24,8 +24,9 @@ def check(score: Score, cells: Cells, accepted: list[Bools], data: pd.DataFrame)
     is_whole = [c.levels is None and c.dtype.kind in "iu" for c in model.schema.columns]
     whole = np.rint(np.where(np.isnan(rows[::2]), cells.base, rows[::2]))
     halves = [np.where(is_whole, whole, rows[::2]), rows[1::2]] if any(is_whole) else [rows]
-    for half in halves[: 1 if cells.short else 2]:
-        half = cells.snapped(half)
+    no_gaps = np.isin(np.arange(rows.shape[1]), cells.precision.minds_gaps)
+    for half in halves:
+        half = cells.snapped(np.where(np.isnan(half) & no_gaps, cells.base, half))
         try:
             _compare(score, cells, _within(half, usable, score, cells))
         except UnreadableModelError:
@@ -42,11 +43,12 @@ def _within(rows: Floats, accepted: Bools, score: Score, cells: Cells) -> Floats
 
 def _compare(score: Score, cells: Cells, rows: Floats) -> None:
     model, frame = cells.model, cells.frame(rows)
+    frame.attrs.clear()  # in one call: the reading claims that these rows' dtypes do not matter
     real = model.unchecked_outputs(frame)
     answered = np.isfinite(real).all(axis=1)  # an inverse Box-Cox has no value for some scores
     if not answered.any():
         raise ModelError("It returned NaN or infinity for every row")
-    decisions = None if score.link.decide is None else model.decide(cells.frame(rows[answered]))
+    decisions = None if score.link.decide is None else model.decide(frame[answered])
     wrong = disagrees(score, rows[answered], real[answered], decisions)
     if wrong.any():
         raise refusal(

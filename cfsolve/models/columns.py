@@ -29,6 +29,7 @@ class Uses(NamedTuple):
     features: list[int | None]  # for each column that it was fitted on; None if it is dropped
     encodings: list[Encoding]
     numbers: set[int]  # the features that it does arithmetic on, or compares with thresholds
+    imputed: dict[int, Any]  # by feature, the gap that an imputer looks for: None, NaN or pd.NA
 
 
 def fitted_columns(parts: Parts) -> tuple[list[Any] | None, int | None]:
@@ -62,6 +63,7 @@ def uses_of(parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None)
     features = [places.get(name) for name in names] if names else [*range(len(chosen))]
     encodings: list[Encoding] = []
     numbers: set[int] = set()
+    imputed: dict[int, Any] = {}
     for member in members(parts):
         trace, last = follow(member, features)
         encodings += [
@@ -70,6 +72,13 @@ def uses_of(parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None)
             for move in dict.fromkeys(moves)
             if move.shape == "encode" and table.signals and (signal := table.signals[move.source])
         ]
+        imputed |= {
+            signal.feature: move.gaps[0]
+            for table, moves in trace.visits
+            for move in moves
+            if move.gaps and table.signals and (signal := table.signals[move.source])
+            if signal.is_raw and signal.feature not in imputed
+        }
         signals = [signal for signal in last.signals or () if signal]
         booster = library_of(member.final) if last.signals and all(last.signals) else None
         if booster:
@@ -78,7 +87,7 @@ def uses_of(parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None)
             encodings += [Encoding(signals[i], labels, booster) for i, labels in native.items()]
         others = ("step",) if booster or _takes_numbers(member.final) else ("step", "copy")
         numbers |= {signal.feature for signal in signals if signal.shape not in others}
-    return Uses(chosen, features, encodings, numbers)
+    return Uses(chosen, features, encodings, numbers, imputed)
 
 
 def _choose(

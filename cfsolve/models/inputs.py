@@ -1,7 +1,7 @@
 """The data's columns as a model knows them, and the table in which it wants them."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,9 @@ from cfsolve.arrays import Bools
 from cfsolve.errors import DataError
 from cfsolve.models.boosters import Labels, library_of
 from cfsolve.models.columns import fitted_columns, needed_columns, uses_of
-from cfsolve.models.parts import Parts, members
+from cfsolve.models.parts import Parts, kind, members
 from cfsolve.models.signals import Signal
+from cfsolve.tables.containers import CONTAINER, to_backend, to_sparse
 from cfsolve.tables.schema import Column, Schema, holds_numbers, plain
 
 
@@ -26,6 +27,8 @@ class Feed:
     relabel: dict[int, dict[Any, Any]] = field(default_factory=dict)
     categories: dict[int, pd.CategoricalDtype] = field(default_factory=dict)
     rejects_unknown: bool = False
+    container: str | None = None  # "sparse", "polars" or "pyarrow", if the data came as such
+    dtypes: Sequence[Any] = ()  # the data's
 
     def __call__(self, frame: pd.DataFrame) -> Any:
         if self.relabel or self.categories:
@@ -35,11 +38,12 @@ class Feed:
             for j, dtype in self.categories.items():
                 frame.isetitem(j, self._as_category(frame.iloc[:, j], dtype))
         if not self.as_array:
-            return frame if self.header is None else frame.set_axis(self.header, axis=1)
+            frame = frame if self.header is None else frame.set_axis(self.header, axis=1)
+            return to_backend(frame, self.dtypes, self.container) if self.container else frame
         array = frame.to_numpy()
         if array.dtype == object and all(map(types.is_numeric_dtype, frame.dtypes)):
-            return frame.to_numpy(dtype=float, na_value=np.nan)
-        return array
+            array = frame.to_numpy(dtype=float, na_value=np.nan)
+        return to_sparse(array) if self.container == "sparse" else array
 
     def _as_category(self, values: pd.Series, dtype: pd.CategoricalDtype) -> Any:
         codes = dtype.categories.get_indexer(pd.Index(values.to_numpy(dtype=object), dtype=object))
@@ -59,12 +63,17 @@ class Inputs:
         for encoding in uses.encodings:
             self._note(*encoding)
         described = [self._describe(j, data[name]) for j, name in enumerate(uses.chosen)]
-        self.schema = Schema([column for column, _ in described])
+        columns = [self._marked(j, each[0], uses.imputed) for j, each in enumerate(described)]
+        container = data.attrs.get(CONTAINER)
+        # scikit-learn, LightGBM and CatBoost read an absent cell as 0.
+        same = ("sklearn.", "lightgbm.", "catboost.")
+        minds = not all(kind(member.final).startswith(same) for member in members(parts))
+        self.schema = Schema(columns, container == "sparse" if minds else None)
         self.known = tuple(known for _, known in described)
         if library_of(parts.final) != "catboost":  # it also reads free text
             for j in sorted(uses.numbers - self._labels.keys()):
                 _refuse_text(self.schema.columns[j])
-        self._choose_container(parts)
+        self._choose_container(parts, container, data)
 
     def _note(self, signal: Signal, labels: Labels, booster: str | None) -> None:
         if signal.shape != "step":
@@ -91,7 +100,21 @@ class Inputs:
         known = [all(own.get(x, x) in each for each in sets) for x in column.levels or ()]
         return column, np.array(known, dtype=bool)
 
-    def _choose_container(self, parts: Parts) -> None:
+    def _marked(self, j: int, column: Column, imputed: dict[int, Any]) -> Column:
+        """The column with the marker for a gap that its encoders know, or else its imputer."""
+        lists = [labels for labels in self._labels.get(j, ()) if labels is not None]
+        markers = {_marker(x) for labels in lists for x in labels if pd.isna(x)}
+        markers = markers or ({_marker(imputed[j])} if j in imputed else set())
+        if column.levels is None or len(markers) != 1:
+            return column
+        marker = markers.pop()
+        is_native = marker is getattr(column.dtype, "na_value", np.nan) or (
+            marker is not None and column.numpy_type.kind in "iuf"
+        )
+        is_object = types.is_object_dtype(column.dtype)
+        return replace(column, missing=marker, is_marked=is_object or not is_native)
+
+    def _choose_container(self, parts: Parts, container: str | None, data: pd.DataFrame) -> None:
         names, width = fitted_columns(parts)
         is_positional = names is None and width is not None
         library = library_of(members(parts)[0].first)
@@ -105,6 +128,24 @@ class Inputs:
             self.feed.as_array = not self.feed.categories and (library == "xgboost" or is_float)
         if library and is_positional:
             self.feed.header = pd.Index([str(j) for j in range(len(dtypes))])
+        if container == "sparse":
+            self.feed.as_array, self.feed.container = True, container
+        elif container == "array":
+            is_numeric = all(map(types.is_numeric_dtype, dtypes)) and not self.feed.categories
+            self.feed.as_array |= library == "lightgbm" and is_numeric
+        elif container and library is None and not self._needs_pandas(data):
+            self.feed.as_array, self.feed.container, self.feed.dtypes = False, container, dtypes
+
+    def _needs_pandas(self, data: pd.DataFrame) -> bool:
+        """A null in text reaches a model as None, so only pandas can carry another marker."""
+        return bool(self.feed.categories) or any(
+            column.is_marked and column.missing is not None and data[column.name].isna().any()
+            for column in self.schema.columns
+        )
+
+
+def _marker(gap: Any) -> Any:
+    return np.nan if isinstance(gap, float | np.floating) else gap
 
 
 def _refuse_text(column: Column) -> None:

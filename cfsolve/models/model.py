@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ from cfsolve.models.columns import fitted_columns
 from cfsolve.models.files import load_model
 from cfsolve.models.inputs import Inputs
 from cfsolve.models.parts import Parts, kind, take_apart
-from cfsolve.models.quiet import NO_WARNINGS, stand_in
+from cfsolve.models.quiet import NO_WARNINGS, private_copy, stand_in
+from cfsolve.models.retyping import by_dtypes, is_uneven
 from cfsolve.models.wrappers import cutoff_of
+from cfsolve.tables.containers import CONTAINER, backend_of, from_backend, from_sparse, is_sparse
 from cfsolve.tables.rows import as_array
 from cfsolve.tables.schema import plain
 
@@ -24,17 +27,24 @@ class Model:
     """A fitted estimator, bare booster, model file or function, with the columns that it reads.
 
     `known` says, for each column with levels, which of them the model knows. `cutoff` is the value
-    of a binary classifier's second output at which its decision flips.
+    of a binary classifier's second output at which its decision flips. `estimator` is a copy, where
+    one can be made. `minded` are the columns whose dtype may change a prediction.
     """
 
     def __init__(
         self, estimator: Any, data: pd.DataFrame, *, inputs: Sequence[Hashable] | None = None
     ) -> None:
-        self.estimator = estimator = _loaded(estimator)
+        estimator = _loaded(estimator)
+        copied = private_copy(estimator)
+        self.is_private = copied is not None
+        self.estimator = estimator = estimator if copied is None else copied
         self.is_function = not _is_estimator(estimator)
         self.parts = fitted_parts(estimator)
         self.inputs = Inputs(self.parts, data, inputs)
         self.schema, self.known = self.inputs.schema, self.inputs.known
+        self.minded: Sequence[int] = [
+            j for j, column in enumerate(self.schema.columns) if column.numpy_type.kind != "O"
+        ]
         self._quiet = stand_in(estimator, self.parts)
         self._is_bare = is_bare(estimator)
         self.classes = None if self.is_function else _classes(estimator, self.parts)
@@ -61,6 +71,8 @@ class Model:
         """As `outputs`, but NaN and infinity pass."""
         if not len(frame):
             return np.empty((0, len(self.classes or (0,))))
+        if is_uneven(frame):
+            return by_dtypes(self.unchecked_outputs, frame, self.schema, self.minded)
         returned = self.call(self._respond, frame)
         try:
             values = np.asarray(returned)
@@ -90,6 +102,8 @@ class Model:
             if values.shape[1] == 1 or (self._is_bare and values.shape[1] == 2):
                 return (values[:, -1] > 0.5).astype(np.int64)
             return values.argmax(axis=1)
+        if is_uneven(frame):
+            return by_dtypes(self.decide, frame, self.schema, self.minded)
         labels = np.ravel(self.call(self._quiet.predict, frame)).tolist()
         if len(labels) != len(frame) or not self._places.keys() >= set(labels):
             raise ModelError(f"The model's predict must return one of {self.classes} for each row.")
@@ -108,7 +122,7 @@ class Model:
 
     def _respond(self, table: Any) -> Any:
         if self.is_function:
-            return self.estimator(table.copy())  # a function may write into its argument
+            return self.estimator(_disposable(table))
         if self._is_bare:
             return bare_outputs(self.estimator, table, len(self.classes or ()))
         if self.classes is None:
@@ -122,14 +136,23 @@ class Model:
         return np.where(labels[:, None] == np.array(self.classes, dtype=object), 1.0, -1.0)
 
 
+def _disposable(table: Any) -> Any:
+    """A function may write into its argument. A polars or Arrow table is made for each call."""
+    return table if backend_of(table) else table.copy()
+
+
 def as_frame(estimator: Any, data: Any) -> pd.DataFrame:
-    """An array as a DataFrame, under the model's own column names if it has any."""
+    """Any table as a DataFrame. An array goes under the model's own column names if it has any."""
     if isinstance(data, pd.DataFrame):
         return data
-    array = as_array(data)
+    if backend := backend_of(data):
+        table = from_backend(data)
+        table.attrs[CONTAINER] = backend
+        return table
+    array = from_sparse(data) if is_sparse(data) else as_array(data)
     if array.ndim != 2:
         raise DataError(
-            f"The data must be a DataFrame, or a dense array of rows and columns; this "
+            f"The data must be a DataFrame, or an array of rows and columns; this "
             f"{type(data).__name__} is neither."
         )
     names, _ = fitted_columns(fitted_parts(_loaded(estimator)))
@@ -138,7 +161,10 @@ def as_frame(estimator: Any, data: Any) -> pd.DataFrame:
             f"The data has {array.shape[1]} columns, but the model was fitted on {len(names)}. "
             "Give exactly those, or a DataFrame with their names."
         )
-    return pd.DataFrame(array, columns=names).infer_objects()
+    table = pd.DataFrame(array, columns=names).infer_objects()
+    if is_sparse(data) or isinstance(data, np.ndarray):
+        table.attrs[CONTAINER] = "sparse" if is_sparse(data) else "array"
+    return table
 
 
 def _loaded(estimator: Any) -> Any:
@@ -191,9 +217,28 @@ def _classes(estimator: Any, parts: Parts) -> tuple[Any, ...] | None:
         return bare_classes(estimator)
     labels = getattr(estimator, "classes_", getattr(parts.final, "classes_", None))
     if labels is None or not len(labels):
-        return None
+        return _unlisted_classes(parts.final)
     if np.ndim(labels[0]):
         raise ModelError("The model predicts several targets. Give a model of one target.")
     if len(labels) < 2:
         raise ModelError("The model knows only one class. Fit it on data that has at least two.")
     return tuple(map(plain, labels))
+
+
+def _unlisted_classes(final: Any) -> tuple[Any, ...] | None:
+    """Without `classes_`, a model is a regressor only if nothing says that it predicts labels."""
+    role = getattr(final, "_estimator_type", None)
+    if hasattr(final, "__sklearn_tags__"):
+        with suppress(AttributeError):  # a mixin without BaseEstimator
+            role = final.__sklearn_tags__().estimator_type or role
+    if role == "outlier_detector":
+        return -1, 1
+    signs = ("predict_proba", "cluster_centers_", "labels_")
+    has_labels = str(role).lower().startswith(("classifier", "clusterer", "density"))
+    if has_labels or (role is None and any(hasattr(final, name) for name in signs)):
+        raise ModelError(
+            f"The {type(final).__name__} predicts clusters or labels, which are not amounts, and "
+            "has no `classes_`. Give a function that returns each one's probability, such as "
+            "`lambda rows: model.predict(rows) == 2` with the target `class: 1`."
+        )
+    return None

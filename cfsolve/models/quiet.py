@@ -1,6 +1,7 @@
 """Calling a model without its printing and its warnings, and without changing it."""
 
 import copy
+import pickle
 import threading
 import warnings
 from contextlib import ExitStack
@@ -10,6 +11,8 @@ import numpy as np
 
 from cfsolve.models.boosters import is_bare, library_of
 from cfsolve.models.parts import Parts, kind, members
+
+LIBRARIES = ("sklearn.", "xgboost.", "lightgbm.", "catboost.", "optbinning.")
 
 
 class _NoWarnings:
@@ -38,6 +41,18 @@ class _NoWarnings:
 
 
 NO_WARNINGS = _NoWarnings()
+
+
+def private_copy(estimator: Any) -> Any | None:
+    """A copy that refitting the model cannot reach; None if there can be none."""
+    if not kind(estimator).startswith(LIBRARIES):
+        return None  # the user's own object may hold a connection, or count its calls
+    try:
+        if library_of(estimator) == "lightgbm" and is_bare(estimator):
+            return pickle.loads(pickle.dumps(estimator))  # `deepcopy` drops its best iteration
+        return copy.deepcopy(estimator)
+    except Exception:  # whatever a part of the user's own raises
+        return None
 
 
 def stand_in(estimator: Any, parts: Parts) -> Any:

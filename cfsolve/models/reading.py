@@ -9,10 +9,12 @@ import pandas as pd
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.models.links import HALF_ULP, Response
+from cfsolve.tables.containers import backend_of, from_backend
 
 
 def numbers(table: Any, columns: Sequence[int]) -> Floats:
     """Some columns of a DataFrame, array or sparse matrix, as dense float64."""
+    table = from_backend(table) if backend_of(table) else table
     if isinstance(table, pd.DataFrame):
         return table.iloc[:, list(columns)].to_numpy(dtype=float, na_value=np.nan)
     if hasattr(table, "tocsr"):

@@ -109,6 +109,10 @@ class Score:
     # True if the score is only a sum of leaves, and `link` is the model bit for bit wherever those
     # leaves are whole numbers. Votes of pure leaves then tie exactly, with no doubt about rounding.
     counts_votes: bool = False
+    # The model's precision follows some columns' dtypes. The formula holds only while each of
+    # these features has a value that its dtype holds, and each of those has no gap.
+    dtype_bound: tuple[int, ...] = ()
+    gap_bound: tuple[int, ...] = ()
 
     @cached_property
     def first_cell(self) -> Ints:

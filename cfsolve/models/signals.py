@@ -7,6 +7,7 @@ from typing import Any, Literal
 from cfsolve.errors import UnreadableModelError
 from cfsolve.models.parts import Parts, flatten, kind
 from cfsolve.models.steps import Move, moves_of
+from cfsolve.tables.containers import backend_of
 
 Stage = Callable[[Any], Any]  # from the model's input to a table somewhere inside the model
 
@@ -128,7 +129,8 @@ def _some_columns(step: Any, table: Table, places: list[int]) -> Table:
     def stage(given: Any) -> Any:
         whole = table.stage(given)
         if hasattr(step, "feature_names_in_") and hasattr(whole, "columns"):
-            return whole[step.feature_names_in_[places].tolist()]
+            names = step.feature_names_in_[places].tolist()
+            return whole.select(names) if backend_of(whole) else whole[names]
         return _safe_indexing(whole, places, axis=1)
 
     return Table(stage, table.signals and [table.signals[place] for place in places])

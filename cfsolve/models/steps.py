@@ -32,6 +32,7 @@ class Move:
     edges: Sequence[float] = ()
     limits: tuple[float, float] = ANYWHERE  # the inputs that give a finite output
     labels: Sequence[Any] | None = None  # the categories that an encoder knows
+    gaps: Sequence[Any] = ()  # the marker that an imputer fills, if it is None, NaN or pd.NA
 
 
 def below(values: Any) -> Any:
@@ -152,7 +153,8 @@ def _marker_edges(step: Any) -> list[float]:
 
 def _imputer(step: Any, width: int) -> list[Move]:
     kept = [step.keep_empty_features or fill == fill for fill in step.statistics_.tolist()]
-    moves = [Move(i, "copy", edges=_marker_edges(step)) for i in range(width) if kept[i]]
+    gaps = [step.missing_values] if pd.isna(step.missing_values) else []
+    moves = [Move(i, "copy", edges=_marker_edges(step), gaps=gaps) for i in range(width) if kept[i]]
     return moves + (_indicator(step.indicator_, width) if step.add_indicator else [])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.models.cells import Cells
-from cfsolve.models.links import HALF_ULP, HALF_ULP32
+from cfsolve.models.links import HALF_ULP32
 from cfsolve.models.reading import Nodes, Reading, numbers
 from cfsolve.models.score import Curve, Trees
 from cfsolve.models.signals import Signal, Stage
@@ -53,6 +53,8 @@ def linear_terms(
             line = signal.slope * np.append(cells.inner_values(j), 0) + signal.offset
             rest = np.where(_may_jump(cells.cuts[j]) & np.isfinite(value), rest - line, 0.0)
             size += signal.size
+            if cells.precision.half_ulp > HALF_ULP32:  # near 0, a float16's error shrinks no more
+                size += float(np.finfo(np.float16).tiny) * (1 + abs(signal.slope))
         tables[j] += np.outer(weights[:, i], rest)
         table_sizes[j] += np.outer(sizes[:, i], size + np.abs(rest))
     size = np.abs(reading.constant) + sum(each.max(axis=1) for each in table_sizes)
@@ -81,10 +83,10 @@ def _relative_error(reading: Reading, signals: list[Signal], cells: Cells) -> fl
     """One rounding for each term of the sum, and four for each step that a term went through."""
     if not signals:
         return 0.0
-    columns = cells.model.schema.columns
-    is_single = reading.half_ulp > HALF_ULP or any(columns[s.feature].is_single for s in signals)
     steps = 4 * max(signal.depth for signal in signals) + 2
-    return (len(signals) + 2) * reading.half_ulp + steps * (HALF_ULP32 if is_single else HALF_ULP)
+    return (len(signals) + 2) * reading.half_ulp + steps * max(
+        reading.half_ulp, cells.precision.half_ulp
+    )
 
 
 def _may_jump(cuts: Floats) -> np.ndarray:

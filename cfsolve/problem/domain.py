@@ -18,6 +18,7 @@ from cfsolve.models.parts import kind
 from cfsolve.models.score import Link, Score, Trees
 from cfsolve.problem.binding import bind_features, driver_order, find_column, mentioned
 from cfsolve.problem.conditions import checked_conditions
+from cfsolve.problem.fallback import unread_spec
 from cfsolve.problem.features import Category, Feature, Number
 from cfsolve.problem.forest import LeafValues
 from cfsolve.problem.goal import Goal
@@ -39,13 +40,14 @@ class Domain:
         self.schema = _schema(model, data, spec)
         self.data, _ = self.schema.encode(data)
         self.table = data
+        self.goal = self.goal.tried_on(model, self.data[:, : self.inputs])
         self.features = bind_features(spec, self.schema.columns, self.data, model.known)
         self.rules = bind_rules(spec, self.features)
         self.max_changes = spec.max_changes
         self.has_threshold = any("Threshold" in kind(each) for each in model.parts.wrappers)
         self.unread = ""
         try:
-            self._adopt(read(model, data))
+            self._adopt(self._read())
         except UnreadableModelError as reason:
             self.unread = str(reason)
             self._adopt(_blank_score(self.schema))
@@ -57,6 +59,14 @@ class Domain:
         estimator = load_model(model) if isinstance(model, str | os.PathLike) else model
         table = as_frame(estimator, data).copy()
         return cls(Model(estimator, table, inputs=spec.inputs), table, spec)
+
+    def _read(self) -> Score:
+        score = read(self.model, self.table)
+        if unread_spec(self.features, score):
+            score = read(self.model, self.table, prefer_whole=False)
+        if reason := unread_spec(self.features, score):
+            raise UnreadableModelError(reason)
+        return score
 
     def _adopt(self, score: Score) -> None:
         self.score = score = _padded(score, self.schema)
@@ -131,7 +141,7 @@ def _schema(model: Model, data: pd.DataFrame, spec: Spec) -> Schema:
             continue
         found = names[find_column(spec, path, name, names)]
         columns.setdefault(found, Column.of(data.iloc[:, list(data.columns).index(found)]))
-    return Schema(list(columns.values()))
+    return Schema(list(columns.values()), model.schema.is_sparse)
 
 
 def _blank_score(schema: Schema) -> Score:

@@ -1,7 +1,7 @@
 """The target, in terms of what the real model reports."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,11 @@ from cfsolve.arrays import Floats
 from cfsolve.errors import ModelError, UsageError
 from cfsolve.labels import find_class
 from cfsolve.models import Model
+from cfsolve.models.parts import kind
 from cfsolve.spec import Spec, find_label
+
+SLACK = 1e-6  # by which rounding may take a probability beyond 0 or 1
+SAMPLE = 256  # rows of data
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Goal:
     is_bare: bool  # met when `predict` returns the class
     cutoff: float  # where a binary model's decision flips, in its output for the second class
     has_probabilities: bool
+    by_largest: bool = False  # a function gives scores, so no cutoff applies: the largest wins
 
     @classmethod
     def bind(cls, spec: Spec, model: Model) -> "Goal":
@@ -41,6 +46,30 @@ class Goal:
             cutoff=0.5 if model.is_function else model.cutoff,
             has_probabilities=has_probabilities,
         )
+
+    def tried_on(self, model: Model, rows: Floats) -> "Goal":
+        """This goal, once the data has shown whether the model's outputs are probabilities."""
+        may_be_scores = not kind(model.parts.final).startswith("sklearn.")
+        if self.column is None or not self.has_probabilities or not may_be_scores:
+            return self
+        rows = rows[:: -(-len(rows) // SAMPLE)]
+        try:
+            outputs = model.outputs(model.schema.frame(rows))
+        except ModelError:  # each row reports its own failure, and `complete` checks the others
+            return self
+        if self.is_bare and outputs.shape[1] > 1 and not _are_probabilities(outputs):
+            return replace(self, has_probabilities=False, by_largest=model.is_function)
+        self._require_probabilities(outputs)
+        return self
+
+    def _require_probabilities(self, outputs: Floats) -> None:
+        if self.column is not None and self.has_probabilities and not _are_probabilities(outputs):
+            worst = outputs.flat[np.abs(outputs - 0.5).argmax()]
+            raise ModelError(
+                f"The target needs a probability, but the model returned {worst:g}. Give a model "
+                "or function that returns probabilities (scipy.special.softmax or expit turns "
+                "logits into them), or a function of one score and a target without `class`."
+            )
 
     @property
     def quantity(self) -> str:
@@ -72,6 +101,7 @@ class Goal:
                 f"The target asks for class {self.column}, but the model's classes are 0 to "
                 f"{max(columns, 2) - 1}."
             )
+        self._require_probabilities(outputs)
         if self.column is not None and columns == 1:
             return np.hstack([1 - outputs, outputs])
         return outputs
@@ -84,9 +114,13 @@ class Goal:
         prediction = self.prediction(outputs)
         if not self.is_bare:
             return np.maximum(self.low - prediction, prediction - self.high)
-        if outputs.shape[1] == 2:
+        if outputs.shape[1] == 2 and not self.by_largest:
             return (self.cutoff - outputs[:, 1]) * (1 if self.column else -1)
         return np.delete(outputs, self.column or 0, axis=1).max(axis=1) - prediction
+
+
+def _are_probabilities(outputs: Floats) -> bool:
+    return bool(np.abs(outputs - 0.5).max(initial=0) <= 0.5 + SLACK)
 
 
 def _class_column(spec: Spec, model: Model) -> int | None:

@@ -75,7 +75,8 @@ def judge(domain: Domain, rows: Floats) -> Predictions:
     prediction, shortfall = np.array(goal.prediction(outputs)), goal.shortfall(outputs)
     met = shortfall <= 0
     if goal.is_bare and model.is_function:
-        decided = outputs[:, 1] > 0.5 if outputs.shape[1] == 2 else outputs.argmax(axis=1)
+        is_chance = outputs.shape[1] == 2 and goal.has_probabilities
+        decided = outputs[:, 1] > 0.5 if is_chance else outputs.argmax(axis=1)
         return Predictions(prediction, shortfall, decided == goal.column)
     if not domain.is_read:
         met = model.decide(frame) == goal.column if goal.is_bare else met

@@ -14,6 +14,7 @@ from cfsolve.clock import Clock
 from cfsolve.errors import CfsolveError, DataError, MisreadError
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
+from cfsolve.problem.fallback import unread_rows
 from cfsolve.problem.formulate import Question, formulate
 from cfsolve.problem.judge import Task, run_tasks
 from cfsolve.proof.certificate import MAX_BYTES, Document, Proof, Refutation, ResultRecord, parse
@@ -118,6 +119,8 @@ def _confirm(
     stated = spec_fingerprint(document.spec), result.target, result.quantity
     if stated != (real["spec"], str(domain.goal), domain.goal.quantity):
         raise Flaw("The certificate states another spec or target.")
+    if document.row and (unread := unread_rows(domain, decode_row(document, domain)[None])):
+        domain = domain.blind(unread[0])
     check_status(document, domain)
     if result.status == "error":
         return

@@ -12,11 +12,12 @@ import pandas as pd
 from cfsolve.checks import check_count
 from cfsolve.errors import CfsolveError, DataError, MisreadError
 from cfsolve.problem.domain import Domain
+from cfsolve.problem.fallback import bad_rows, unread_rows
 from cfsolve.problem.judge import Task, looks_rejected, run_tasks
 from cfsolve.recourse.case import Case
 from cfsolve.recourse.request import Request
 from cfsolve.result import Result, Status
-from cfsolve.tables.given import GivenRow, keep_other_columns
+from cfsolve.tables.given import GivenRow, keep_long_integers, keep_other_columns
 from cfsolve.workers import local_workers
 
 T = TypeVar("T")
@@ -35,14 +36,18 @@ def answer_batch(
     """
     domain = domain.for_method(request.method)
     rows, faults = domain.schema.encode(table)
+    faults = bad_rows(domain, table, rows) | faults
     cases = [
         Case(domain, request, row, GivenRow(domain.schema, label), is_rejected)
         for row, label, is_rejected in zip(
             rows, table.index.tolist(), looks_rejected(domain, rows), strict=True
         )
     ]
-    answers: dict[int, T | Result | CfsolveError] = {i: DataError(f) for i, f in faults.items()}
-    sound = {i: (query(case), case.clock) for i, case in enumerate(cases) if i not in faults}
+    keep_long_integers([case.given for case in cases], table, rows)
+    answers: dict[int, T | Result | CfsolveError] = {}
+    answers |= {i: MisreadError(reason) for i, reason in unread_rows(domain, rows).items()}
+    answers |= {i: DataError(fault) for i, fault in faults.items()}
+    sound = {i: (query(case), case.clock) for i, case in enumerate(cases) if i not in answers}
     answers |= zip(sound, run_tasks(domain, list(sound.values())), strict=True)
     for i, answer in answers.items():
         if isinstance(answer, MisreadError):  # the model itself can still be asked

@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Floats
-from cfsolve.tables.schema import Schema
+from cfsolve.tables.dtypes import WHOLE, is_decimal
+from cfsolve.tables.schema import Schema, plain
 
 # The dtype of each of the data's columns, by its name and its number among those of that name.
 Layout = dict[tuple[Hashable, int], Any]
@@ -29,12 +32,17 @@ class GivenRow:
     index_names: Sequence[Hashable] = (None,)
     layout: Layout = field(default_factory=dict)
     others: dict[tuple[Hashable, int], Any] = field(default_factory=dict)
+    long: dict[Hashable, int] = field(default_factory=dict)  # integers beyond 2^53; none can move
 
     def changed_to(self, row: Floats) -> pd.DataFrame:
         """An encoded row in the data's columns and dtypes."""
         frame = self.schema.frame(row[None])
-        if boxed := [column.name for column in self.schema.columns if column.is_boxed]:
-            frame = frame.astype(dict.fromkeys(boxed, object))
+        for column in self.schema.columns:
+            if column.is_boxed:
+                dtype = self.layout.get((column.name, 1))
+                frame[column.name] = _boxed(frame[column.name], dtype)
+            if column.name in self.long:
+                frame[column.name] = _converted(self.long[column.name], column.dtype)
         columns = {
             key: _converted(self.others[key], dtype) if key in self.others else frame[key[0]]
             for key, dtype in self.layout.items()
@@ -60,6 +68,21 @@ def keep_other_columns(rows: Sequence[GivenRow], table: pd.DataFrame, layout: La
     for i, row in enumerate(rows):
         row.index_names, row.layout = names, layout
         row.others = dict(zip(places, cells[i], strict=True)) if cells else {}
+
+
+def keep_long_integers(given: Sequence[GivenRow], table: pd.DataFrame, rows: Floats) -> None:
+    """Give each row the integers whose last digits its encoding has lost."""
+    for i, j in np.argwhere(np.abs(rows) >= WHOLE).tolist():
+        if (column := given[i].schema.columns[j]).numpy_type.kind in "iu":
+            given[i].long[column.name] = plain(table[column.name].iloc[i])
+
+
+def _boxed(values: pd.Series, dtype: Any) -> pd.Series:
+    """One number as the data holds it: an Arrow decimal, if that has its digits, or an object."""
+    if not is_decimal(dtype):
+        return values.astype(object)
+    own = _converted(None if values.isna().all() else Decimal(repr(values.item())), dtype)
+    return own if own.dtype == dtype else values
 
 
 def _numbered(names: pd.Index) -> Iterator[tuple[Hashable, int]]:

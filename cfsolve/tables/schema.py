@@ -14,10 +14,12 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from cfsolve.arrays import Floats
+from cfsolve.arrays import Bools, Floats
 from cfsolve.errors import DataError, suggest
+from cfsolve.tables.dtypes import holds, holds_all, is_decimal, numpy_type, typed
 
 LARGEST = 1e100  # squares and products of such numbers still fit a float
+UNEVEN = "cfsolve.uneven"  # a key of a DataFrame's `attrs`
 
 
 class BadLine(str):
@@ -31,13 +33,16 @@ class Column:
     name: Hashable
     dtype: Any
     levels: tuple[Any, ...] | None = None  # a category's labels; None for a number
-    missing: Any = np.nan  # how an object column marks a gap: encoders tell None from NaN
-    is_boxed: bool = False  # the data holds these numbers as Python objects
+    missing: Any = np.nan  # how a category marks a gap: encoders tell None from NaN and pd.NA
+    is_marked: bool = False  # the model chose `missing`, so it applies whatever the dtype
+    is_boxed: bool = False  # the data holds these numbers as Python objects or as decimals
 
     @classmethod
     def of(cls, values: pd.Series, model_levels: Iterable[Any] | None = None) -> "Column":
         """Describe a column. `model_levels` are the labels of a column that the model encodes."""
         name, dtype = plain(values.name), values.dtype
+        if model_levels is None and is_decimal(dtype):
+            return cls(name, np.dtype(float), is_boxed=True)
         if model_levels is None and holds_numbers(values):
             return cls(name, dtype)
         if model_levels is None and types.is_object_dtype(dtype):
@@ -63,8 +68,13 @@ class Column:
         return {label: code for code, label in enumerate(self.levels or ())}
 
     @cached_property
+    def numpy_type(self) -> np.dtype:
+        return numpy_type(self.dtype)
+
+    @cached_property
     def is_single(self) -> bool:
-        return str(self.dtype).lower() == "float32"
+        """Whether it holds floats of less than double precision."""
+        return self.numpy_type in (np.float32, np.float16)
 
     def encode(self, value: Any) -> float:
         """The encoded form of one cell of a table."""
@@ -92,8 +102,10 @@ class Column:
                 f"Column {self.name!r} holds {plain(value)!r:.80}. "
                 f"Give a finite number (up to {LARGEST:g}) or a gap."
             )
-        # A float32 stands for the decimal that it prints as, and the grid starts from that.
-        return float(str(np.float32(number))) if self.is_single else number
+        if not self.is_single or abs(number) > float(np.finfo(self.numpy_type).max):
+            return number
+        # A short float stands for the decimal that it prints as, and the grid starts from that.
+        return float(str(self.numpy_type.type(number)))
 
     def decode(self, value: float) -> Any:
         """The plain Python value that an encoded one stands for; None for a gap."""
@@ -103,32 +115,30 @@ class Column:
             return self.levels[int(value)]
         return int(value) if self.dtype.kind in "iu" and value == int(value) else float(value)
 
+    def widens(self, values: Floats) -> Bools:
+        """Whether each encoded value is one that the dtype does not hold, a gap aside."""
+        if self.levels is not None:
+            return np.zeros(len(values), dtype=bool)
+        return ~holds(self.numpy_type, values) & ~np.isnan(values)
+
     def array(self, values: Floats) -> Any:
-        """Encoded values in this dtype, or in float64 where integers cannot hold them."""
+        """Encoded values in this dtype, or in float64 if it does not hold them all."""
         if self.levels is not None:
             codes = np.where(np.isnan(values), -1, values).astype(np.intp)
             return self._labels.take(codes) if (codes >= 0).all() else self._with_gaps(codes)
-        if self.dtype.kind in "iu":
-            nullable = not isinstance(self.dtype, np.dtype)
-            present = values[~np.isnan(values)] if nullable else values
-            with np.errstate(invalid="ignore"):
-                if not (present.astype(self.dtype.type) == present).all():
-                    return values.copy()
-        if isinstance(self.dtype, np.dtype):
-            return values.astype(self.dtype)
-        return pd.array(values, dtype=self.dtype)
+        return typed(values, self.dtype)
 
     @cached_property
     def _labels(self) -> Any:
         labels = pd.Series(self.levels, dtype=object)
         try:
-            typed = labels.astype(self.dtype)
-        except (TypeError, ValueError):  # the model knows a label that the dtype cannot hold
-            return labels.to_numpy()
-        return typed.to_numpy() if isinstance(self.dtype, np.dtype) else typed.array
+            own = labels.astype(self.dtype)
+        except (TypeError, ValueError, OverflowError, NotImplementedError):
+            return labels.to_numpy()  # the model knows a label that the dtype cannot hold
+        return own.to_numpy() if isinstance(self.dtype, np.dtype) else own.array
 
     def _with_gaps(self, codes: Any) -> Any:
-        if types.is_object_dtype(self.dtype):
+        if self.is_marked or types.is_object_dtype(self.dtype):
             return np.array([*(self.levels or ()), self.missing], dtype=object)[codes]
         return pd.api.extensions.take(self._labels, codes, allow_fill=True)
 
@@ -136,35 +146,44 @@ class Column:
 class Schema:
     """The columns that a model reads, in its order."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self.columns = tuple(columns)
+    def __init__(self, columns: Sequence[Column], is_sparse: bool | None = None) -> None:
+        """`is_sparse` says how rows must be stored; None if that is all one to the model."""
+        self.columns, self.is_sparse = tuple(columns), is_sparse
         self.names = tuple(column.name for column in columns)
         self._header = pd.Index(self.names, tupleize_cols=False)
         dtypes = {column.dtype if column.levels is None else None for column in columns}
         only = dtypes.pop() if len(dtypes) == 1 else None
         self._block = only if isinstance(only, np.dtype) else None
+        # These keep their dtype with a gap, until the model turns them into an array.
+        self._nullable = {
+            j
+            for j, column in enumerate(columns)
+            if column.numpy_type.kind in "biu" and not isinstance(column.dtype, np.dtype)
+        }
 
     def frame(self, rows: Floats) -> pd.DataFrame:
-        """Encoded rows as a DataFrame that is ready for the model."""
-        if self._block is not None:  # numbers of one dtype: ten times faster as one block
-            with np.errstate(invalid="ignore"):
-                block = rows.astype(self._block)
-            if self._block.kind == "f" or (block == rows).all():
-                return pd.DataFrame(block, columns=self._header, copy=False)
-        arrays = {}
+        """Encoded rows as a DataFrame, marked as UNEVEN if some may widen a column of others."""
+        if self._block is not None and holds_all(self._block, rows):  # one block: ten times faster
+            return pd.DataFrame(rows.astype(self._block), columns=self._header, copy=False)
+        arrays, uneven = {}, False
         for j, column in enumerate(self.columns):
             array = column.array(rows[:, j])
             # Without a stated dtype, pandas would turn an object column into its string type.
             arrays[j] = pd.Series(array, dtype=object) if array.dtype == object else array
+            uneven |= array.dtype != column.dtype or (
+                j in self._nullable and bool(np.isnan(rows[:, j]).any())
+            )
         frame = pd.DataFrame(arrays, copy=False)
         frame.columns = self._header
+        if uneven and len(rows) > 1:
+            frame.attrs[UNEVEN] = True
         return frame
 
     def encode(self, table: pd.DataFrame) -> tuple[Floats, dict[int, str]]:
         """The table's encoded rows, and by position what is wrong with each bad one."""
         rows = np.full((len(table), len(self.columns)), np.nan)
         faults: dict[int, str] = {}
-        places = self._locate(table)
+        places = self.locate(table)
         # Taking a column out of a DataFrame costs more than a loop over a few rows.
         cells = table.to_numpy(dtype=object).T.tolist() if len(table) <= 8 else None
         for j, (column, place) in enumerate(zip(self.columns, places, strict=True)):
@@ -180,10 +199,11 @@ class Schema:
 
     def needed(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table without its other columns."""
-        self._locate(table)
+        self.locate(table)
         return table.loc[:, table.columns.isin(self._header)]
 
-    def _locate(self, table: pd.DataFrame) -> list[int]:
+    def locate(self, table: pd.DataFrame) -> list[int]:
+        """The place of each column in a table."""
         if table.columns.equals(self._header):
             return list(range(len(self.names)))
         header: list[Hashable] = list(table.columns)
@@ -200,10 +220,11 @@ class Schema:
 
 
 def _encode_series(column: Column, values: pd.Series, faults: dict[int, str]) -> Floats:
-    if column.levels is None and not column.is_single and holds_numbers(values):
+    if column.levels is None and numpy_type(values.dtype).kind in "iuf":
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
-        if not (np.abs(numbers) > LARGEST).any():
+        if not column.is_single and not (np.abs(numbers) > LARGEST).any():
             return numbers
+        values = pd.Series(numbers)  # pandas cannot factorize float16
     try:
         codes, distinct = pd.factorize(values)
     except TypeError:  # some cell holds a list

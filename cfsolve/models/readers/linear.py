@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from cfsolve.models import links
-from cfsolve.models.links import HALF_ULP, HALF_ULP32, Response
+from cfsolve.models.links import HALF_ULP, Response
 from cfsolve.models.parts import kind, refusal
 from cfsolve.models.reading import Reading, numbers
+from cfsolve.tables.containers import dtypes_of
 
 
 def read_classifier(estimator: Any, sample: Any) -> Reading:
@@ -65,16 +66,11 @@ def _reading(estimator: Any, sample: Any, response: Response, scores: int) -> Re
         dual, vectors = _dense(estimator.dual_coef_), _dense(estimator.support_vectors_)
         sizes = np.abs(dual) @ np.abs(vectors) * (1 + len(vectors) / weights.size)
         return replace(reading, weight_sizes=sizes)
-    if weights.dtype == np.float32 and not _is_double(sample):
-        precision = response.precision * HALF_ULP32 / HALF_ULP
-        response = replace(response, precision=precision)
-        return replace(reading, response=response, half_ulp=HALF_ULP32)
+    if weights.dtype in (np.float32, np.float16) and np.float64 not in dtypes_of(sample):
+        half_ulp = float(np.finfo(weights.dtype).eps) / 2
+        response = replace(response, precision=response.precision * half_ulp / HALF_ULP)
+        return replace(reading, response=response, half_ulp=half_ulp)
     return reading
-
-
-def _is_double(table: Any) -> bool:
-    dtypes = table.dtypes.tolist() if hasattr(table, "dtypes") else [table.dtype]
-    return any(dtype == np.float64 for dtype in dtypes)
 
 
 def _dense(matrix: Any) -> Any:
