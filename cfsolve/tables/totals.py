@@ -102,7 +102,7 @@ def _adds_up(above: Floats, line: Floats, title: str, is_last: bool) -> bool:
     if re.search(rf"\b(?:{_SUM}|all|overall)\b", title.casefold()):
         share = np.isclose(line, np.nansum(above, axis=0), rtol=1e-4).mean()
         return share >= (0.5 if len(above) > 3 else 0.6)  # a few small numbers add up by chance
-    means = np.nanmean(above, axis=0)
+    means = (np.nanmedian if "median" in title.casefold() else np.nanmean)(above, axis=0)
     is_mean = np.isclose(line, means, rtol=2e-3, atol=np.where(line == np.rint(line), 0.5, 0.05))
     return is_last and bool(is_mean.all()) and bool(re.match(_MEAN, title.casefold()))
 

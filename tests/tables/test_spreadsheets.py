@@ -63,6 +63,7 @@ def test_an_ambiguous_amount_is_refused(file, text, words):
         *((f"{word},108,16", "not a person") for word in ("Total", "SUM", "All loans", "")),
         ("Grand total:,7,7", "'Grand total:' line"),
         ("Average,27,4", "'Average' line"),
+        ("Median,29,3.5", "'Median' line"),
         ("Total,108,", "not a person"),
     ],
 )
