@@ -48,7 +48,7 @@ def audit(
     plans: Plans = 1,
     budget: Budget = None,
     penalty: Penalty = None,
-    method: options.Method = options.Engine.AUTO,
+    method: options.Method = options.MethodName.AUTO,
     time_limit: options.TimeLimit = 60,
     seed: options.Seed = 0,
     max_calls: options.MaxCalls = 20_000,

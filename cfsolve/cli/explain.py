@@ -55,7 +55,7 @@ def explain(
     frontier: Frontier = False,
     plot: Plot = None,
     limits: Limits = False,
-    method: options.Method = options.Engine.AUTO,
+    method: options.Method = options.MethodName.AUTO,
     time_limit: options.TimeLimit = 60,
     seed: options.Seed = 0,
     max_calls: options.MaxCalls = 20_000,

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 
-class Engine(StrEnum):
+class MethodName(StrEnum):
     AUTO = "auto"
     MILP = "milp"
     SEARCH = "search"
@@ -33,7 +33,7 @@ RowNumber = Annotated[
 ]
 RowsPath = Annotated[Path | None, Option("--rows", metavar="TABLE", help="A table of rows.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
-Method = Annotated[Engine, Option("--method", case_sensitive=False, help="The engine.")]
+Method = Annotated[MethodName, Option("--method", case_sensitive=False, help="The engine.")]
 TimeLimit = Annotated[
     float, Option("--time-limit", metavar="SECONDS", help="The most time for each row.")
 ]

@@ -31,6 +31,7 @@ class Response:
     precision: float = 1e-15
     shares: Function | None = None
     scores_decide: bool = True
+    unsnapped: Function | None = None
     wobbling: tuple[float, ...] = ()  # outputs that stay level only to within `precision`
 
     def link(self) -> Link:
@@ -53,6 +54,7 @@ class Response:
             self.precision,
             floats(self.shares) if self.shares else None,
             self.scores_decide,
+            floats(self.unsnapped) if self.unsnapped else None,
         )
 
 

@@ -86,6 +86,8 @@ class Link:
     precision: float = 1e-15  # the model's relative rounding error in computing an output
     shares: Callable[[Floats], Floats] | None = None
     scores_decide: bool = True
+    # `outputs` without a target's snap to its end quantiles, which stored fingerprints leave out.
+    unsnapped: Callable[[Floats], Floats] | None = None
 
 
 @dataclass(frozen=True, eq=False)

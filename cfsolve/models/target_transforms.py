@@ -1,6 +1,7 @@
 """TransformedTargetRegressor: the way back from a transformed target, as part of the link."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,8 @@ from cfsolve.models.steps import EVEN, FUNCTIONS
 _SNAP = 1e-7  # QuantileTransformer takes a share this close to 0 or 1 for the end quantile
 
 
-def _inverse(step: Any, reach: Any, is_never_negative: bool) -> Function:
-    """A target transformer's inverse_transform, in plain NumPy and defined for every value.
-
-    `reach` holds the lowest and the highest value that the model can give it.
-    """
+def _inverse(step: Any, is_never_negative: bool = False, snaps: bool = True) -> Function:
+    """A target transformer's inverse_transform, in plain NumPy and defined for every value."""
     name = kind(step).removeprefix("sklearn.")
     if name == "StandardScaler":
         scale, mean = step.scale_ if step.with_std else 1, step.mean_ if step.with_mean else 0
@@ -34,7 +32,7 @@ def _inverse(step: Any, reach: Any, is_never_negative: bool) -> Function:
     if name == "PowerTransformer":
         return _inverse_power(step)
     if name == "QuantileTransformer":
-        return _inverse_quantile(step, reach)
+        return _inverse_quantile(step, snaps)
     if name != "FunctionTransformer":
         raise refusal(step, "its inverse is not known to be monotone")
     function = step.inverse_func
@@ -50,7 +48,7 @@ def _inverse(step: Any, reach: Any, is_never_negative: bool) -> Function:
 
 
 def _inverse_power(step: Any) -> Function:
-    unscale = _inverse(step._scaler, None, False) if step.standardize else links.same
+    unscale = _inverse(step._scaler) if step.standardize else links.same
     power = float(step.lambdas_[0])
 
     def log_root(y: Any, power: float) -> Any:
@@ -65,20 +63,14 @@ def _inverse_power(step: Any) -> Function:
     return inverse
 
 
-def _inverse_quantile(step: Any, reach: Any) -> Function:
+def _inverse_quantile(step: Any, snaps: bool) -> Function:
     from scipy.special import ndtr
-
-    def snapped(share: Any) -> Any:
-        return np.where(share - _SNAP < 0, 0.0, np.where(share + _SNAP > 1, 1.0, share))
-
-    # Where no score gets that far, the link is right without it, and certificates have its
-    # fingerprint so.
-    ends = ndtr(reach.astype(float))
-    snap = links.same if (np.abs(ends - 0.5) < 0.5 - 1.01 * _SNAP).all() else snapped
 
     def inverse(y: Any) -> Any:
         if step.output_distribution == "normal":
-            y = snap(ndtr(y.astype(float)))
+            y = ndtr(y.astype(float))
+            if snaps:
+                y = np.where(y - _SNAP < 0, 0.0, np.where(y + _SNAP > 1, 1.0, y))
         return np.interp(y, step.references_, step.quantiles_[:, 0])
 
     return inverse
@@ -86,24 +78,18 @@ def _inverse_quantile(step: Any, reach: Any) -> Function:
 
 def target_transform(wrapper: Any, reading: Reading) -> Reading:
     inner, steps = reading.response, flatten(wrapper.transformer_)
-    sums = [each.sum() for each in reading.nodes.extremes()] if reading.nodes else [-np.inf, np.inf]
-    reach = inner.link().outputs(reading.constant + np.array(sums)[:, None])
-    is_never_negative = len(steps) == 1 and reach[0, 0] >= 0
-    inverses = []
-    for step in reversed(steps):
-        inverses.append(_inverse(step, reach, is_never_negative))
-        reach = inverses[-1](reach)
+    lowest = reading.constant + (reading.nodes.extremes()[0].sum() if reading.nodes else -np.inf)
+    is_never_negative = len(steps) == 1 and inner.link().outputs(lowest[None])[0, 0] >= 0
 
-    def outputs(scores: Any) -> Any:
-        values = inner.outputs(scores)
-        for inverse in inverses:
-            values = inverse(values)
-        return values
+    def after(first: Function, snaps: bool) -> Function:
+        inverses = [_inverse(step, is_never_negative, snaps) for step in reversed(steps)]
+        return lambda scores: reduce(lambda y, inverse: inverse(y), inverses, first(scores))
 
     # These two are not repeated operation by operation, and can magnify an error many times.
     is_copy = not any(
         kind(step).endswith(("PowerTransformer", "QuantileTransformer")) for step in steps
     )
     precision = inner.precision * (4 if is_copy else 256)
-    response = replace(inner, outputs=outputs, precision=precision)
+    outputs, unsnapped = after(inner.outputs, True), after(inner.unsnapped or inner.outputs, False)
+    response = replace(inner, outputs=outputs, precision=precision, unsnapped=unsnapped)
     return replace(reading, response=response, counts_votes=False)

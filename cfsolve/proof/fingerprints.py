@@ -83,7 +83,8 @@ def _model_parts(domain: Domain) -> list[Any]:
         scores = np.outer(np.linspace(-8, 8, 33), np.arange(1, len(score.constant) + 1))
         numbers = [*score.cuts, score.constant, score.slopes, score.tables, domain.leaves.values]
         numbers += [curve.weights for curve in score.curves]
-        numbers += [score.link.outputs(scores), np.array([domain.goal.cutoff])]
+        outputs = score.link.unsnapped or score.link.outputs
+        numbers += [outputs(scores), np.array([domain.goal.cutoff])]
         shapes = [trees.roots, trees.feature, trees.cut, trees.gap_left, trees.subsets, trees.left]
     else:
         rows, shapes = domain.data[:, : domain.inputs], []

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
 from scipy.interpolate import interp1d
+from scipy.special import ndtr
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
@@ -64,6 +65,10 @@ def test_normal_quantiles_snap_to_their_ends(inner):
     scores = np.linspace(-6, 6, 1201)[:, None]
     own = model.transformer_.inverse_transform(scores)
     np.testing.assert_allclose(read(Model(model, X), X).link.outputs(scores), own, rtol=1e-13)
+    # Stored certificates fingerprint the plain interpolation.
+    fitted = model.transformer_
+    plain = np.interp(ndtr(scores), fitted.references_, fitted.quantiles_[:, 0])
+    assert (read(Model(model, X), X).link.unsnapped(scores) == plain).all() and (plain != own).any()
     best = model.predict(GRID).max()
     assert_least(model, {"at_least": best}, model.predict(GRID) >= best)
 
