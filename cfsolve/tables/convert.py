@@ -124,7 +124,8 @@ class Converter:
             if guess.values.dtype.kind in "ib" and (guess.values * 1).astype(str).equals(values):
                 return guess.values
             return values
-        if guess.fault or cells.are_codes or is_accounting(cells.joined):
+        is_dressed = is_accounting(cells.joined) or "-\n" in f"{cells.joined}\n"  # as "(1)" or "2-"
+        if guess.fault or cells.are_codes or is_dressed:
             return self._as_written(j, cells.spelled({}))
         has_points = cells.joined.count(".") == len(cells.distinct) and "." in cells.marks
         return guess.values.astype(float) if has_points and not kind.is_category else guess.values

@@ -48,7 +48,7 @@ def shown_marks(text: str) -> set[str]:
     if "." not in text and "," not in text:
         return set()
     text = unicodedata.normalize("NFKC", text)
-    if " " in text or is_accounting(text):
+    if " " in text or "-\n" in f"{text}\n" or is_accounting(text):
         text = "\n".join(_undressed(line.strip()) for line in text.split("\n"))
     shown = {"."} if _SHOWS["."].search(text) else set()
     could_be_comma = "," in text or re.search(r"\.\d{3}\.", text)
@@ -57,6 +57,8 @@ def shown_marks(text: str) -> set[str]:
 
 def _undressed(text: str) -> str:
     """An amount without its currency, and with a minus for its parentheses."""
+    if text.endswith("-") and re.fullmatch(r"\d[\d.,' ]*-", text):  # as ledgers export a debit
+        return f"-{text[:-1]}"
     if not is_accounting(text) or len(text) > 80:
         return text
     if not (amount := _ACCOUNTING.fullmatch(_CURRENCY.sub("¤", text, count=1))):

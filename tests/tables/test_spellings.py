@@ -56,7 +56,9 @@ def test_catboost_gets_the_labels_that_it_was_fitted_on(fitted, written, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "labels", [[" a", "a", "a "], ["e\u0301", "é", "NA"], ["01", "1", "2"], ["$5", "(1)", "2"]]
+    "labels",
+    [[" a", "a", "a "], ["e\u0301", "é", "NA"], ["01", "1", "2"], ["$5", "(1)", "2"]]
+    + [["1", "2-", "2"]],
 )
 def test_a_function_gets_the_files_text(labels, tmp_path):
     path = saved(table_of(labels), tmp_path / "t.csv")
