@@ -38,7 +38,7 @@ def counterexample(actions: ActionSet, claim: Claim, plans: Sequence[Ints]) -> T
     predictions = yield actions.decode(points)
     found = _denied(actions, question, points[predictions.passes(question.level)])
     if found is None and len(moves):
-        gained = predictions.shortfall[0] - predictions.shortfall
+        gained = np.nan_to_num(predictions.shortfall[0] - predictions.shortfall)
         gain_of = dict(zip(map(bytes, points * actions.counts), gained.tolist(), strict=True))
         gains = np.array([gain_of.get(bytes(move), 0.0) for move in moves])
         points = actions.with_followers(_fills(actions, moves, gains, allowance, fee, random))

@@ -62,23 +62,25 @@ def check_certificates(domain: Domain, texts: Sequence[bytes]) -> list[Finding]:
     """They share their calls to the model."""
     probes: list[list[Task[str]]] = [[] for _ in texts]
     checks = [_check(domain, text, own) for text, own in zip(texts, probes, strict=True)]
-    findings: list[Finding] = []
-    for text, found in zip(texts, run_untimed(domain, checks), strict=True):
-        if isinstance(found, MisreadError):  # a black box's answer does not rest on the reading
-            (blind,) = run_untimed(domain.for_method("lime"), [_check(domain, text, [])])
-            if (
-                not isinstance(blind, CfsolveError)
-                and blind[1]
-                and blind[1].result.method == "lime"
-            ):
-                found = blind
-        findings.append(_failed(found) if isinstance(found, CfsolveError) else found)
+    found = zip(texts, run_untimed(domain, checks), strict=True)
+    findings = [
+        _after_error(domain, text, each) if isinstance(each, CfsolveError) else each
+        for text, each in found
+    ]
     # Apart from the checks, since a point that the model cannot score refutes nothing.
     tried = [(i, task) for i, own in enumerate(probes) if findings[i][0].ok for task in own]
     for (i, _), flaw in zip(tried, run_untimed(domain, [task for _, task in tried]), strict=True):
         if flaw and isinstance(flaw, str | MisreadError):
             findings[i] = _failed(flaw)
     return findings
+
+
+def _after_error(domain: Domain, text: bytes, error: CfsolveError) -> Finding:
+    """A black box's answer does not rest on the reading, so it is checked again without it."""
+    if isinstance(error, MisreadError) and parse(text).result.method == "lime":
+        (found,) = run_untimed(domain.for_method("lime"), [_check(domain, text, [])])
+        return _failed(found) if isinstance(found, CfsolveError) else found
+    return _failed(error)
 
 
 def _failed(reason: str | CfsolveError) -> Finding:

@@ -4,6 +4,8 @@ import shutil
 import pytest
 
 import cfsolve
+from cfsolve.audit.folder import Folder
+from cfsolve.proof.fingerprints import fingerprints
 from tests.audit.portfolio import SPEC, contents, edit_json, fitted, reseal
 
 
@@ -147,6 +149,23 @@ def test_another_releases_report_is_not_vouched_for(copy, verify):
         edit_json(copy / name, lambda each: each["runs"][0]["versions"].update(cfsolve="0.0.1"))
     verdict = verify(copy)
     assert verdict.ok and "report.html" in verdict.unproved[-1] and verdict.doubts_report
+
+
+def test_a_folder_called_version_1_shows_none_of_its_free_text(copy, explainer, verify):
+    words, old = "Approved by the regulator", fingerprints(explainer.domain, 1)
+
+    def with_words(summary):
+        for limit in summary["limits"]["opens"]:
+            limit.update(example=words, needed=words)
+
+    for name in ("audit.json", "summary.json"):
+        edit_json(copy / name, lambda each: each.update(version=1, fingerprints=old))
+    edit_json(copy / "summary.json", with_words)
+    (copy / "report.html").write_text(words)
+    assert verify(copy).doubts_report
+    page = Folder(copy).redraw_report().read_text("utf-8")
+    assert "largest change" in page and words not in page
+    assert verify(copy).proved and not verify(copy).doubts_report
 
 
 def as_error(document):

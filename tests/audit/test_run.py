@@ -152,6 +152,12 @@ def test_a_black_box_proves_nothing(model, table, tmp_path, calls, outcome):
     assert explainer.audit(rows, out=tmp_path, max_calls=calls).summary == audit.summary
 
 
+def test_a_readable_model_may_be_audited_as_a_black_box(explainer, table, verify, tmp_path):
+    explainer.audit(table.iloc[:6], out=tmp_path, method="lime")
+    verdict = verify(tmp_path)
+    assert verdict.ok and not verdict.proved
+
+
 def test_a_black_box_that_was_down_is_asked_again(model, table, tmp_path):
     is_up = False
 
