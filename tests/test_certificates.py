@@ -15,6 +15,7 @@ from sklearn.svm import SVC
 import cfsolve
 from cfsolve import search
 from cfsolve.clock import Clock
+from cfsolve.problem import guard
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.formulate import Question, formulate
 from cfsolve.proof import MAX_BYTES, Verifier
@@ -157,6 +158,7 @@ def test_an_unsound_search_is_caught(name, monkeypatch):
 
         return run
 
+    monkeypatch.setattr(guard, "check_bound", lambda *_: None)  # it would often get there first
     monkeypatch.setattr(search, "solve", blinded(search.solve))
     monkeypatch.setattr(search, "refute", blinded(search.refute))
     for small, honest, verifier in problems:
