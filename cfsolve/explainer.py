@@ -48,6 +48,7 @@ class Explainer:
         self.domain = Domain.of(model, data, spec)
         self.model, self.data, self.spec = self.domain.model, self.domain.table, self.domain.spec
         self._columns = list(self.data.columns)
+        self.domain.names = self.domain.bind_labels(strict=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Explainer, (self.model.estimator, self.data, self.spec)

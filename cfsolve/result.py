@@ -7,6 +7,9 @@ from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from cfsolve.display.names import DisplayNames
+from cfsolve.display.wording import Page, describe
+
 if TYPE_CHECKING:
     import pandas as pd
     from rich.text import Text
@@ -58,28 +61,28 @@ class Plan:
         }
 
 
-class _Displayed(ABC):
+class Displayed(ABC):
     """Shows itself when printed, and in a notebook."""
 
     @abstractmethod
-    def to_dict(self) -> dict[str, Any]: ...
+    def _page(self) -> Page: ...
 
     def __rich__(self) -> "Text":
-        from cfsolve.display.terminal import answer_text
+        from cfsolve.display.terminal import page_text
 
-        return answer_text(self.to_dict())
+        return page_text(self._page())
 
     def __str__(self) -> str:
         return self.__rich__().plain
 
     def _repr_html_(self) -> str:
-        from cfsolve.display.html import answer_html
+        from cfsolve.display.html import page_html
 
-        return answer_html(self.to_dict())
+        return page_html(self._page())
 
 
 @dataclass(frozen=True)
-class Result(_Displayed):
+class Result(Displayed):
     """The answer for one row."""
 
     status: Status
@@ -94,6 +97,10 @@ class Result(_Displayed):
     penalty: float | None = None
     model_rows: int = 0  # how many rows the real model was asked about
     message: str = ""  # what is wrong with a bad row, or what else the reader should know
+    names: DisplayNames = field(default_factory=DisplayNames, repr=False, compare=False)
+
+    def _page(self) -> Page:
+        return describe(self.to_dict(), self.names)
 
     @property
     def plan(self) -> Plan | None:
@@ -144,13 +151,16 @@ class Loosening:
 
 
 @dataclass(frozen=True)
-class WhyNot(_Displayed):
+class WhyNot(Displayed):
     """Why a row has no recourse."""
 
     result: Result  # the plain answer; the rest is empty unless it holds no plan
     closest: Plan | None = None  # the plan whose prediction comes nearest to the target
     loosenings: tuple[Loosening, ...] = ()
     complete: bool = True  # False unless `closest` is proved and every limit was decided
+
+    def _page(self) -> Page:
+        return describe(self.to_dict(), self.result.names)
 
     def to_dict(self) -> dict[str, Any]:
         return {

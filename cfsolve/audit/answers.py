@@ -10,7 +10,7 @@ from cfsolve.audit.folder import REGISTER, Folder, certificate_name
 from cfsolve.audit.manifest import stored_option
 from cfsolve.audit.register import Entry, digest_of
 from cfsolve.display import csv_safe, printable
-from cfsolve.display.wording import exact
+from cfsolve.display.names import exact
 from cfsolve.errors import CfsolveError
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain

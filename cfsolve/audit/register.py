@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Floats
-from cfsolve.display.wording import exact
+from cfsolve.display.names import exact
 from cfsolve.errors import DataError, suggest
 from cfsolve.labels import find_label
 from cfsolve.models.expected import rows_for

@@ -17,7 +17,7 @@ from cfsolve.audit.blocked import Blocked
 from cfsolve.audit.folder import certificate_name
 from cfsolve.audit.manifest import Manifest
 from cfsolve.audit.register import Entry
-from cfsolve.display.wording import exact
+from cfsolve.display.names import exact
 from cfsolve.lime import pick
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.overview import limits_in_force
@@ -150,6 +150,7 @@ class Tally:
             "methods": dict(sorted(self._methods.items())),
             "target": str(domain.goal),
             "spec": domain.spec.to_dict(),
+            **domain.names.stored(),
             "data_rows": len(domain.data),
             "scales": _scales(domain),
         }

@@ -11,7 +11,7 @@ from typer import Option
 from cfsolve.cli import options
 from cfsolve.cli.inputs import open_data, open_model
 from cfsolve.display import printable
-from cfsolve.display.wording import exact
+from cfsolve.display.names import exact
 from cfsolve.errors import UsageError
 from cfsolve.files import write_file
 

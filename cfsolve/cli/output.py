@@ -50,7 +50,7 @@ def show_table(table: "pd.DataFrame", as_json: bool) -> None:
         for record in records:
             show_json(record)
     else:
-        show(records_text(list(table.columns), records, table.attrs.get("target", "")))
+        show(records_text(list(table.columns), records, table.attrs))
 
 
 def warn(message: str) -> None:

@@ -1,9 +1,7 @@
 """HTML without scripts, in the page's own colors, so that it suits light and dark alike."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
-
-from cfsolve.display.wording import describe
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -23,6 +21,6 @@ def templates(package: str) -> "Environment":
     )
 
 
-def answer_html(answer: dict[str, Any]) -> str:
-    """The `to_dict()` of a Result or a WhyNot, for a notebook."""
-    return templates("cfsolve.display").get_template("answer.html").render(page=describe(answer))
+def page_html(page: Page) -> str:
+    """An answer, for a notebook."""
+    return templates("cfsolve.display").get_template("answer.html").render(page=page)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from cfsolve.display.escaping import printable
+from cfsolve.display.names import DisplayNames
 from cfsolve.errors import UsageError
 
 if TYPE_CHECKING:
@@ -40,8 +40,9 @@ def plot_frontier(frontier: "pd.DataFrame") -> "Figure":
         label = "" if number else "edge of the target"
         axes.axhline(edge, color=_GREEN, linestyle="--", linewidth=1, label=label)
 
-    quantity = printable(frontier.attrs.get("quantity", "prediction"))
-    target = printable(frontier.attrs.get("target", "the target"))
+    names = DisplayNames.restored(frontier.attrs)
+    quantity = names.target(frontier.attrs.get("quantity", "prediction"))
+    target = names.target(frontier.attrs.get("target", "the target"))
     axes.set_title(f"The cost of getting closer to {target}", loc="left", parse_math=False)
     axes.set_xlabel("Cost")
     axes.set_ylabel(quantity, parse_math=False)

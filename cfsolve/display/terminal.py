@@ -6,14 +6,13 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
-from cfsolve.display.wording import describe, exact, prediction_text
+from cfsolve.display.names import DisplayNames, exact
+from cfsolve.display.wording import Page, prediction_text
 
 _COLORS = {"good": "green", "open": "yellow", "bad": "red"}
 
 
-def answer_text(answer: dict[str, Any]) -> Text:
-    """The `to_dict()` of a Result or a WhyNot."""
-    page = describe(answer)
+def page_text(page: Page) -> Text:
     lines = [Text(page.title, f"bold {_COLORS[page.tone]}"), *map(Text, page.lines)]
     for section in page.sections:
         body = table_lines(section.headings, section.rows) if section.rows else []
@@ -22,13 +21,21 @@ def answer_text(answer: dict[str, Any]) -> Text:
     return Text("\n").join(lines)
 
 
-def records_text(keys: Sequence[str], records: Sequence[dict[str, Any]], target: str) -> Text:
-    """The rows of a frontier, or of the limits in force."""
+def records_text(
+    keys: Sequence[str], records: Sequence[dict[str, Any]], attrs: dict[Any, Any]
+) -> Text:
+    """The rows of a frontier, or of the limits in force, with their table's `attrs`."""
+    target, names = attrs.get("target", ""), DisplayNames.restored(attrs)
 
-    def cell(key: str, value: Any) -> str:
+    def cell(key: str, value: Any, feature: Any) -> str:
+        if key == "feature":
+            return names.name(value)
+        if key in ("min", "max") and value is not None:
+            return names.value(feature, value)
         if isinstance(value, dict):
             return ", ".join(
-                f"{exact(name)} {exact(old)} → {exact(new)}" for name, (old, new) in value.items()
+                f"{names.name(name)} {names.value(name, old)} → {names.value(name, new)}"
+                for name, (old, new) in value.items()
             )
         if isinstance(value, list):
             return ", ".join(map(exact, value))
@@ -39,7 +46,9 @@ def records_text(keys: Sequence[str], records: Sequence[dict[str, Any]], target:
         return "" if value is None else exact(value)
 
     ordered = sorted(keys, key=lambda key: key == "changes")  # the widest last
-    rows = [[cell(key, record[key]) for key in ordered] for record in records]
+    rows = [
+        [cell(key, record[key], record.get("feature")) for key in ordered] for record in records
+    ]
     return Text("\n").join(table_lines(ordered, rows))
 
 

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from cfsolve.display.escaping import printable
+from cfsolve.display.names import DisplayNames, exact
 
 Answer = dict[str, Any]
 
@@ -36,7 +37,7 @@ class Page:
     sections: list[Section]
 
 
-def describe(answer: Answer) -> Page:
+def describe(answer: Answer, names: DisplayNames) -> Page:
     """Word the `to_dict()` of a Result or a WhyNot."""
     tone, meaning = _STATUSES[answer["status"]]
     plain = answer["budget"] is None and answer["penalty"] is None
@@ -49,22 +50,38 @@ def describe(answer: Answer) -> Page:
     if plans and not plans[0]["meets_target"]:
         tone = "open"
     sections = [
-        _plan(f"Plan {number}" if len(plans) > 1 else "Plan", plan, answer)
+        _plan(f"Plan {number}" if len(plans) > 1 else "Plan", plan, answer, names)
         for number, plan in enumerate(plans, 1)
     ]
     if "why_not" in answer and not plans and answer["status"] != "already_met":
-        sections += _why_not(answer)
-    return Page(title, tone, [printable(line) for line in _facts(answer)], sections)
+        sections += _why_not(answer, names)
+    return Page(title, tone, [printable(line) for line in _facts(answer, names)], sections)
 
 
-def _facts(answer: Answer) -> list[str]:
+def standing(answer: Answer, names: DisplayNames) -> str:
+    """The target, and where the row is."""
+    target, quantity = names.target(answer["target"]), names.target(answer["quantity"])
+    now = prediction_text(answer["prediction"], answer["target"])
+    return f"Target: {target}. Now: {quantity} = {now}."
+
+
+def plan_cells(plan: Answer, names: DisplayNames) -> list[tuple[str, ...]]:
+    """For each change: the feature, its old and new values, and the move."""
+    return [
+        (
+            names.name(name),
+            names.value(name, old),
+            names.value(name, new),
+            names.change(name, old, new, name in plan["knock_on"]),
+        )
+        for name, (old, new) in plan["changes"].items()
+    ]
+
+
+def _facts(answer: Answer, names: DisplayNames) -> list[str]:
     facts = []
     if answer["prediction"] is not None:
-        now = prediction_text(answer["prediction"], answer["target"])
-        facts.append(
-            f"Target: {answer['target']}. Now: {answer['quantity']} = {now}. "
-            f"Method: {answer['method']}."
-        )
+        facts.append(f"{standing(answer, names)} Method: {answer['method']}.")
     minimized = "cost"
     if answer["budget"] is not None:
         facts.append(f"Budget: the least miss at a distance of at most {exact(answer['budget'])}.")
@@ -77,13 +94,10 @@ def _facts(answer: Answer) -> list[str]:
     return [*facts, *answer["message"].splitlines()]
 
 
-def _plan(title: str, plan: Answer, answer: Answer) -> Section:
-    rows = [
-        (printable(name), exact(old), exact(new), change_text(old, new, name in plan["knock_on"]))
-        for name, (old, new) in plan["changes"].items()
-    ]
+def _plan(title: str, plan: Answer, answer: Answer, names: DisplayNames) -> Section:
+    rows, quantity = plan_cells(plan, names), names.target(answer["quantity"])
     before, after = (prediction_text(p["prediction"], answer["target"]) for p in (answer, plan))
-    figures = [f"{answer['quantity']}: {before} → {after}", f"Cost: {plan['cost']:.4g}"]
+    figures = [f"{quantity}: {before} → {after}", f"Cost: {plan['cost']:.4g}"]
     if plan["distance"] != plan["cost"]:
         figures.append(f"Distance: {plan['distance']:.4g}")
     if plan["neighbor"] is not None:
@@ -96,9 +110,10 @@ def _plan(title: str, plan: Answer, answer: Answer) -> Section:
     return Section(title, rows, lines)
 
 
-def _why_not(answer: Answer) -> list[Section]:
+def _why_not(answer: Answer, names: DisplayNames) -> list[Section]:
     found = answer["why_not"]
-    sections = [_plan("Closest within reach", found["closest"], answer)] if found["closest"] else []
+    closest = found["closest"]
+    sections = [_plan("Closest within reach", closest, answer, names)] if closest else []
     lines = [
         f"- {printable(each['text'])}{'' if each['smallest'] else ' (less may do)'}"
         for each in found["loosenings"]
@@ -108,23 +123,6 @@ def _why_not(answer: Answer) -> list[Section]:
     elif not lines:
         lines.append("No single limit does. Loosen several, or let another feature change.")
     return [*sections, Section("What would open a plan, each on its own", lines=lines)]
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def change_text(old: Any, new: Any, is_knock_on: bool) -> str:
-    numeric = _is_number(old) and _is_number(new)
-    move = f"{(Decimal(str(new)) - Decimal(str(old))).normalize():+f}" if numeric else ""
-    return f"{move} (knock-on)" if is_knock_on else move
-
-
-def exact(value: Any) -> str:
-    """A label, or a number with every digit that it has."""
-    if value is None:
-        return "(missing)"
-    return str(value).removesuffix(".0") if _is_number(value) else printable(value)
 
 
 def prediction_text(value: float, target: str) -> str:

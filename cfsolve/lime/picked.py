@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from cfsolve.display import printable
-from cfsolve.display.wording import exact
+from cfsolve.display.names import exact
 from cfsolve.lime.explanation import Explanation, TabularExplanation, TextExplanation
 from cfsolve.lime.picture import Picture
 from cfsolve.lime.summary import PickedInstance, WeightTable, decimals_for

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Floats
+from cfsolve.display.names import DisplayNames
 from cfsolve.errors import DataError, ModelError, UnreadableModelError
 from cfsolve.models import Model, as_frame, load_model, read
 from cfsolve.models.parts import kind
@@ -22,6 +23,7 @@ from cfsolve.problem.fallback import unread_spec
 from cfsolve.problem.features import Category, Feature, Number
 from cfsolve.problem.forest import LeafValues
 from cfsolve.problem.goal import Goal
+from cfsolve.problem.naming import bind_labels
 from cfsolve.problem.neighbors import Neighbors
 from cfsolve.problem.rules import bind_rules
 from cfsolve.spec import Spec, find_label, load_spec
@@ -102,6 +104,16 @@ class Domain:
         other = self.altered(unread="The method `lime` was asked for.")
         other._adopt(_blank_score(self.schema))
         return other
+
+    @cached_property
+    def names(self) -> DisplayNames:
+        return self.bind_labels(strict=False)
+
+    def bind_labels(self, *, strict: bool) -> DisplayNames:
+        column = self.goal.column  # a function's classes are 0, 1, ...
+        classes = self.model.classes or (() if column is None else range(max(column + 1, 2)))
+        columns = list(dict.fromkeys(self.table.columns))
+        return bind_labels(self.spec, columns, classes, strict=strict)
 
     @cached_property
     def layout(self) -> Layout:

@@ -20,7 +20,9 @@ def limits_in_force(domain: Domain, row: Floats | None) -> pd.DataFrame:
         for feature, line in zip(domain.features, lines, strict=True):
             line.update(_for_row(feature, axes.get(feature.index), row[feature.index]))
     names = pd.Index(domain.schema.names, name="feature", tupleize_cols=False)
-    return pd.DataFrame(lines, index=names, columns=COLUMNS)
+    table = pd.DataFrame(lines, index=names, columns=COLUMNS)
+    table.attrs.update(domain.names.stored())
+    return table
 
 
 def _general(feature: Feature) -> dict[str, Any]:

@@ -96,6 +96,7 @@ class Case:
             index=self.given.label,
             target=str(goal),
             quantity=goal.quantity,
+            names=self.domain.names,
             budget=request.budget,
             penalty=request.penalty,
             **details,

@@ -37,6 +37,7 @@ def frontier(case: Case, points: int) -> Task[pd.DataFrame]:
         edges = [goal.cutoff if goal.column else goal.has_probabilities - goal.cutoff]
     table = pd.DataFrame(rows, columns=COLUMNS)
     table.attrs = {"quantity": goal.quantity, "target": str(goal), "edges": edges}
+    table.attrs.update(case.domain.names.stored())
     return table
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from cfsolve.display import printable
 from cfsolve.display.html import templates
-from cfsolve.display.wording import change_text, exact, prediction_text
+from cfsolve.display.names import DisplayNames, exact
+from cfsolve.display.wording import plan_cells, prediction_text
 from cfsolve.report import wording
 from cfsolve.report.wording import Json
 
@@ -53,7 +54,8 @@ def report_html(summary: Json) -> str:
             limits=_limits([summary, *groups]),
             keys=_KEYS,
             exact=exact,
-            change_text=change_text,
+            names=DisplayNames.restored(summary),
+            plan_cells=plan_cells,
             prediction_text=prediction_text,
         )
     )
@@ -87,20 +89,20 @@ def _reach(groups: list[Json], key: str) -> float:
 
 
 def _spec_lines(spec: Json) -> str:
-    """The spec as YAML, with a line for each feature and rule."""
+    """The spec as YAML, with a line for each feature, rule, label and reason."""
 
     def flow(value: Any) -> str:
         return printable(json.dumps(value, ensure_ascii=False))
 
     lines = []
     for key, value in spec.items():
-        if key == "features" and value and isinstance(value, dict):
+        if key in ("features", "labels") and value and isinstance(value, dict):
             lines += [
-                "features:",
+                f"{key}:",
                 *(f"  {flow(name)}: {flow(each)}" for name, each in value.items()),
             ]
-        elif key == "rules" and value:
-            lines += ["rules:", *(f"  - {flow(rule)}" for rule in value)]
+        elif key in ("rules", "reasons") and value:
+            lines += [f"{key}:", *(f"  - {flow(each)}" for each in value)]
         else:
             lines.append(f"{key}: {flow(value)}")
     return "\n".join(lines)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from cfsolve.display.names import DisplayNames, exact
 from cfsolve.display.terminal import table_lines
-from cfsolve.display.wording import exact
 
 Json = dict[str, Any]
 
@@ -68,7 +68,7 @@ def summary_text(summary: Json) -> str:
         ]
 
     headings = [
-        "" if summary["by"] is None else exact(summary["by"]),
+        "" if summary["by"] is None else DisplayNames.restored(summary).name(summary["by"]),
         "In need",
         *shown.values(),
         "Median cost",

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from cfsolve.errors import SpecError, suggest
-from cfsolve.spec import limits, values
+from cfsolve.spec import limits, values, wording
 from cfsolve.spec.document import Origin
 from cfsolve.spec.rules import Rule
 from cfsolve.spec.values import Amount, Fault, described
@@ -156,6 +156,8 @@ class Spec(_Section):
     max_changes: Count | None = None
     sparsity: Weight = 0.0
     plausibility: Weight = 0.0
+    labels: Annotated[wording.LabelEntries | None, PlainValidator(wording.label_entries)] = None
+    reasons: Annotated[tuple[Any, ...], PlainValidator(wording.reason_entries)] = ()
 
     _origin: Origin = PrivateAttr(default_factory=Origin)
 

@@ -28,6 +28,7 @@ class FeatureLimits:
         self.actions, self.feature, self.old = actions, feature, float(actions.row[feature.index])
         self.drivers = {axis.feature.index: axis for axis in actions.axes}
         self.axis = self.drivers.get(feature.index)
+        self.names = actions.domain.names
 
     def __iter__(self) -> Iterator[Limit]:
         for key, allowed, changes in self._liftings():
@@ -108,7 +109,11 @@ class FeatureLimits:
         axis, k = actions.axes[a], int(point[a])
         describe = self._for_category if isinstance(self.feature, Category) else self._for_number
         needed, happen, value = describe(key, axis, k)
-        limit = f"the spec allows {allowed}"
+        name = self.feature.name
+        size = (
+            allowed if isinstance(self.feature, Category) else self.names.difference(name, allowed)
+        )
+        limit = f"the spec allows {size}"
         if key == "direction":
             limit = f"the spec lets it go only {allowed}"
         elif key == "transitions":
@@ -119,23 +124,25 @@ class FeatureLimits:
                 if getattr(self.feature, key) is None
                 else f"the spec's {key} is"
             )
-            limit = f"{source} {allowed:,}"
+            limit = f"{source} {self.names.value(name, allowed, grouped=True)}"
         domain = self.actions.domain.with_feature(replace(self.feature, **{key: value}))
-        return needed, f"{self.feature.name} would have to {happen}; {limit}", domain
+        return needed, f"{self.names.name(name)} would have to {happen}; {limit}", domain
 
     def _for_number(self, key: str, axis: Axis, k: int) -> tuple[Any, str, Any]:
         verb, step = "rise" if k > 0 else "fall", axis.feature.step
         if key in ("min", "max"):
-            return _number(axis.exact(k)), f"{verb} to {_number(axis.exact(k)):,}", axis.exact(k)
+            end = self.names.value(self.feature.name, axis.exact(k), grouped=True)
+            return _number(axis.exact(k)), f"{verb} to {end}", axis.exact(k)
         amount = Amount(EXACT.multiply(abs(k), step), False)
+        size = self.names.difference(self.feature.name, amount.size, grouped=True)
         if key == "direction":
-            return None, f"{verb} by {_amount(amount):,}", None
+            return None, f"{verb} by {size}", None
         limit = self.feature.max_change
         if isinstance(limit, Amount) and limit.percent and axis.origin:
             share = 100 * Fraction(step) / abs(Fraction(axis.origin))
             amount = Amount(_shortest_decimal(abs(k) * share, (abs(k) + 1) * share), True)
             return _amount(amount), f"{verb} {_amount(amount)}", amount
-        return _amount(amount), f"{verb} by {_amount(amount):,}", amount
+        return _amount(amount), f"{verb} by {size}", amount
 
     def _for_category(self, key: str, axis: Axis, k: int) -> tuple[Any, str, Any]:
         feature, own = self.feature, int(axis.origin)
