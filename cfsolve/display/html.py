@@ -3,6 +3,8 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
+from cfsolve.display.wording import Page
+
 if TYPE_CHECKING:
     from jinja2 import Environment
 
