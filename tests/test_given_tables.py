@@ -211,7 +211,9 @@ def test_a_clusterers_ids_are_not_amounts(final):
 
 
 def test_an_outlier_detector_has_the_classes_minus_one_and_one():
-    model = make_pipeline(StandardScaler(), IsolationForest(n_estimators=9, random_state=0)).fit(DATA)
+    model = make_pipeline(StandardScaler(), IsolationForest(n_estimators=9, random_state=0)).fit(
+        DATA
+    )
     row = pd.DataFrame({"income": [1], "debt": [1]})
     result = cfsolve.Explainer(model, DATA, SPEC).explain(row)
     assert result.plan.changes["income"][1] == least_income(model, row)

@@ -122,7 +122,7 @@ def _target(model: "Model | None") -> str:
 
 def _summary(values: "pd.Series", levels: Sequence[Any] | None) -> str:
     from cfsolve.problem.scales import default_scale, default_step
-    from cfsolve.tables.schema import holds_numbers
+    from cfsolve.tables.column import holds_numbers
 
     present = values.dropna()
     gaps = f"; {len(values) - len(present):,} missing" if len(present) < len(values) else ""

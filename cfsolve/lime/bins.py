@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.arrays import Floats
-from cfsolve.tables.schema import Column
+from cfsolve.tables.column import Column
 
 FEW = 4  # a column with no more distinct numbers than this has a bin for each
 

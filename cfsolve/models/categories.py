@@ -11,7 +11,7 @@ from pandas.api import types
 
 from cfsolve.errors import DataError, ModelError
 from cfsolve.models.boosters import Labels, booster_of, library_of, lightgbm_header
-from cfsolve.tables.schema import Column
+from cfsolve.tables.column import Column
 
 _AS_FITTED = (
     "Give the column as a pandas category with all the categories that it had in fitting, in "

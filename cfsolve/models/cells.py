@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.arrays import Bools, Floats
 from cfsolve.errors import ModelError
+from cfsolve.models.bisection import bisect, ranks
 from cfsolve.models.links import HALF_ULP32
 from cfsolve.models.model import Model
 from cfsolve.models.precision import Precision
@@ -18,7 +20,6 @@ from cfsolve.models.steps import Move, below
 
 REACH = 1e30  # numbers are read this far, which is safely within float32
 SAMPLE = 256  # rows of data
-BATCH = 4096  # rows a call
 SHORT = ("int8", "uint8", "int16", "uint16")
 LARGEST_HALF = float(np.finfo(np.float16).max)
 
@@ -142,7 +143,8 @@ class Cells:
             else:
                 searched[i] = signal, thresholds
         if searched:
-            features, cuts = self._bisect(stage, *self._brackets(stage, searched))
+            brackets = self._brackets(stage, searched)
+            features, cuts = bisect(partial(self.run, stage), self.base, *brackets)
             for j in np.unique(features).tolist():
                 self._add(j, cuts[features == j])
 
@@ -160,36 +162,12 @@ class Cells:
             passed = np.searchsorted(thresholds, values[: len(at)])
             counts = np.abs(np.diff(passed))
             piece = np.repeat(np.arange(len(counts)), counts)
-            crossed = np.minimum(passed[:-1], passed[1:])[piece] + _ranks(piece)
+            crossed = np.minimum(passed[:-1], passed[1:])[piece] + ranks(piece)
             rises = passed[piece] < passed[piece + 1]
             owner = np.full(len(piece), signal.feature), np.full(len(piece), i)
             found.append((*owner, thresholds[crossed], rises, at[piece], at[piece + 1]))
         found.sort(key=lambda each: each[0][:1].tolist())
         return [np.concatenate(each) for each in zip(*found, strict=True)]
-
-    def _bisect(
-        self, stage: Stage, feature: Ints, column: Ints, threshold: Floats, rises: Bools, *ends: Any
-    ) -> tuple[Ints, Floats]:
-        """Narrow every range to two adjacent floats. A call splits each into as many as fit."""
-        low, high = (_ordinals(end) for end in ends)
-        columns, place = np.unique(column, return_inverse=True)
-        while (open_ := np.flatnonzero(low + 1 < high)).size:
-            slot = _ranks(feature[open_])
-            open_, slot = open_[slot < BATCH], slot[slot < BATCH]
-            ways = int(np.clip(BATCH // 2 // (slot.max() + 1), 1, 255))
-            width = (high[open_] - low[open_]).view(np.uint64)  # may pass the largest int64
-            stride = np.maximum(width // np.uint64(ways + 1), 1).astype(np.int64)[:, None]
-            tries = np.minimum(low[open_, None] + stride * np.arange(ways + 2), high[open_, None])
-            tries[:, -1] = high[open_]
-            at = slot[:, None] * ways + np.arange(ways)
-            rows = np.tile(self.base, (at.max() + 1, 1))
-            rows[at, feature[open_, None]] = _floats(tries[:, 1:-1])
-            values = numbers(self.run(stage, rows), columns.tolist())[at, place[open_, None]]
-            is_before = (values <= threshold[open_, None]) == rises[open_, None]
-            before = np.logical_and.accumulate(is_before, axis=1).sum(axis=1)
-            each = np.arange(len(open_))
-            low[open_], high[open_] = tries[each, before], tries[each, before + 1]
-        return feature, _floats(low)
 
     def tabulate(self, values_of: Callable[[Floats], Floats]) -> tuple[Floats, list[Bools]]:
         """Some columns' values, with row c for cell c of each feature and two rows for the gaps.
@@ -233,17 +211,3 @@ def _typical(values: Floats, known: Bools | None) -> float:
         usable = [*present[known[present.astype(int)]], *np.flatnonzero(known), np.nan]
         return usable[0]
     return present[len(present) // 2] if len(present) else 1.0
-
-
-def _ranks(groups: Ints) -> Ints:
-    """Each item's place within its group, for sorted groups."""
-    return np.arange(len(groups)) - np.searchsorted(groups, groups)
-
-
-def _ordinals(values: Floats) -> Ints:
-    """Floats as integers in the same order, with adjacent floats one apart."""
-    return np.where(values < 0, -1, 1) * np.abs(values).view(np.int64)
-
-
-def _floats(ordinals: Ints) -> Floats:
-    return np.copysign(np.abs(ordinals).view(np.float64), ordinals)

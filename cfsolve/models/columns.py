@@ -11,7 +11,7 @@ from cfsolve.models.boosters import Labels, booster_columns, library_of
 from cfsolve.models.categories import native_categories
 from cfsolve.models.parts import Parts, kind, members
 from cfsolve.models.signals import Signal, follow, selections
-from cfsolve.tables.schema import plain
+from cfsolve.tables.column import plain
 
 
 class Encoding(NamedTuple):

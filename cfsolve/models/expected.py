@@ -9,12 +9,13 @@ import pandas as pd
 
 from cfsolve.models.boosters import library_of
 from cfsolve.models.columns import Uses, fitted_columns, needed_columns, uses_of
-from cfsolve.models.model import fitted_parts
+from cfsolve.models.fitted import fitted_parts
 from cfsolve.models.parts import kind, members
 from cfsolve.models.spellings import catboost_spellings
+from cfsolve.tables.column import plain
 from cfsolve.tables.convert import Kind, Untold
 from cfsolve.tables.files import read_rows
-from cfsolve.tables.schema import Schema, plain
+from cfsolve.tables.schema import Schema
 
 
 def rows_for(

@@ -14,8 +14,9 @@ from cfsolve.models.boosters import Labels, library_of
 from cfsolve.models.columns import fitted_columns, needed_columns, uses_of
 from cfsolve.models.parts import Parts, kind, members
 from cfsolve.models.signals import Signal
+from cfsolve.tables.column import Column, holds_numbers, plain
 from cfsolve.tables.containers import CONTAINER, to_backend, to_sparse
-from cfsolve.tables.schema import Column, Schema, holds_numbers, plain
+from cfsolve.tables.schema import Schema
 
 
 @dataclass

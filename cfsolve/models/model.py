@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,17 @@ import pandas as pd
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.errors import CfsolveError, DataError, ModelError
-from cfsolve.models.boosters import bare_classes, bare_outputs, is_bare, library_of
+from cfsolve.models.boosters import bare_outputs, is_bare
 from cfsolve.models.columns import fitted_columns
 from cfsolve.models.files import load_model
+from cfsolve.models.fitted import classes_of, fitted_parts, is_estimator
 from cfsolve.models.inputs import Inputs
-from cfsolve.models.parts import Parts, kind, take_apart
+from cfsolve.models.parts import kind
 from cfsolve.models.quiet import NO_WARNINGS, private_copy, stand_in
 from cfsolve.models.retyping import by_dtypes, is_uneven
 from cfsolve.models.wrappers import cutoff_of
 from cfsolve.tables.containers import CONTAINER, backend_of, from_backend, from_sparse, is_sparse
 from cfsolve.tables.rows import as_array
-from cfsolve.tables.schema import plain
 
 
 class Model:
@@ -38,7 +37,7 @@ class Model:
         copied = private_copy(estimator)
         self.is_private = copied is not None
         self.estimator = estimator = estimator if copied is None else copied
-        self.is_function = not _is_estimator(estimator)
+        self.is_function = not is_estimator(estimator)
         self.parts = fitted_parts(estimator)
         self.inputs = Inputs(self.parts, data, inputs)
         self.schema, self.known = self.inputs.schema, self.inputs.known
@@ -47,7 +46,7 @@ class Model:
         ]
         self._quiet = stand_in(estimator, self.parts)
         self._is_bare = is_bare(estimator)
-        self.classes = None if self.is_function else _classes(estimator, self.parts)
+        self.classes = None if self.is_function else classes_of(estimator, self.parts)
         self._places = {label: place for place, label in enumerate(self.classes or ())}
         # A Scorecard has every method, whether or not its estimator does.
         owner = self.parts.final if kind(estimator) == "optbinning.Scorecard" else estimator
@@ -169,76 +168,3 @@ def as_frame(estimator: Any, data: Any) -> pd.DataFrame:
 
 def _loaded(estimator: Any) -> Any:
     return load_model(estimator) if isinstance(estimator, str | os.PathLike) else estimator
-
-
-def _is_estimator(thing: Any) -> bool:
-    return hasattr(thing, "predict") or hasattr(thing, "fit")
-
-
-def fitted_parts(estimator: Any) -> Parts:
-    if isinstance(estimator, type) or not (_is_estimator(estimator) or callable(estimator)):
-        raise ModelError(
-            f"The model is of type {type(estimator).__name__}. Give a fitted estimator, a booster, "
-            "the path of a model file, or a function of a DataFrame."
-        )
-    name = type(estimator).__name__
-    unfitted = ModelError(f"The {name} is not fitted. Call its fit method first.")
-    try:
-        parts = take_apart(estimator)
-    except AttributeError:
-        raise unfitted from None
-    if not _is_fitted(parts.final) or not all(
-        _is_fitted(step) for step in parts.steps if kind(step).startswith("sklearn.")
-    ):
-        raise unfitted
-    if _is_estimator(estimator) and not hasattr(estimator, "predict"):
-        raise ModelError(f"The {name} has no predict method. Give a classifier or a regressor.")
-    return parts
-
-
-def _is_fitted(part: Any) -> bool:
-    if library_of(part) == "catboost":
-        return part.is_fitted()
-    if not any(base.__module__ == "sklearn.base" for base in type(part).__mro__):
-        return True
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        check_is_fitted(part)
-    except (NotFittedError, TypeError):
-        # A class of the user's own need not follow the conventions that this test goes by.
-        return not kind(part).startswith(("sklearn.", "xgboost.", "lightgbm."))
-    return True
-
-
-def _classes(estimator: Any, parts: Parts) -> tuple[Any, ...] | None:
-    if is_bare(estimator):
-        return bare_classes(estimator)
-    labels = getattr(estimator, "classes_", getattr(parts.final, "classes_", None))
-    if labels is None or not len(labels):
-        return _unlisted_classes(parts.final)
-    if np.ndim(labels[0]):
-        raise ModelError("The model predicts several targets. Give a model of one target.")
-    if len(labels) < 2:
-        raise ModelError("The model knows only one class. Fit it on data that has at least two.")
-    return tuple(map(plain, labels))
-
-
-def _unlisted_classes(final: Any) -> tuple[Any, ...] | None:
-    """Without `classes_`, a model is a regressor only if nothing says that it predicts labels."""
-    role = getattr(final, "_estimator_type", None)
-    if hasattr(final, "__sklearn_tags__"):
-        with suppress(AttributeError):  # a mixin without BaseEstimator
-            role = final.__sklearn_tags__().estimator_type or role
-    if role == "outlier_detector":
-        return -1, 1
-    signs = ("predict_proba", "cluster_centers_", "labels_")
-    has_labels = str(role).lower().startswith(("classifier", "clusterer", "density"))
-    if has_labels or (role is None and any(hasattr(final, name) for name in signs)):
-        raise ModelError(
-            f"The {type(final).__name__} predicts clusters or labels, which are not amounts, and "
-            "has no `classes_`. Give a function that returns each one's probability, such as "
-            "`lambda rows: model.predict(rows) == 2` with the target `class: 1`."
-        )
-    return None

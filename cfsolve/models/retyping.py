@@ -9,8 +9,9 @@ from pandas.api import types
 
 from cfsolve.arrays import Bools, Floats
 from cfsolve.errors import ModelError
+from cfsolve.tables.column import Column
 from cfsolve.tables.dtypes import WHOLE, is_short, numpy_type
-from cfsolve.tables.schema import UNEVEN, Column, Schema
+from cfsolve.tables.schema import UNEVEN, Schema
 
 if TYPE_CHECKING:
     from cfsolve.models.model import Model

@@ -15,7 +15,7 @@ from cfsolve.errors import SpecError, suggest
 from cfsolve.problem.features import EXACT, Category, Feature, Number
 from cfsolve.problem.scales import default_scale, default_step, is_whole
 from cfsolve.spec import FeatureSpec, Spec, find_label
-from cfsolve.tables.schema import Column
+from cfsolve.tables.column import Column
 
 Path = tuple[Hashable, ...]
 

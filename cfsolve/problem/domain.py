@@ -27,8 +27,9 @@ from cfsolve.problem.naming import bind_labels
 from cfsolve.problem.neighbors import Neighbors
 from cfsolve.problem.rules import bind_rules
 from cfsolve.spec import Spec, find_label, load_spec
+from cfsolve.tables.column import Column
 from cfsolve.tables.given import Layout, layout_of
-from cfsolve.tables.schema import Column, Schema
+from cfsolve.tables.schema import Schema
 
 
 class Domain:

@@ -16,7 +16,7 @@ import numpy as np
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.errors import DataError
 from cfsolve.spec import Amount
-from cfsolve.tables.schema import Column
+from cfsolve.tables.column import Column
 
 # Enough digits for any sum of two floats. The caller's own decimal context is never used.
 EXACT = Context(prec=700)

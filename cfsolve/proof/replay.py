@@ -14,7 +14,7 @@ from cfsolve.proof.certificate import Document, PlanRecord
 from cfsolve.proof.claims import Checked, form_of, question_of
 from cfsolve.proof.verdict import Flaw
 from cfsolve.result import json_value
-from cfsolve.tables.schema import LARGEST, Column
+from cfsolve.tables.column import LARGEST, Column
 
 
 def check_status(document: Document, domain: Domain) -> None:

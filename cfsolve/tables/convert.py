@@ -9,9 +9,9 @@ import pandas as pd
 
 from cfsolve.errors import DataError, suggest
 from cfsolve.tables.cells import ColumnCells
+from cfsolve.tables.column import Column, holds_numbers
 from cfsolve.tables.header import matched
 from cfsolve.tables.numerals import AmbiguousNumber, currencies, is_accounting
-from cfsolve.tables.schema import Column, holds_numbers
 from cfsolve.tables.sources import Chunk
 from cfsolve.tables.totals import summary_lines
 

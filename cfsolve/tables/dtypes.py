@@ -35,8 +35,8 @@ def holds(own: np.dtype, values: Floats) -> Bools:
     if own.kind == "f":
         with np.errstate(over="ignore"):
             return ~np.isinf(values.astype(own)) | np.isinf(values)
-    limits = np.iinfo(own)
-    return (values == np.floor(values)) & (limits.min <= values) & (values < limits.max + 1)
+    with np.errstate(invalid="ignore"):
+        return values.astype(own) == values
 
 
 def holds_all(own: np.dtype, values: Floats) -> bool:

@@ -10,8 +10,8 @@ from typing import Protocol
 import pandas as pd
 
 from cfsolve.errors import DataError
+from cfsolve.tables.column import BadLine, Column, holds_numbers
 from cfsolve.tables.convert import Converter, Kind
-from cfsolve.tables.schema import BadLine, Column, holds_numbers
 from cfsolve.tables.sources import Chunk, read_chunks
 
 CHUNK = 8192

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Floats
+from cfsolve.tables.column import plain
 from cfsolve.tables.dtypes import WHOLE, is_decimal
-from cfsolve.tables.schema import Schema, plain
+from cfsolve.tables.schema import Schema
 
 # The dtype of each of the data's columns, by its name and its number among those of that name.
 Layout = dict[tuple[Hashable, int], Any]

@@ -1,7 +1,7 @@
 """Columns that together stand for one category."""
 
 from cfsolve.arrays import Floats
-from cfsolve.tables.schema import Column
+from cfsolve.tables.column import Column
 
 
 def one_hot_groups(columns: tuple[Column, ...], rows: Floats) -> list[list[int]]:

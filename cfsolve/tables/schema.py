@@ -3,144 +3,18 @@
 In an *encoded* row a number is itself, a category is the index of its level, and a gap is NaN.
 """
 
-import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
-from pandas.api import types
 
-from cfsolve.arrays import Bools, Floats
+from cfsolve.arrays import Floats
 from cfsolve.errors import DataError, suggest
-from cfsolve.tables.dtypes import holds, holds_all, is_decimal, numpy_type, typed
+from cfsolve.tables.column import LARGEST, Column
+from cfsolve.tables.dtypes import holds_all, numpy_type
 
-LARGEST = 1e100  # squares and products of such numbers still fit a float
 UNEVEN = "cfsolve.uneven"  # a key of a DataFrame's `attrs`
-
-
-class BadLine(str):
-    """In each cell of a file's line that is not a row: what is wrong with that line."""
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """One column of the data."""
-
-    name: Hashable
-    dtype: Any
-    levels: tuple[Any, ...] | None = None  # a category's labels; None for a number
-    missing: Any = np.nan  # how a category marks a gap: encoders tell None from NaN and pd.NA
-    is_marked: bool = False  # the model chose `missing`, so it applies whatever the dtype
-    is_boxed: bool = False  # the data holds these numbers as Python objects or as decimals
-
-    @classmethod
-    def of(cls, values: pd.Series, model_levels: Iterable[Any] | None = None) -> "Column":
-        """Describe a column. `model_levels` are the labels of a column that the model encodes."""
-        name, dtype = plain(values.name), values.dtype
-        if model_levels is None and is_decimal(dtype):
-            return cls(name, np.dtype(float), is_boxed=True)
-        if model_levels is None and holds_numbers(values):
-            return cls(name, dtype)
-        if model_levels is None and types.is_object_dtype(dtype):
-            content = types.infer_dtype(values.dropna())
-            if content in ("integer", "floating", "mixed-integer-float", "decimal"):
-                return cls(name, np.dtype(int if content == "integer" else float), is_boxed=True)
-        if isinstance(dtype, pd.CategoricalDtype):
-            return cls(name, dtype, tuple(dtype.categories.tolist()))
-        try:
-            labels = [*values.dropna().unique().tolist(), *(model_levels or ())]
-            levels = dict.fromkeys(plain(label) for label in labels if not pd.isna(label))
-        except TypeError:
-            raise DataError(
-                f"Column {name!r} holds lists or the like. Give one number or label in each cell, "
-                "or leave the column out of the model's `inputs` in the spec."
-            ) from None
-        gaps = values[values.isna()] if types.is_object_dtype(dtype) else ()
-        missing = next(iter(gaps), np.nan)
-        return cls(name, dtype, tuple(sorted(levels, key=_sort_key)), missing)
-
-    @cached_property
-    def codes(self) -> dict[Any, int]:
-        return {label: code for code, label in enumerate(self.levels or ())}
-
-    @cached_property
-    def numpy_type(self) -> np.dtype:
-        return numpy_type(self.dtype)
-
-    @cached_property
-    def is_single(self) -> bool:
-        """Whether it holds floats of less than double precision."""
-        return self.numpy_type in (np.float32, np.float16)
-
-    def encode(self, value: Any) -> float:
-        """The encoded form of one cell of a table."""
-        if isinstance(value, BadLine):
-            raise DataError(str(value))
-        if type(value).__hash__ is None:
-            raise DataError(
-                f"Column {self.name!r} holds a {type(value).__name__}. Give one number or label."
-            )
-        if value is None or value is pd.NA or value != value:
-            return math.nan
-        if self.levels is not None:
-            if value not in self.codes:
-                raise DataError(
-                    f"Column {self.name!r} holds {plain(value)!r}, a category that neither the "
-                    f"data nor the model knows. {suggest(value, self.levels)}"
-                )
-            return self.codes[value]
-        try:
-            number = float(value)
-        except (TypeError, ValueError, OverflowError):
-            number = math.inf
-        if abs(number) > LARGEST:
-            raise DataError(
-                f"Column {self.name!r} holds {plain(value)!r:.80}. "
-                f"Give a finite number (up to {LARGEST:g}) or a gap."
-            )
-        if not self.is_single or abs(number) > float(np.finfo(self.numpy_type).max):
-            return number
-        # A short float stands for the decimal that it prints as, and the grid starts from that.
-        return float(str(self.numpy_type.type(number)))
-
-    def decode(self, value: float) -> Any:
-        """The plain Python value that an encoded one stands for; None for a gap."""
-        if math.isnan(value):
-            return None
-        if self.levels is not None:
-            return self.levels[int(value)]
-        return int(value) if self.dtype.kind in "iu" and value == int(value) else float(value)
-
-    def widens(self, values: Floats) -> Bools:
-        """Whether each encoded value is one that the dtype does not hold, a gap aside."""
-        if self.levels is not None:
-            return np.zeros(len(values), dtype=bool)
-        return ~holds(self.numpy_type, values) & ~np.isnan(values)
-
-    def array(self, values: Floats) -> Any:
-        """Encoded values in this dtype, or in float64 if it does not hold them all."""
-        if self.levels is not None:
-            codes = np.where(np.isnan(values), -1, values).astype(np.intp)
-            return self._labels.take(codes) if (codes >= 0).all() else self._with_gaps(codes)
-        return typed(values, self.dtype)
-
-    @cached_property
-    def _labels(self) -> Any:
-        labels = pd.Series(self.levels, dtype=object)
-        try:
-            own = labels.astype(self.dtype)
-        except (TypeError, ValueError, OverflowError, NotImplementedError):
-            return labels.to_numpy()  # the model knows a label that the dtype cannot hold
-        return own.to_numpy() if isinstance(self.dtype, np.dtype) else own.array
-
-    def _with_gaps(self, codes: Any) -> Any:
-        if self.is_marked or types.is_object_dtype(self.dtype):
-            return np.array([*(self.levels or ()), self.missing], dtype=object)[codes]
-        return pd.api.extensions.take(self._labels, codes, allow_fill=True)
 
 
 class Schema:
@@ -237,21 +111,3 @@ def _encode_series(column: Column, values: pd.Series, faults: dict[int, str]) ->
             for i in np.flatnonzero(codes == code).tolist():
                 faults.setdefault(i, str(fault))
     return encoded[codes]
-
-
-def _sort_key(label: Any) -> tuple[int, Any]:
-    """Numbers, then text, then whatever else a column may mix with them."""
-    if isinstance(label, int | float):
-        return 0, label
-    return 1 if isinstance(label, str) else 2, str(label)
-
-
-def holds_numbers(values: pd.Series) -> bool:
-    return types.is_any_real_numeric_dtype(values.dtype)
-
-
-def plain(value: Any) -> Any:
-    """A NumPy scalar as the Python value that it holds."""
-    if isinstance(value, np.datetime64 | np.timedelta64):  # `item` may give mere nanoseconds
-        return pd.Index([value])[0]
-    return value.item() if isinstance(value, np.generic) else value
