@@ -138,8 +138,11 @@ class World:
         storage, is_foreign = self.storage[name], self.container in FOREIGN
         if name == "job":
             array = pa.array(cells, pa.string())
+            if is_foreign and storage == "category":  # with the whole table's dictionary
+                labels = [label for label in dict.fromkeys(self.cells[name]) if label is not None]
+                return pa.array(pd.Categorical(cells, labels))
             if is_foreign:
-                return array.dictionary_encode() if storage == "category" else array
+                return array
             if storage == "arrow" and None not in self.cells[name]:  # encoders reject pd.NA
                 return pd.arrays.ArrowExtensionArray(array)
             return pd.Series(cells, dtype="category" if storage == "category" else object)

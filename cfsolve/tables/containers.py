@@ -64,7 +64,10 @@ def _to_series(column: Any) -> pd.Series:
     if dtype == nw.Enum:
         return pd.Series(pd.Categorical(column.to_list(), dtype.categories))
     if dtype == nw.Categorical:
-        return pd.Series(pd.Categorical(column.to_list()))
+        # An Arrow dictionary is the column's own; polars shares its categories among columns.
+        is_own = column.implementation.is_pyarrow()
+        labels = column.cat.get_categories().drop_nulls().to_list() if is_own else None
+        return pd.Series(pd.Categorical(column.to_list(), labels))
     is_plain = dtype.is_numeric() and dtype not in (nw.Decimal, nw.Int128, nw.UInt128)
     if not is_plain and dtype != nw.Boolean:
         return pd.Series(column.to_list(), dtype=object)
@@ -83,7 +86,12 @@ def to_backend(frame: pd.DataFrame, dtypes: Sequence[Any], backend: Any) -> Any:
     columns = {}
     for (name, values), dtype in zip(frame.items(), dtypes, strict=True):
         gaps, own = values.isna().to_numpy(), numpy_type(values.dtype)
-        if own.kind == "O":
+        if backend == "pyarrow" and isinstance(values.dtype, pd.CategoricalDtype):
+            import pyarrow
+
+            # The whole dictionary, or what NumPy makes of a null would depend on the other rows.
+            column = nw.from_native(pyarrow.chunked_array([values]), series_only=True)
+        elif own.kind == "O":
             labels = values.astype(object).where(~gaps, None).tolist()
             column = nw.new_series("", labels, nw.String if gaps.all() else None, backend=backend)
             if isinstance(dtype, pd.CategoricalDtype) and column.dtype == nw.String:
