@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cfsolve.models import load_model
     from cfsolve.proof import Verdict
     from cfsolve.proof.writer import Certificate
+    from cfsolve.reasons.answers import Reason, Reasons, ReasonsBatch
     from cfsolve.result import Loosening, Plan, Result, Status, WhyNot
     from cfsolve.verification import verify
 
@@ -22,6 +23,9 @@ __all__ = [
     "Loosening",
     "ModelError",
     "Plan",
+    "Reason",
+    "Reasons",
+    "ReasonsBatch",
     "Result",
     "SolverError",
     "SpecError",
@@ -42,6 +46,7 @@ _HOMES = {
     "verify": "cfsolve.verification",
     "load_model": "cfsolve.models",
     "plot_frontier": "cfsolve.display.plots",
+    **dict.fromkeys(("Reason", "Reasons", "ReasonsBatch"), "cfsolve.reasons.answers"),
     **dict.fromkeys(("Loosening", "Plan", "Result", "Status", "WhyNot"), "cfsolve.result"),
 }
 

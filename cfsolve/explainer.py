@@ -3,13 +3,16 @@
 import os
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, cast
 
 import pandas as pd
 
 from cfsolve.checks import check_count
 from cfsolve.errors import DataError
 from cfsolve.problem.domain import Domain
+from cfsolve.reasons.answers import Reasons, ReasonsBatch
+from cfsolve.reasons.reasoner import Reasoner
+from cfsolve.reasons.sampled import Sampling
 from cfsolve.recourse.answer import answer
 from cfsolve.recourse.batches import Query, answer_batch, answer_tables
 from cfsolve.recourse.request import Method, Options, PlainOptions, Request
@@ -49,6 +52,7 @@ class Explainer:
         self.model, self.data, self.spec = self.domain.model, self.domain.table, self.domain.spec
         self._columns = list(self.data.columns)
         self.domain.names = self.domain.bind_labels(strict=True)
+        self.reasoner = Reasoner(self.domain)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Explainer, (self.model.estimator, self.data, self.spec)
@@ -122,6 +126,46 @@ class Explainer:
         from cfsolve.recourse.why_not import as_why_not, why_not
 
         return [*map(as_why_not, self._many(why_not, Request.plain(options), rows))]
+
+    def reasons(
+        self,
+        row: Any,
+        *,
+        top: int = 4,
+        reference: Literal["cutoff", "all"] | pd.DataFrame = "cutoff",
+        seed: int = 0,
+        max_calls: int = 20_000,
+    ) -> Reasons:
+        """What counts against one row: each factor's Shapley value, and the principal reasons.
+
+        Parameters
+        ----------
+        top
+            The most principal reasons to give.
+        reference
+            The rows to compare with: the data's accepted rows nearest to the target's edge, all
+            of the data, or a table.
+        seed, max_calls
+            Where contributions must be sampled: the random seed, and the most rows that the model
+            is asked about for this row.
+        """
+        table = one_row(row, self._columns, self.model.schema)
+        return self.reasoner.against(reference).one(table, top, Sampling(seed, max_calls))
+
+    def reasons_many(
+        self,
+        rows: Any,
+        *,
+        top: int = 4,
+        reference: Literal["cutoff", "all"] | pd.DataFrame = "cutoff",
+        seed: int = 0,
+        max_calls: int = 20_000,
+        jobs: int = 1,
+    ) -> ReasonsBatch:
+        """`reasons` for each row, in order: a list that saves as a table. A bad row fails alone."""
+        table, sampling = as_rows(rows, self._columns, self.model.schema), Sampling(seed, max_calls)
+        batches = self.reasoner.against(reference).many([table], top, sampling, jobs)
+        return ReasonsBatch(each for batch in batches for each in batch)
 
     def certify(self, row: Any, **options: Unpack[Options]) -> "Certificate":
         """The answer of `explain`, with a proof that `cfsolve.verify` can check.

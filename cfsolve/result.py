@@ -8,11 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from cfsolve.display.names import DisplayNames
-from cfsolve.display.wording import Page, describe
 
 if TYPE_CHECKING:
     import pandas as pd
     from rich.text import Text
+
+    from cfsolve.display.wording import Page
 
 
 class Status(StrEnum):
@@ -65,7 +66,7 @@ class Displayed(ABC):
     """Shows itself when printed, and in a notebook."""
 
     @abstractmethod
-    def _page(self) -> Page: ...
+    def _page(self) -> "Page": ...
 
     def __rich__(self) -> "Text":
         from cfsolve.display.terminal import page_text
@@ -99,7 +100,9 @@ class Result(Displayed):
     message: str = ""  # what is wrong with a bad row, or what else the reader should know
     names: DisplayNames = field(default_factory=DisplayNames, repr=False, compare=False)
 
-    def _page(self) -> Page:
+    def _page(self) -> "Page":
+        from cfsolve.display.wording import describe
+
         return describe(self.to_dict(), self.names)
 
     @property
@@ -159,7 +162,9 @@ class WhyNot(Displayed):
     loosenings: tuple[Loosening, ...] = ()
     complete: bool = True  # False unless `closest` is proved and every limit was decided
 
-    def _page(self) -> Page:
+    def _page(self) -> "Page":
+        from cfsolve.display.wording import describe
+
         return describe(self.to_dict(), self.result.names)
 
     def to_dict(self) -> dict[str, Any]:

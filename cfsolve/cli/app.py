@@ -13,6 +13,7 @@ from cfsolve.cli.explain import explain
 from cfsolve.cli.init import init
 from cfsolve.cli.lime import lime, pick
 from cfsolve.cli.output import BAD_INPUT, notices, warn
+from cfsolve.cli.reasons import reasons
 from cfsolve.errors import CfsolveError, UsageError
 
 
@@ -51,6 +52,7 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(init)
 app.command()(explain)
+app.command()(reasons)
 app.command()(audit)
 app.command()(verify)
 app.command()(report)

@@ -27,6 +27,7 @@ class Section:
     rows: Sequence[tuple[str, ...]] = ()
     lines: list[str] = field(default_factory=list)
     headings: tuple[str, ...] = ("Feature", "Now", "New", "Change")
+    bold: int = 2  # the column that a notebook stresses
 
 
 @dataclass(frozen=True)

@@ -44,10 +44,10 @@ def cutoff_of(parts: Parts, classes: tuple[Any, ...] | None, has_probabilities: 
     if on_probability:
         return float(threshold if place else 1 - threshold)
     margin = float(threshold if place else -threshold)
-    return _probability_at(parts.final, margin) if has_probabilities else margin
+    return probability_at(parts.final, margin) if has_probabilities else margin
 
 
-def _probability_at(final: Any, margin: float) -> float:
+def probability_at(final: Any, margin: float) -> float:
     """A binary classifier's probability where its decision_function gives this margin."""
     if library_of(final) == "lightgbm":
         return lightgbm.probability_at(final, margin)

@@ -1,0 +1,1 @@
+"""The principal reasons for a decision: Shapley contributions, grouped under the lender's codes."""
