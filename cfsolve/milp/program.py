@@ -19,7 +19,7 @@ import pyomo.environ as pyo
 from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
 from cfsolve.milp.pruning import Leaf, Pruning
-from cfsolve.problem.features import Number
+from cfsolve.problem.features import Axis, Number
 from cfsolve.problem.problem import BUDGET_TOLERANCE, Problem, Term
 
 
@@ -31,7 +31,7 @@ class Program:
 
     def __init__(self, problem: Problem, clock: Clock | None = None) -> None:
         self.problem, self.open = problem, Pruning(problem)
-        names = (axis.feature.name for axis in problem.axes)
+        names = (axis.name for axis in problem.axes)
         self.names = [name if isinstance(name, str | int) else str(name) for name in names]
         self.model = m = pyo.ConcreteModel("recourse")
         # Pyomo rejects a constraint with no variable, as one on fixed features would be.
@@ -72,7 +72,7 @@ class Program:
                 m.run_in_cell.add(m.run[j, r] <= self._by_cell(a, last[cells] * in_run))
             m.steps[j].bounds = int(first[cells[0]]), int(last[cells[-1]])
             m.steps_of_runs.add(m.steps[j] == sum(m.run[j, r] for r in range(len(runs))))
-            if isinstance(axis.feature, Number):
+            if isinstance(axis, Axis) and isinstance(axis.feature, Number):
                 m.value[j] = axis.old + float(axis.feature.step) * m.steps[j]
 
     def _add_cost(self) -> None:

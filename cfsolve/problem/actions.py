@@ -1,6 +1,6 @@
 """The grid of plans for one row: what a point means, what it costs, and whether it is allowed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +9,12 @@ import numpy as np
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.cells import Cells, cut_cells
 from cfsolve.problem.domain import Domain
-from cfsolve.problem.features import Axis, Category, Number
+from cfsolve.problem.features import Axis, Category, Feature, Number
 from cfsolve.problem.followers import Followers
 from cfsolve.problem.forest import Forest
+from cfsolve.problem.formulas import RowFormulas
 from cfsolve.problem.problem import Term
-from cfsolve.problem.rules import grid_rules
+from cfsolve.problem.rules import GridRule, GridTest, grid_rules
 
 
 class ActionSet:
@@ -37,8 +38,9 @@ class ActionSet:
         )
         self.low = np.array([axis.low for axis in self.axes], dtype=np.int64)
         self.high = np.array([axis.high for axis in self.axes], dtype=np.int64)
-        self.rules = grid_rules(domain.rules, domain.features, row, self.axes)
-        self.curve_samples: dict[tuple[int, bytes], Any] = {}  # kept from one Problem to the next
+        self.formulas = RowFormulas(domain.features, domain.formulas, row, list(axes))
+        self.rules = grid_rules(domain.rules, domain.features, row, self.axes, self.formulas.live)
+        self.kept: dict[Any, Any] = {}  # from one Problem to the next
         self.origin = np.zeros(len(self.axes), dtype=np.int64)
 
     def decode(self, points: Ints) -> Floats:
@@ -47,6 +49,7 @@ class ActionSet:
         rows = self.row[None].repeat(len(many), axis=0)
         for a in np.flatnonzero(many.any(axis=0)).tolist():
             rows[:, self.indexes[a]] = self.axes[a].values(many[:, a])
+        self.formulas.apply(rows)
         return rows if points.ndim > 1 else rows[0]
 
     @cached_property
@@ -54,13 +57,29 @@ class ActionSet:
         return Followers(self.domain, self.row, self.axes)
 
     def with_followers(self, points: Ints) -> Ints:
-        """The points with their followers moved along, less those that leave an axis."""
+        """The points with their followers moved along, less those that leave a feature's limits."""
         points = self.followers.moved(points)
-        return points[((self.low <= points) & (points <= self.high)).all(axis=1)]
+        points = points[((self.low <= points) & (points <= self.high)).all(axis=1)]
+        return points[self.formulas.allowed(self.decode(points))] if self.formulas.live else points
+
+    def tests(self) -> Iterator[GridTest]:
+        return (test for rule in self.rules for tests in rule.clauses for test in tests)
+
+    def axes_of(self, rule: GridRule) -> set[int]:
+        """The axes that decide whether a rule holds."""
+        own = {a for tests in rule.clauses for test in tests for a in (*test.rates, *test.tables)}
+        return own.union(*(self.formulas.roots[j] for j in rule.formulas))
 
     def changed(self, point: Ints) -> frozenset[int]:
         """The axes that count as changed."""
         return frozenset(((point != 0) & self.counts).nonzero()[0].tolist())
+
+    def changes_at(self, point: Ints, row: Floats) -> dict[Feature, bool]:
+        """The features that differ in a point's row, and whether each is a knock-on effect."""
+        changes = {self.axes[a].feature: not self.counts[a] for a in point.nonzero()[0].tolist()}
+        return changes | {
+            f: True for j, (f, _) in self.formulas.live.items() if row[j] != self.row[j]
+        }
 
     def changes(self, points: Ints) -> Ints:
         return ((points != 0) & self.counts).sum(axis=-1)
@@ -71,12 +90,17 @@ class ActionSet:
             total += costs[points[..., a]]
         return total
 
+    def by_cell(self, values: np.ndarray, cells: Cells) -> np.ndarray:
+        """For each cell, its axis's value; 0 on the axes of formulas, which come last."""
+        extra = len(cells.start) - 1 - len(values)
+        return (np.append(values, np.zeros(extra, values.dtype)) if extra else values)[cells.axis]
+
     def distance_term(self, cells: Cells) -> Term:
         """distance = Σ weight · |new - old| / scale + Σ weight · levels moved"""
         table = np.zeros(len(cells))
         for a, costs in self._level_costs.items():
             table[cells.of(a)] = costs[cells.first[cells.of(a)]]
-        return Term(table, self.step_cost[cells.axis] * cells.sign)
+        return Term(table, self.by_cell(self.step_cost, cells) * cells.sign)
 
     @cached_property
     def _level_costs(self) -> dict[int, Floats]:
@@ -129,7 +153,10 @@ class ActionSet:
         most = self.domain.max_changes
         if most is not None and len(self.changed(point)) > most:
             return False
-        return all(rule.holds(self.axes, point) for rule in self.rules)
+        row = self.row
+        if self.formulas.live and not self.formulas.allowed((row := self.decode(point))[None])[0]:
+            return False
+        return all(rule.holds(self.axes, point, row) for rule in self.rules)
 
     def cut(self, marks: Iterable[tuple[int, int]]) -> Cells:
         return cut_cells(self.axes, [self.domain.cuts[j] for j in self.indexes.tolist()], marks)

@@ -2,7 +2,7 @@
 
 import graphlib
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
@@ -12,6 +12,7 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats
 from cfsolve.errors import SpecError, suggest
+from cfsolve.problem import formulas
 from cfsolve.problem.features import EXACT, Category, Feature, Number
 from cfsolve.problem.scales import default_scale, default_step, is_whole
 from cfsolve.spec import FeatureSpec, Spec, find_label
@@ -28,6 +29,8 @@ def find_column(spec: Spec, path: Path, name: Hashable, names: Sequence[Hashable
             message += (
                 ' Put a category in "quotes", and a name with spaces or signs in `backticks`.'
             )
+        if path[-1] == "formula" and len(path) == 3 and (formula := spec.entry(path[1]).formula):
+            message = formula.pointing_at(str(name), message)
         raise spec.error(path, message)
     return found
 
@@ -45,6 +48,8 @@ def mentioned(spec: Spec) -> Iterable[tuple[Path, Hashable]]:
         yield ("features", name), name
         for driver in feature.follows or ():
             yield ("features", name, "follows", driver), driver
+        for argument in feature.formula.spots if feature.formula else ():
+            yield ("features", name, "formula"), argument
     for number, rule in enumerate(spec.rules):
         for name in rule.names:
             yield ("rules", number), name
@@ -78,6 +83,9 @@ def bind_features(
         follower = features[j]
         if isinstance(follower, Number) and follower.follows:
             features[j] = _with_drivers_step(spec, entries[j][0], follower, features)
+    keys = {j: key for j, (key, _) in entries.items()}
+    for j in formulas.in_order(spec, keys, features):
+        formulas.check_formula(spec, keys[j], features, j, data)
     return tuple(features)
 
 
@@ -100,7 +108,7 @@ class _Entry:
             "index": j,
             "column": column,
             "free": not given.fixed,
-            "weight": 0.0 if given.follows else given.weight,
+            "weight": 0.0 if given.follows or given.formula else given.weight,
             "direction": given.direction,
         }
 
@@ -117,7 +125,10 @@ class _Entry:
             for name, rate in (given.follows or {}).items()
         }
         ends: list[Decimal | None] = [None, None]
-        if follows:  # only the step that the follower itself insists on; 0 for none
+        formula = given.formula.expression.renamed(self._argument(names)) if given.formula else None
+        if formula:
+            step, ends[0] = Decimal(1), Decimal(0) if (values >= 0).all() else None
+        elif follows:  # only the step that the follower itself insists on; 0 for none
             step = given.step or Decimal(int(is_whole(values)))
         else:
             step = given.step or default_step(values, scale)
@@ -136,7 +147,11 @@ class _Entry:
             max_change=given.max_change,
             special=special,
             follows=follows,
+            formula=formula,
         )
+
+    def _argument(self, names: Sequence[Hashable]) -> Callable[[Hashable], int]:
+        return lambda name: find_column(self.spec, (*self.path, "formula"), name, names)
 
     def category(self, known: Bools | None) -> Category:
         given, labels = self.given, self.column.levels
@@ -176,7 +191,7 @@ class _Entry:
         why = f"{self.column.name!r} is a category"
         if self.column.levels is not None and self.column.dtype.kind in "iuf":
             why = f"The model encodes {self.column.name!r} as a category"
-        for key in ("step", "min", "max", "scale", "follows"):
+        for key in ("step", "min", "max", "scale", "follows", "formula"):
             if getattr(self.given, key) is not None:
                 raise self.error(key, f"{why}, and `{key}` is for numbers. Remove it.")
         for key in ("direction", "max_change"):
@@ -214,8 +229,10 @@ def _with_drivers_step(
     """A follower's grid holds each move that its drivers can cause and its own step allows."""
     strides = []
     for index, rate in follower.follows.items():
-        if isinstance(features[index], Category):
-            message = f"{features[index].name!r} is a category. A driver must be a number."
+        if isinstance(driver := features[index], Category) or driver.formula:
+            message = f"{driver.name!r} is a category. A driver must be a number."
+            if isinstance(driver, Number):
+                message = f"{driver.name!r} has a formula. Give this feature a `formula` too."
             raise spec.error(("features", key, "follows"), message)
         strides.append(rate * Fraction(features[index].step))
     own = Fraction(follower.step)

@@ -1,6 +1,6 @@
 """Cut each axis into cells, within which every tree is constant and every term is linear."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,9 +33,18 @@ class Cells:
         return np.sign(self.first)
 
     def holding(self, point: Ints) -> Ints:
-        """The cell of a point on each axis."""
-        at = point[self.axis]
-        return np.flatnonzero((self.first <= at) & (at <= self.last))
+        """The cell of a point on each axis, as far as the point goes."""
+        own = slice(self.start[len(point)])
+        at = point[self.axis[own]]
+        return np.flatnonzero((self.first[own] <= at) & (at <= self.last[own]))
+
+
+def marks_closing_in(a: int, axis: Axis, center: int) -> Iterator[tuple[int, int]]:
+    """Cells that shrink toward a position, which gets one of its own."""
+    # Snapped to multiples of their own width, the marks of nearby points coincide.
+    for power in range(0, (axis.high - axis.low).bit_length(), 2):
+        block = center >> power
+        yield from ((a, ((block + shift) << power) - 1) for shift in (-1, 0, 1, 2))
 
 
 def cut_cells(

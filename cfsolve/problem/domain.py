@@ -22,6 +22,7 @@ from cfsolve.problem.conditions import checked_conditions
 from cfsolve.problem.fallback import unread_spec
 from cfsolve.problem.features import Category, Feature, Number
 from cfsolve.problem.forest import LeafValues
+from cfsolve.problem.formulas import in_order
 from cfsolve.problem.goal import Goal
 from cfsolve.problem.naming import bind_labels
 from cfsolve.problem.neighbors import Neighbors
@@ -45,6 +46,8 @@ class Domain:
         self.table = data
         self.goal = self.goal.tried_on(model, self.data[:, : self.inputs])
         self.features = bind_features(spec, self.schema.columns, self.data, model.known)
+        self.formulas = in_order(spec, {}, self.features)
+        self.measured: tuple[int, ...] = ()  # formulas whose value a question is about
         self.rules = bind_rules(spec, self.features)
         self.max_changes = spec.max_changes
         self.has_threshold = any("Threshold" in kind(each) for each in model.parts.wrappers)

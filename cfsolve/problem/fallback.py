@@ -24,6 +24,8 @@ def unread_spec(features: Sequence[Feature], score: Score) -> str:
     """Why the reading does not cover the values that the spec allows; empty if it does."""
     for feature in (features[j] for j in score.dtype_bound):
         if feature.free and isinstance(feature, Number):
+            if feature.formula:
+                return _widened(feature, "every value of a formula")
             limits = [each for each in (feature.min, feature.max) if each is not None]
             fraction = [] if feature.step == int(feature.step) else [feature.step]
             if reason := _leaves_dtype(feature, [*fraction, *map(int, limits)]):

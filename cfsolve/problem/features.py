@@ -15,6 +15,7 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.errors import DataError
+from cfsolve.expression import Expression
 from cfsolve.spec import Amount
 from cfsolve.tables.column import Column
 
@@ -30,6 +31,10 @@ class Axis(NamedTuple):
     low: int
     high: int
     banned: tuple[tuple[int, int], ...]  # ranges of positions within low..high; never 0
+
+    @property
+    def name(self) -> Hashable:
+        return self.feature.name
 
     def exact(self, position: int) -> Decimal:
         """A number's value at a position, or a category's level."""
@@ -84,12 +89,17 @@ class Number(_Feature):
     max_change: Amount | None
     special: frozenset[float]
     follows: Mapping[int, Fraction]  # the driver's index: the rate
+    formula: Expression | None = None  # whose columns are indexes of features
     # Most columns have few values, and decimal arithmetic is slow.
     _axes: dict[float, Axis | None] = field(default_factory=dict, init=False, repr=False)
 
     def is_blank(self, value: float) -> bool:
         """Whether a value is missing or special."""
         return value != value or value in self.special
+
+    def blanks(self, values: Floats) -> Bools:
+        is_gap = np.isnan(values)
+        return is_gap | np.isin(values, list(self.special)) if self.special else is_gap
 
     def axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
         """Where the feature can go from `old`; None if nowhere."""
@@ -102,7 +112,7 @@ class Number(_Feature):
         return self._axes[old]
 
     def _axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
-        if not self.free or self.is_blank(old):
+        if not self.free or self.formula or self.is_blank(old):
             return None
         origin = Decimal(repr(old))
         low, high = self._range(origin, drivers)
@@ -182,6 +192,9 @@ class Category(_Feature):
 
     def is_blank(self, value: float) -> bool:
         return self.level(value) is None
+
+    def blanks(self, values: Floats) -> Bools:
+        return ~np.isin(values, self.values[~self.special])
 
     def levels_from(self, level: int) -> Floats:
         """The unweighted distance from one level to each level."""

@@ -15,7 +15,7 @@ from cfsolve.arrays import Ints
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.conditions import separate
 from cfsolve.problem.problem import BUDGET_TOLERANCE, Clause, Problem, Term
-from cfsolve.problem.score_terms import ScoreTerms, curve_marks, varies_within_cells
+from cfsolve.problem.score_terms import ScoreTerms, varies_within_cells
 
 MOST_REJECTED = 200  # points that one Problem cuts off; each adds a row, and cells
 
@@ -38,54 +38,83 @@ class Question:
         if self.budget is not None and actions.distance(point) > self.budget + BUDGET_TOLERANCE:
             return False
         changed = actions.changed(point) if self.avoid else frozenset()
-        return not any(axes <= changed for axes in self.avoid) and actions.obeys(point)
+        if any(axes <= changed for axes in self.avoid) or not actions.obeys(point):
+            return False
+        # The Problem's cost is exact, but for a formula's distance to a neighbor.
+        is_exact = self.neighbor is None or not actions.formulas.live
+        return is_exact or self.cost(actions, point) <= self.cost_limit
+
+    def cost(self, actions: ActionSet, point: Ints) -> float:
+        cost, domain = float(actions.effort(point)), actions.domain
+        if self.neighbor is None:
+            return cost
+        apart = domain.neighbors.distances(actions.decode(point[None]), np.array([self.neighbor]))
+        return cost + domain.spec.plausibility * float(apart[0, 0])
 
 
 def formulate(actions: ActionSet, question: Question, rejected: Sequence[Ints] = ()) -> Problem:
-    domain = actions.domain
-    marks = [*question.marks, *curve_marks(actions, rejected)]
-    for point in rejected:
+    domain, marks = actions.domain, list(question.marks)
+    allowed = [question.allows(actions, point) for point in rejected]
+    for point, is_allowed in zip(rejected, allowed, strict=True):
         # A point that breaks the spec, by an engine's tolerance, says nothing about any other.
-        alone = varies_within_cells(actions) | (not question.allows(actions, point))
-        marks += [
-            (a, int(point[a]) - shift) for a in np.flatnonzero(alone).tolist() for shift in (0, 1)
-        ]
+        alone = np.flatnonzero(varies_within_cells(actions) | (not is_allowed))
+        marks += [(a, int(point[a]) - shift) for a in alone.tolist() for shift in (0, 1)]
     if question.neighbor is not None:
         marks += domain.neighbors.marks(actions.axes, question.neighbor)
-    cells = actions.cut(marks) if marks else actions.cells
-    scores = ScoreTerms(actions, cells)
-    counted = (cells.sign != 0) & actions.counts[cells.axis]
+    scores = ScoreTerms(actions, marks, rejected)
+    cells, ties = scores.all_cells, scores.ties
 
-    clauses = [*_target(scores, question.level, rejected)]
-    clauses += [clause for rule in actions.rules for clause in rule.on(cells)]
+    counted = (cells.sign != 0) & actions.by_cell(actions.counts, cells)
+    clauses = [*_target(scores, question.level, rejected), *_rules(scores)]
+    clauses += ties.clauses() if ties else ()
     for axes in question.avoid:
         changes = Term.of(counted & np.isin(cells.axis, list(axes)))
         clauses.append(Clause("unlike an earlier plan", (-changes + (len(axes) - 1),)))
-    for point in rejected:
-        inside = np.isin(np.arange(len(cells)), cells.holding(point))
-        if question.allows(actions, point):
-            inside = scores.same_prediction(point)
+    for point, is_allowed in zip(rejected, allowed, strict=True):
+        inside = cells.axis >= len(point)
+        inside[cells.holding(point)] = True
+        inside = scores.same_prediction(point) if is_allowed else inside
         clauses.append(Clause("away from a rejected point", (Term.of(~inside, -1.0),)))
 
-    closeness = None
-    if question.neighbor is not None:
-        apart = float(actions.neighbor_distances[question.neighbor])
-        closeness = domain.neighbors.term(actions.axes, cells, question.neighbor, apart)
-        closeness *= domain.spec.plausibility
     problem = Problem(
-        axes=actions.axes,
+        axes=(*actions.axes, *ties.axes) if ties else actions.axes,
         cells=cells,
-        forest=actions.forest,
+        forest=ties.forest if ties else actions.forest,
         distance=actions.distance_term(cells),
         counted=counted,
         sparsity=domain.spec.sparsity,
-        closeness=closeness,
+        closeness=None if question.neighbor is None else _closeness(scores, question.neighbor),
         max_changes=domain.max_changes,
         budget=question.budget,
         clauses=tuple(clauses),
         cost_limit=question.cost_limit,
     )
-    return problem if question.amend is None else question.amend(problem, scores)
+    problem = problem if question.amend is None else question.amend(problem, scores)
+    if ties is None:
+        return problem
+    tamed = (Clause(name, tuple(map(ties.tamed, terms))) for name, terms in problem.clauses)
+    return replace(problem, clauses=tuple(tamed))
+
+
+def _rules(scores: ScoreTerms) -> Iterator[Clause]:
+    """A black box has no axes for its formulas. A rule on them is left to `allows`."""
+    for rule in scores.actions.rules:
+        for tests in rule.clauses if scores.ties or not rule.formulas else ():
+            yield Clause(rule.name, tuple(map(scores.term_of, tests)))
+
+
+def _closeness(scores: ScoreTerms, neighbor: int) -> Term:
+    """plausibility · the distance to one row of the data, or with formulas a bound below it."""
+    actions, ties, neighbors = scores.actions, scores.ties, scores.actions.domain.neighbors
+    apart = float(actions.neighbor_distances[neighbor])
+    term = neighbors.term(actions.axes, scores.all_cells, neighbor, apart)
+    for j, (feature, _) in actions.formulas.live.items():
+        if ties and j < actions.domain.inputs and not neighbors.blank[j][neighbor]:
+            value, axis = neighbors.columns[j, neighbor], ties.axis(ties.axis_of[j])
+            side = ((axis.low >= value) * 1.0 - (axis.high <= value)) / feature.scale
+            now = abs(actions.row[j] - value) / feature.scale
+            term += -ties.above(j, -side, side * value + now)
+    return term * actions.domain.spec.plausibility
 
 
 def _target(scores: ScoreTerms, level: float | None, rejected: Sequence[Ints]) -> Iterator[Clause]:

@@ -21,13 +21,17 @@ def around(actions: ActionSet, point: Ints) -> Ints:
         shorter = 0 if actions.is_category[a] else own[a] - (1 if own[a] > 0 else -1)
         lesser += [[*own[:a], k, *own[a + 1 :]] for k in {shorter, 0}]
     points = np.array([own, *lesser], dtype=np.int64)
-    return actions.with_followers(points) if not actions.counts.all() else points
+    return (
+        points
+        if actions.counts.all() and not actions.formulas.live
+        else actions.with_followers(points)
+    )
 
 
 def best_in_reach(actions: ActionSet, problem: Problem) -> Ints:
     """Each axis at the end that helps most; where only trees can tell, at either end."""
     low, high, term = actions.low, actions.high, problem.clauses[0].terms[0]
-    first, last = problem.cells.start[:-1], problem.cells.start[1:] - 1
+    first, last = problem.cells.start[: len(low)], problem.cells.start[1 : len(low) + 1] - 1
     rise = term.table[last] + term.slope[last] * high - term.table[first] - term.slope[first] * low
     upward = np.where(rise, rise > 0, [high > 0, low == 0])
     points = np.where(upward, high, low)
@@ -39,13 +43,12 @@ def best_in_reach(actions: ActionSet, problem: Problem) -> Ints:
 def check_bound(
     actions: ActionSet,
     question: Question,
-    problem: Problem,
     bound: float,
     points: Ints,
     real: Predictions,
 ) -> None:
     """No point that the real model accepts may cost less than an engine's bound."""
     for point in points[real.passes(question.level)]:
-        cost = problem.cost.at(problem.cells, point)
+        cost = question.cost(actions, point)
         if cost + 1e-6 * max(1.0, cost) < bound and question.allows(actions, point):
             raise MisreadError("It accepts a plan that its exact reading rules out.")

@@ -19,7 +19,7 @@ class Neighbors:
     def __init__(self, inputs: Sequence[Feature], data: Floats) -> None:
         self.inputs = inputs
         self.columns = np.ascontiguousarray(data[:, : len(inputs)].T)
-        self._blank = [_blanks(f, values) for f, values in zip(inputs, self.columns, strict=True)]
+        self.blank = [f.blanks(values) for f, values in zip(inputs, self.columns, strict=True)]
 
     def differing(self, row: Floats) -> Bools:
         """The data's rows that are not equal to this one."""
@@ -36,7 +36,7 @@ class Neighbors:
         else:
             levels = feature.levels_from(int(feature.values.searchsorted(value)))
             apart = levels.take(feature.values.searchsorted(values), mode="clip")
-        apart[self._blank[j][rows]] = 1.0
+        apart[self.blank[j][rows]] = 1.0
         return apart
 
     def distances(
@@ -73,7 +73,7 @@ class Neighbors:
             for a, axis in enumerate(axes)
             if (j := axis.feature.index) < len(self.inputs)
             and isinstance(axis.feature, Number)
-            and not self._blank[j][neighbor]
+            and not self.blank[j][neighbor]
         ]
 
     def term(self, axes: Sequence[Axis], cells: Cells, neighbor: int, distance: float) -> Term:
@@ -121,10 +121,4 @@ class Neighbors:
         stride = float(feature.step) / feature.scale
         moved = np.clip(ahead, axis.low * stride, axis.high * stride)
         moving = rate * np.abs(moved) + fee + plausibility * np.abs(ahead - moved)
-        return np.where(self._blank[j][rows], least, np.minimum(least, moving))
-
-
-def _blanks(feature: Feature, values: Floats) -> Bools:
-    if isinstance(feature, Number):
-        return np.isnan(values) | np.isin(values, list(feature.special))
-    return ~np.isin(values, feature.values[~feature.special])
+        return np.where(self.blank[j][rows], least, np.minimum(least, moving))

@@ -16,9 +16,11 @@ def limits_in_force(domain: Domain, row: Floats | None) -> pd.DataFrame:
     """One line for each feature. Given a row, the bounds and categories are those open to it."""
     lines = [_general(feature) for feature in domain.features]
     if row is not None:
-        axes = {axis.feature.index: axis for axis in ActionSet(domain, row).axes}
+        actions = ActionSet(domain, row)
+        axes = {axis.feature.index: axis for axis in actions.axes}
         for feature, line in zip(domain.features, lines, strict=True):
-            line.update(_for_row(feature, axes.get(feature.index), row[feature.index]))
+            if feature.index not in actions.formulas.live:
+                line.update(_for_row(feature, axes.get(feature.index), row[feature.index]))
     names = pd.Index(domain.schema.names, name="feature", tupleize_cols=False)
     table = pd.DataFrame(lines, index=names, columns=COLUMNS)
     table.attrs.update(domain.names.stored())
@@ -37,10 +39,10 @@ def _general(feature: Feature) -> dict[str, Any]:
     high = feature.data_max if feature.max is None else feature.max
     return {
         **line,
-        "kind": "follower" if feature.follows else "number",
+        "kind": "formula" if feature.formula else "follower" if feature.follows else "number",
         "scale": feature.scale,
         "scale_source": feature.scale_source,
-        "step": float(feature.step),
+        "step": None if feature.formula else float(feature.step),
         "min": None if low is None else float(low),
         "max": None if high is None else float(high),
     }

@@ -17,7 +17,12 @@ def neighbor_bounds(actions: ActionSet, base: float, limit: float) -> list[tuple
     domain, neighbors = actions.domain, actions.domain.neighbors
     rate, fee = domain.spec.plausibility, domain.spec.sparsity
     moving = [a for a, axis in enumerate(actions.axes) if axis.feature.index < domain.inputs]
-    fixed = rate * neighbors.distances(actions.row[None], skip=actions.indexes.tolist())[0]
+    fixed = (
+        rate
+        * neighbors.distances(
+            actions.row[None], skip=[*actions.indexes.tolist(), *actions.formulas.live]
+        )[0]
+    )
     rows = np.flatnonzero(actions.is_neighbor & (fixed <= limit))
     bounds = np.zeros(len(rows))
     # At 1 - θ = ρ / weight, moving toward a neighbor only just stops paying.

@@ -4,19 +4,19 @@
     subject to  changes ≤ max_changes,  distance ≤ budget,  cost ≤ cost_limit,
                 and in each clause, at least one inequality holds.
 
-The target, the rules, the followers and every cut are clauses.
+The target, the rules, the followers, the formulas and every cut are clauses.
 """
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.cells import Cells
-from cfsolve.problem.features import Axis
 from cfsolve.problem.forest import Forest
 
 BUDGET_TOLERANCE = 1e-9
@@ -69,6 +69,11 @@ class Term:
         return self.constant + float(least), self.constant + float(greatest)
 
 
+class Named(Protocol):
+    @property
+    def name(self) -> Hashable: ...
+
+
 class Clause(NamedTuple):
     """At least one of the terms is ≥ 0."""
 
@@ -100,7 +105,7 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    axes: tuple[Axis, ...]
+    axes: tuple[Named, ...]  # those of the action set, and then those of formulas
     cells: Cells
     forest: Forest
     distance: Term

@@ -3,9 +3,10 @@
 import itertools
 import math
 import operator
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.binding import Path, find_column, find_level
 from cfsolve.problem.cells import Cells
 from cfsolve.problem.features import Axis, Category, Feature, Number
-from cfsolve.problem.problem import Clause, Term
+from cfsolve.problem.problem import Term
 from cfsolve.spec import Atom, CategoryTest, Spec, find_label
 
+Rational = int | Fraction
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _COMPARE |= {"==": operator.eq, "!=": operator.ne}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
@@ -28,6 +30,13 @@ class Test:
     parts: Mapping[int, Fraction | tuple[Fraction, ...]]
     bound: Fraction
     strict: bool = False
+
+    def total(self, row: Floats) -> Fraction:
+        """Σ parts for an encoded row, if all are numbers."""
+        parts = (
+            rate * _exact(row[j]) for j, rate in self.parts.items() if isinstance(rate, Fraction)
+        )
+        return sum(parts, Fraction(0))
 
     def opposite(self) -> "Test":
         parts = {
@@ -50,19 +59,37 @@ class BoundRule:
 
 @dataclass(frozen=True)
 class GridTest:
-    """Σ over axes of rate · position, or of table[position - low], ≥ bound, in whole numbers."""
+    """Σ over axes of rate · position, or of table[position - low], + Σ rate · formula ≥ bound.
 
-    rates: Mapping[int, int]
-    tables: Mapping[int, Sequence[int]]
-    bound: int
+    Without formulas, all of these are whole numbers and it is never strict.
+    """
 
-    def room(self, axes: Sequence[Axis], point: Ints) -> int:
-        """By how much a point passes; negative if it fails."""
+    rates: Mapping[int, Rational]
+    tables: Mapping[int, Sequence[Rational]]
+    bound: Rational
+    formulas: Mapping[int, Fraction] = field(default_factory=dict)  # by feature
+    strict: bool = False
+
+    def holds(self, axes: Sequence[Axis], point: Ints, row: Floats) -> bool:
+        """`row` is the point, decoded."""
         total = sum(rate * int(point[a]) for a, rate in self.rates.items())
         total += sum(table[point[a] - axes[a].low] for a, table in self.tables.items())
-        return total - self.bound
+        if not all(math.isfinite(row[j]) for j in self.formulas):
+            return False
+        total += sum(rate * _exact(row[j]) for j, rate in self.formulas.items())
+        return total > self.bound if self.strict else total >= self.bound
+
+    def edge(self) -> tuple[int, float, int, bool] | None:
+        """For a bound on one formula: its feature, the value, the good side, and if it passes."""
+        if len(self.formulas) != 1 or self.rates or self.tables:
+            return None
+        ((j, rate),) = self.formulas.items()
+        value = float(self.bound / rate)
+        room = rate * _exact(value) - self.bound
+        return j, value, 1 if rate > 0 else -1, room > 0 or not (room or self.strict)
 
     def term(self, cells: Cells) -> Term:
+        """Its formulas are left out."""
         table, slope = np.zeros(len(cells)), np.zeros(len(cells))
         for a, rate in self.rates.items():
             slope[cells.of(a)] = rate
@@ -76,12 +103,17 @@ class GridRule:
     name: str
     clauses: tuple[tuple[GridTest, ...], ...]
 
-    def holds(self, axes: Sequence[Axis], point: Ints) -> bool:
-        return all(any(test.room(axes, point) >= 0 for test in each) for each in self.clauses)
+    @cached_property
+    def formulas(self) -> set[int]:
+        return {j for tests in self.clauses for test in tests for j in test.formulas}
 
-    def on(self, cells: Cells) -> Iterator[Clause]:
-        for tests in self.clauses:
-            yield Clause(self.name, tuple(test.term(cells) for test in tests))
+    def holds(self, axes: Sequence[Axis], point: Ints, row: Floats) -> bool:
+        return all(any(test.holds(axes, point, row) for test in each) for each in self.clauses)
+
+
+def _exact(value: float) -> Fraction:
+    """A value as it prints."""
+    return Fraction(repr(float(value)))
 
 
 def bind_rules(spec: Spec, features: Sequence[Feature]) -> tuple[BoundRule, ...]:
@@ -193,23 +225,29 @@ def _listed_numbers(
 
 
 def grid_rules(
-    rules: Iterable[BoundRule], features: Sequence[Feature], row: Floats, axes: Sequence[Axis]
+    rules: Iterable[BoundRule],
+    features: Sequence[Feature],
+    row: Floats,
+    axes: Sequence[Axis],
+    live: Container[int],
 ) -> list[GridRule]:
-    """The rules that apply to a row, and an equation for each of its followers."""
-    places = {axis.feature.index: a for a, axis in enumerate(axes)}
+    """The rules that apply to a row, and an equation for each of its followers.
 
-    def exact(j: int) -> Fraction:
-        return Fraction(repr(float(row[j])))
+    `live` has the features whose formula a plan can set off.
+    """
+    places = {axis.feature.index: a for a, axis in enumerate(axes)}
 
     def on_grid(name: str, clauses: Iterable[tuple[Test, ...]]) -> GridRule:
         return GridRule(name, tuple(tuple(map(whole, tests)) for tests in clauses))
 
     def whole(test: Test) -> GridTest:
-        bound, rates, tables = test.bound, {}, {}
+        bound, rates, tables, formulas = test.bound, {}, {}, {}
         for j, part in test.parts.items():
             feature, a = features[j], places.get(j)
-            if isinstance(part, Fraction):
-                bound -= part * exact(j)
+            if isinstance(part, Fraction) and j in live:
+                formulas[j] = part
+            elif isinstance(part, Fraction):
+                bound -= part * _exact(row[j])
                 if a is not None:
                     rates[a] = part * Fraction(feature.step)
             elif isinstance(feature, Category) and (own := feature.level(row[j])) is not None:
@@ -217,6 +255,8 @@ def grid_rules(
                 if a is not None:
                     levels = part[own + axes[a].low : own + axes[a].high + 1]
                     tables[a] = [each - part[own] for each in levels]
+        if formulas:
+            return GridTest(rates, tables, bound, formulas, test.strict)
         return _in_whole_numbers(rates, tables, bound, test.strict)
 
     applying = [on_grid(rule.text, rule.clauses) for rule in rules if rule.applies(features, row)]
@@ -227,7 +267,7 @@ def grid_rules(
             # new - old = Σ rate · (driver's new - driver's old)
             parts = {j: -rate for j, rate in follower.follows.items() if j in places}
             parts[follower.index] = Fraction(1)
-            now = sum((rate * exact(j) for j, rate in parts.items()), Fraction(0))
+            now = sum((rate * _exact(row[j]) for j, rate in parts.items()), Fraction(0))
             applying.append(on_grid(f"{follower.name} follows", _compared(parts, "==", now)))
     return applying
 

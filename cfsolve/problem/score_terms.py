@@ -7,18 +7,31 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.errors import ModelError
-from cfsolve.models.score import Curve
+from cfsolve.models.score import Curve, Score
 from cfsolve.problem.actions import ActionSet
-from cfsolve.problem.cells import Cells
+from cfsolve.problem.cells import marks_closing_in
 from cfsolve.problem.features import Axis, Category
+from cfsolve.problem.formulas import LARGEST
 from cfsolve.problem.problem import Term
+from cfsolve.problem.rules import GridTest
+from cfsolve.problem.ties import Ties
 
 CURVE_SAMPLES = 128  # for each cell; a cell with no more positions than this is bounded exactly
+FORMULA_SAMPLES = 16  # the same for a formula, whose cells are narrow
 
 
 class ScoreTerms:
-    def __init__(self, actions: ActionSet, cells: Cells) -> None:
-        self.actions, self.cells, self.score = actions, cells, actions.domain.score
+    def __init__(
+        self, actions: ActionSet, marks: Sequence[tuple[int, int]], rejected: Sequence[Ints] = ()
+    ) -> None:
+        """Cells end at the `marks`, and shrink toward the rejected points where lines stand in."""
+        self.actions, self.score, self.ties = actions, actions.domain.score, None
+        marks = [*marks, *_curve_marks(actions, rejected)]
+        if actions.formulas.live and actions.domain.is_read:
+            self.ties = Ties(actions, marks, rejected)
+            self.cells, self.all_cells = self.ties.own_cells, self.ties.cells
+        else:
+            self.cells = self.all_cells = actions.cut(marks) if marks else actions.cells
 
     def upper(self, weights: Floats) -> Term:
         """A term that is never below `weights · scores`, as the real model computes them.
@@ -41,7 +54,31 @@ class ScoreTerms:
             term += self._linear(weights)
         for number, curve in enumerate(score.curves):
             term += self._curved(number, curve.weights @ weights)
-        return term
+        if self.ties is None:
+            return term
+        parts = (self._of_formula(self.ties, j, weights) for j in actions.formulas.live)
+        return sum(parts, self.ties.widened(term))
+
+    def _of_formula(self, ties: Ties, j: int, weights: Floats) -> Term:
+        """What a formula's feature adds by leaving the row's own value."""
+        score, own, axis = self.score, self.actions.row[j], ties.axis(ties.axis_of[j])
+        tables = weights @ score.tables[:, score.first_cell[j] : score.first_cell[j + 1]]
+        cells = ties.cells.score_cell[ties.cells.of(ties.axis_of[j])]
+        rounding = score.term_rounding * (np.abs(weights) @ np.abs(score.slopes[:, j]))
+        rate = weights @ score.slopes[:, j] + rounding * np.where(axis.high > own, 1, -1)
+        offset = tables[cells] - tables[cells[axis.stay]] - rate * own
+        for curve in (each for each in score.curves if each.feature == j):
+            low, high = np.clip([axis.low, axis.high], -LARGEST, LARGEST)
+            values = np.linspace(low, high, FORMULA_SAMPLES + 1, axis=1)
+            parts = self._parts(curve, values.ravel()).reshape(*values.shape, -1)
+            parts = parts * (curve.weights @ weights)
+            intercept, slope = chord_above(values, parts, np.diff(values) > 0)
+            rate, offset = rate + slope, offset + intercept - parts[axis.stay, 0].sum()
+        return ties.above(j, rate, offset)
+
+    def term_of(self, test: GridTest) -> Term:
+        """A term that is at least 0 wherever a rule's test holds."""
+        return self.ties.term_of(test) if self.ties and test.formulas else test.term(self.all_cells)
 
     def _on_trees(self, weights: Floats) -> Floats | None:
         if not len(self.score.trees.roots):
@@ -86,7 +123,7 @@ class ScoreTerms:
 
     def _samples(self, number: int) -> tuple[Floats, Ints, Floats]:
         """A curve's parts at the row, and positions in each cell with its parts there."""
-        curve, known = self.score.curves[number], self.actions.curve_samples
+        curve, known = self.score.curves[number], self.actions.kept
         a = self.actions.forest.axis_of[curve.feature]
         key = number, self.cells.last[self.cells.axis == a].tobytes()
         if key not in known:
@@ -105,26 +142,33 @@ class ScoreTerms:
             spread = np.rint((last - first) * np.linspace(0, 1, CURVE_SAMPLES + 1))
             positions = np.where(self.cells.allowed[mine, None], first + spread.astype(np.int64), 0)
             values = np.append(values, self.actions.axes[a].values(positions))
+        parts = self._parts(curve, values)
+        return parts[0], positions, parts[1:].reshape(*positions.shape, parts.shape[1])
+
+    def _parts(self, curve: Curve, values: Floats) -> Floats:
         parts = curve.parts(values)
         if not np.isfinite(parts).all():
             name = self.actions.domain.features[curve.feature].name
             raise ModelError(f"The model fails on some values of {name!r}. Give `min` and `max`.")
-        return parts[0], positions, parts[1:].reshape(*positions.shape, parts.shape[1])
+        return parts
 
     def same_prediction(self, point: Ints) -> Bools:
         """The cells of a box around a point in which the model computes just what it does there."""
-        actions, cells, trees = self.actions, self.cells, self.score.trees
-        splits, went_left = self._path(actions.decode(point))
-        same = np.zeros(len(cells), dtype=bool)
+        actions, cells, trees = self.actions, self.all_cells, self.score.trees
+        row, smooth = actions.decode(point), _is_smooth(self.score)
+        splits, went_left = self._path(row)
+        same = cells.axis >= len(point)
         same[cells.holding(point)] = True
-        smooth = varies_within_cells(actions)
-        for a, j in enumerate(actions.indexes.tolist()):
-            if smooth[a]:
-                continue
+        alone = varies_within_cells(actions)
+        stepped = {j: a for a, j in enumerate(actions.indexes.tolist()) if not alone[a]}
+        if self.ties is not None:
+            stepped |= {j: self.ties.axis_of[j] for j in actions.formulas.live if not smooth[j]}
+        for j, a in stepped.items():
             mine = cells.of(a)
             score_cells = cells.score_cell[mine]
-            tables = self.score.tables[:, self.score.first_cell[j] + score_cells]
-            alike = (tables == tables[:, same[mine]]).all(axis=0)
+            tables = self.score.tables[:, self.score.first_cell[j] :]
+            own = tables[:, [self.score.cuts[j].searchsorted(row[j])]]
+            alike = (tables[:, score_cells] == own).all(axis=0)
             reading = trees.feature[splits] == j
             nodes, left = splits[reading], went_left[reading]
             plain = trees.subset[nodes] < 0
@@ -163,15 +207,23 @@ def chord_above(x: Ints | Floats, parts: Floats, has_between: Bools) -> tuple[Fl
     return excess - slope * x[:, 0], slope
 
 
+def _is_smooth(score: Score) -> Bools:
+    """For each feature, whether the score has a slope or a curve along it."""
+    smooth = np.count_nonzero(score.slopes, axis=0) > 0
+    smooth[[curve.feature for curve in score.curves]] = True
+    return smooth
+
+
 def varies_within_cells(actions: ActionSet) -> Bools:
-    """For each axis, whether the score has a slope or a curve along it."""
-    score = actions.domain.score
-    varies = np.count_nonzero(score.slopes, axis=0) > 0
-    varies[[curve.feature for curve in score.curves]] = True
-    return varies[actions.indexes]
+    """For each axis, whether it moves a smooth feature: its own, or a formula's."""
+    smooth = _is_smooth(actions.domain.score)
+    varies = smooth[actions.indexes]
+    for j in actions.formulas.live:
+        varies[list(actions.formulas.roots[j])] |= smooth[j]
+    return varies
 
 
-def curve_marks(actions: ActionSet, points: Sequence[Ints]) -> Iterator[tuple[int, int]]:
+def _curve_marks(actions: ActionSet, points: Sequence[Ints]) -> Iterator[tuple[int, int]]:
     """Cells in which each curve's parts are monotone, and that shrink toward the given points."""
     for curve in actions.domain.score.curves:
         a = int(actions.forest.axis_of[curve.feature])
@@ -182,7 +234,4 @@ def curve_marks(actions: ActionSet, points: Sequence[Ints]) -> Iterator[tuple[in
         for turn in np.floor(turns).astype(np.int64).tolist():
             yield from ((a, turn + shift) for shift in (-1, 0, 1))
         for center in {0, *(int(point[a]) for point in points)}:
-            # Snapped to multiples of their own width, the marks of nearby points coincide.
-            for power in range(0, (axis.high - axis.low).bit_length(), 2):
-                block = center >> power
-                yield from ((a, ((block + shift) << power) - 1) for shift in (-1, 0, 1, 2))
+            yield from marks_closing_in(a, axis, center)

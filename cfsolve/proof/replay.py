@@ -119,11 +119,16 @@ def _figures(
     noise["objective"] = noise["miss"] * (2 * miss if document.result.penalty is not None else 1)
     for name, figure in figures.items():
         _same(f"Plan {number}'s {name}", getattr(plan, name), figure, noise[name])
-    followers = [
-        str(actions.axes[a].feature.name) for a in np.flatnonzero((point != 0) & ~actions.counts)
-    ]
-    if plan.knock_on != followers:
+    row = actions.decode(point)
+    changes = actions.changes_at(point, row)
+    knock_on = [str(feature.name) for feature, is_knock_on in changes.items() if is_knock_on]
+    if plan.knock_on != knock_on or len(plan.changes) != len(changes):
         raise Flaw(f"Plan {number} names other knock-on effects than it has.")
+    for f in (feature for feature in changes if feature.index in actions.formulas.live):
+        old, new = (_encoded(f.column, x) for x in plan.changes.get(str(f.name), (None, None)))
+        # A logarithm's last bits vary with the platform.
+        if old != actions.row[f.index] or not math.isclose(new, row[f.index], rel_tol=1e-12):
+            raise Flaw(f"Plan {number}'s {f.name!r} is not what its formula gives.")
     return Checked(point, cost, miss, met)
 
 
@@ -135,7 +140,10 @@ def _same(what: str, stated: float | None, real: float, noise: float = 0.0) -> N
 def _point(actions: ActionSet, plan: PlanRecord) -> Ints:
     point = actions.origin.copy()
     axes = {str(axis.feature.name): (a, axis) for a, axis in enumerate(actions.axes)}
+    formulas = {str(feature.name) for feature, _ in actions.formulas.live.values()}
     for name, (old, new) in plan.changes.items():
+        if name in formulas:  # checked with the plan's figures
+            continue
         if name not in axes:
             raise Flaw(
                 f"A plan changes {name[:80]!r}, which the spec does not let this row change."

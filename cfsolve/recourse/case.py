@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
 from cfsolve.problem.actions import ActionSet
@@ -109,16 +107,13 @@ class Case:
         if self.request.penalty is not None:
             objective = candidate.penalized(self.request.penalty)
         (new,) = actions.decode(candidate.point[None])
-        moved = np.flatnonzero(candidate.point).tolist()
-        features = [actions.axes[a].feature for a in moved]
+        changes = actions.changes_at(candidate.point, new)
         return Plan(
             changes={
                 f.name: (f.column.decode(self.row[f.index]), f.column.decode(new[f.index]))
-                for f in features
+                for f in changes
             },
-            knock_on=tuple(
-                f.name for a, f in zip(moved, features, strict=True) if not actions.counts[a]
-            ),
+            knock_on=tuple(f.name for f, is_knock_on in changes.items() if is_knock_on),
             cost=candidate.cost,
             distance=float(actions.distance(candidate.point)),
             prediction=candidate.prediction,

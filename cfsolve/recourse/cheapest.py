@@ -50,8 +50,9 @@ def settle(
             if complete and engine is None:
                 yield from _confirm_none(case, question, problem)
             return Found(None if complete else fallback, bound, complete)
+        point = point[: len(case.actions.axes)]  # formulas are worked out from the rest
         if question.allows(case.actions, point):
-            candidate = yield from _judged(case, question, problem, bound, point)
+            candidate = yield from _judged(case, question, bound, point)
             if candidate.passes(question.level):
                 return Found(candidate, bound, complete)
         if (
@@ -68,15 +69,13 @@ def settle(
             )
 
 
-def _judged(
-    case: Case, question: Question, problem: Problem, bound: float, point: Ints
-) -> Task[Candidate]:
+def _judged(case: Case, question: Question, bound: float, point: Ints) -> Task[Candidate]:
     """An engine's point before the real model, and the cheaper points next to it as well."""
     if question.amend is not None or point.tobytes() in case.judged:
         return (yield from case.judge(point))
     points = guard.around(case.actions, point)
     real = yield case.actions.decode(points)
-    guard.check_bound(case.actions, question, problem, bound, points[1:], real.part(slice(1, None)))
+    guard.check_bound(case.actions, question, bound, points[1:], real.part(slice(1, None)))
     return case.judged.setdefault(point.tobytes(), Candidate.of(case.actions, point, real))
 
 
@@ -87,13 +86,15 @@ def _confirm_none(case: Case, question: Question, problem: Problem) -> Task[None
         points = guard.best_in_reach(case.actions, problem)
         if len(points):
             real = yield case.actions.decode(points)
-            guard.check_bound(case.actions, question, problem, math.inf, points, real)
+            guard.check_bound(case.actions, question, math.inf, points, real)
 
 
 def _is_curved(case: Case, level: float | None) -> bool:
-    """Whether lines stand in for a curve or a softmax, so that more than rounding is relaxed."""
+    """Whether lines stand in for a curve, a formula or a softmax, so that more is relaxed."""
     domain = case.domain
-    return bool(domain.score.curves or domain.conditions(level).curved)
+    return bool(
+        domain.score.curves or case.actions.formulas.live or domain.conditions(level).curved
+    )
 
 
 def known_rejections(case: Case, level: float | None) -> list[Ints]:
@@ -117,12 +118,17 @@ def _nearest_first(case: Case, question: Question) -> Task[Found]:
     best = base.best if base.best.cost <= question.cost_limit else None
     limit = question.cost_limit if best is None else just_below(best.cost)
     for neighbor, floor in neighbor_bounds(case.actions, base.bound, limit):
-        if floor > limit:
-            break
-        asked = replace(question, neighbor=neighbor, cost_limit=limit)
-        found = yield from settle(case, asked, rejected, floor)
-        if found.best is not None:
-            best, limit = found.best, just_below(found.best.cost)
-        if not found.complete:
-            return Found(best, min(floor, limit), False)
+        # With formulas, a point that is rejected for its cost is so against this neighbor only,
+        # and a plan may cost more than the Problem says, so a better one is looked for again.
+        has_formulas = bool(case.actions.formulas.live)
+        own = list(rejected) if has_formulas else rejected
+        while floor <= limit:
+            asked = replace(question, neighbor=neighbor, cost_limit=limit)
+            found = yield from settle(case, asked, own, floor)
+            if found.best is not None:
+                best, limit = found.best, just_below(found.best.cost)
+            if not found.complete:
+                return Found(best, min(floor, limit), False)
+            if found.best is None or not has_formulas:
+                break
     return Found(best, math.inf if best is None else limit, True)

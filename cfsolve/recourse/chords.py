@@ -16,7 +16,7 @@ from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import Clause, Problem
-from cfsolve.problem.score_terms import ScoreTerms, chord_above, curve_marks
+from cfsolve.problem.score_terms import ScoreTerms, chord_above
 from cfsolve.recourse.case import Candidate, Case, Found, just_below
 from cfsolve.recourse.cheapest import settle
 
@@ -63,8 +63,8 @@ def by_chords(
 
 def _score_edges(case: Case) -> list[float]:
     """The score's range on the grid, cut at the target's edges into monotone parts of miss²."""
-    cells = case.actions.cut(curve_marks(case.actions, ()))
-    terms = ScoreTerms(case.actions, cells)
+    terms = ScoreTerms(case.actions, ())
+    cells = terms.all_cells
     low, high = (sign * terms.upper(np.array([sign])).extremes(cells)[1] for sign in (-1.0, 1.0))
     halves = case.domain.conditions(0.0).linear
     edges = [half.bound * float(half.weights[0]) for half in halves]

@@ -48,6 +48,12 @@ def _loosen(case: Case, limit: Limit) -> Task[tuple[Loosening | None, bool]]:
     least, _, complete = yield from settle(lifted, limit.question(lifted.actions))
     if least is None:
         return None, complete
+    while complete and limit.closer_than:
+        closer = case.under(limit.closer_than(lifted.actions, least.point), SHARE)
+        better, _, complete = yield from settle(closer, limit.question(closer.actions))
+        if better is None:
+            break
+        least = better
     needed, text, loosened = limit.just_enough(lifted.actions, least.point)
     # That plan spends freely on the other features. Show the cheapest that the new limit allows.
     shown = case.under(loosened, SHARE)

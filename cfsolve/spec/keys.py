@@ -20,6 +20,7 @@ from pydantic import (
 from cfsolve.errors import SpecError, suggest
 from cfsolve.spec import limits, values, wording
 from cfsolve.spec.document import Origin
+from cfsolve.spec.formula_parser import Formula, parse_formula
 from cfsolve.spec.rules import Rule
 from cfsolve.spec.values import Amount, Fault, described
 
@@ -29,6 +30,8 @@ Number = Annotated[Decimal, PlainValidator(values.number)]
 Edge = Annotated[float, BeforeValidator(values.ratio)]
 Weight = Annotated[float, BeforeValidator(values.not_negative)]
 Count = Annotated[int, PlainValidator(values.count)]
+
+_NOT_WITH_FORMULA = ("direction", "max_change", "step", "order", "transitions", "follows", "fixed")
 
 
 class _Section(BaseModel):
@@ -93,6 +96,12 @@ class TargetSpec(_Section):
         return self
 
 
+def _formula(given: Any) -> Formula:
+    if not isinstance(given, str | Formula):
+        raise Fault(f'Expected a formula in quotes, as "debt / income", not {described(given)}.')
+    return parse_formula(str(given))
+
+
 class FeatureSpec(_Section):
     """How one feature may change."""
 
@@ -107,6 +116,7 @@ class FeatureSpec(_Section):
     order: Labels | None = None
     transitions: dict[Label, Labels] | None = None
     follows: dict[Label, Annotated[Decimal, PlainValidator(values.ratio)]] | None = None
+    formula: Annotated[Formula, PlainValidator(_formula)] | None = None
     fixed: Annotated[bool, PlainValidator(values.flag)] = False
 
     @field_validator("direction", mode="before")
@@ -129,6 +139,9 @@ class FeatureSpec(_Section):
             raise Fault("A feature that follows another cannot be fixed. Remove one.", "fixed")
         if self.follows and (self.order or self.transitions is not None):
             raise Fault("Only numbers follow. Remove this, or `order` or `transitions`.", "follows")
+        for key in _NOT_WITH_FORMULA if self.formula else ():
+            if getattr(self, key):
+                raise Fault("The formula alone says how this feature moves. Remove this key.", key)
         return self
 
 
@@ -152,6 +165,7 @@ class Spec(_Section):
     target: TargetSpec
     features: dict[Label, FeatureSpec] | Literal["all"]
     inputs: Labels | None = None
+    independent: Labels = ()
     rules: tuple[Annotated[Rule, PlainValidator(_rule)], ...] = ()
     max_changes: Count | None = None
     sparsity: Weight = 0.0
@@ -164,6 +178,9 @@ class Spec(_Section):
     def error(self, path: Sequence[Hashable], message: str) -> SpecError:
         """An error that gives the file, line and key of a path such as ("rules", 0)."""
         return self._origin.error(path, message)
+
+    def entry(self, key: Hashable) -> FeatureSpec:
+        return FeatureSpec() if self.features == "all" else self.features[key]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Spec) and self.to_dict() == other.to_dict()

@@ -16,9 +16,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from cfsolve.spec import limits, values
-from cfsolve.spec.rule_tokens import Token, evenly_spaced, fault_at, tokenize
+from cfsolve.spec import limits
 from cfsolve.spec.rules import Atom, CategoryTest, Clauses, Comparison, Rule
+from cfsolve.spec.tokens import Cursor, Token, evenly_spaced, fault_at
 from cfsolve.spec.values import Fault
 
 _MIRRORED = {"<=": ">=", "<": ">", ">=": "<=", ">": "<", "==": "==", "!=": "!="}
@@ -61,9 +61,7 @@ _Value = _Condition | _Sum | str  # text is a label
 
 
 def parse_rule(text: str) -> Rule:
-    if len(text) > limits.RULE_LENGTH:
-        raise Fault(f"A rule holds at most {limits.RULE_LENGTH:,} characters. Split this one.")
-    parser = _Parser(text)
+    parser = _RuleParser(text)
     condition = parser.condition(parser.rule(), alone=True)
     if parser.next.kind != "end":
         raise parser.unexpected("the end of the rule")
@@ -85,46 +83,13 @@ def _clauses(condition: _Condition) -> Clauses:
     return clauses
 
 
-class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.tokens = tokenize(text)
-        self.position = 0
-        self.depth = 0
-
-    @property
-    def next(self) -> Token:
-        return self.tokens[self.position]
-
-    def take(self, *kinds: str) -> Token | None:
-        token = self.next
-        if token.kind not in kinds:
-            return None
-        self.position += 1
-        return token
-
-    def expect(self, kind: str) -> None:
-        if not self.take(kind):
-            raise self.unexpected(f"`{kind}`")
-
-    def fault(self, token: Token, message: str) -> Fault:
-        return fault_at(self.text, token.start, message)
-
-    def unexpected(self, wanted: str) -> Fault:
-        cures = {
-            "name": ' Put a name with spaces in `backticks`, and a label in "quotes".',
-            ",": " Write numbers as 20000 or 0.5, and join conditions with `and`.",
-            "(": " Rules are linear and have no functions.",
-        }
-        return self.fault(self.next, f"Expected {wanted} here.{cures.get(self.next.kind, '')}")
-
-    def nested(self, step: Callable[[], _Value]) -> _Value:
-        self.depth += 1
-        if self.depth > limits.NESTING:
-            raise self.fault(self.next, f"This nests over {limits.NESTING} deep. Simplify it.")
-        value = step()
-        self.depth -= 1
-        return value
+class _RuleParser(Cursor):
+    noun = "rule"
+    cures = {
+        "name": ' Put a name with spaces in `backticks`, and a label in "quotes".',
+        ",": " Write numbers as 20000 or 0.5, and join conditions with `and`.",
+        "(": " Rules are linear and have no functions.",
+    }
 
     def condition(self, value: _Value, alone: bool = False) -> _Condition:
         if isinstance(value, _Sum) and value.lone_name and not alone:
@@ -243,6 +208,8 @@ class _Parser:
                 raise self.fault(operator, "This divides by zero.")
             else:
                 value = left.times(1 / right.constant)
+        if self.next.kind == "**":
+            raise fault_at(self.text, self.next.start + 1, "A power is not linear.")
         return value
 
     def factor(self) -> _Value:
@@ -258,10 +225,5 @@ class _Parser:
         if token := self.take("name"):
             return _Sum({token.value: Fraction(1)})
         if token := self.take("number"):
-            try:
-                return _Sum({}, Fraction(values.ratio(token.value)))
-            except Fault as fault:
-                raise self.fault(token, str(fault)) from None
-        if self.next.kind == "*":
-            raise self.fault(self.next, "A power is not linear. Expected a feature or a number.")
+            return _Sum({}, Fraction(self.decimal(token)))
         raise self.unexpected("a feature, a number or a label")

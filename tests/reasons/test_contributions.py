@@ -1,6 +1,5 @@
 """Contributions against Shapley values worked out from their definition."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

@@ -23,6 +23,8 @@ class Limit:
     lifted: Domain
     question: Callable[[ActionSet], Question]  # its "cheapest" plan breaches the limit least
     just_enough: Callable[[ActionSet, Ints], Enough]
+    # A question only bounds a formula's value. This leaves the plans that breach less than a point.
+    closer_than: Callable[[ActionSet, Ints], Domain] | None = None
 
 
 def measured_by(

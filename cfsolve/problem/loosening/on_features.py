@@ -65,14 +65,18 @@ class FeatureLimits:
         old, far = Decimal(repr(self.old)), Decimal(repr(FAR * f.scale))
         if (high := f.max if f.max is not None else f.data_max) is not None:
             high = high if f.max is not None else max(high, old)
-            yield "max", _number(high), {"max": EXACT.add(max(high, old, f.data_max or old), far)}
+            yield (
+                "max",
+                plain_number(high),
+                {"max": EXACT.add(max(high, old, f.data_max or old), far)},
+            )
         if (low := f.min if f.min is not None else f.data_min) is not None:
             low = low if f.min is not None else min(low, old)
             lowest = min(low, old, old if f.data_min is None else f.data_min)
             # A column that is never negative is a count or an amount, and cannot become so.
             yield (
                 "min",
-                _number(low),
+                plain_number(low),
                 {"min": Decimal(0) if lowest >= 0 else EXACT.subtract(lowest, far)},
             )
 
@@ -132,7 +136,7 @@ class FeatureLimits:
         verb, step = "rise" if k > 0 else "fall", axis.feature.step
         if key in ("min", "max"):
             end = self.names.value(self.feature.name, axis.exact(k), grouped=True)
-            return _number(axis.exact(k)), f"{verb} to {end}", axis.exact(k)
+            return plain_number(axis.exact(k)), f"{verb} to {end}", axis.exact(k)
         amount = Amount(EXACT.multiply(abs(k), step), False)
         size = self.names.difference(self.feature.name, amount.size, grouped=True)
         if key == "direction":
@@ -167,9 +171,9 @@ def _shortest_decimal(low: Fraction, high: Fraction) -> Decimal:
     )
 
 
-def _number(value: Decimal) -> int | float:
+def plain_number(value: Decimal) -> int | float:
     return int(value) if value == int(value) else float(value)
 
 
 def _amount(amount: Amount) -> Any:
-    return f"{_number(amount.size)}%" if amount.percent else _number(amount.size)
+    return f"{plain_number(amount.size)}%" if amount.percent else plain_number(amount.size)

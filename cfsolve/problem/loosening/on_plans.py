@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from fractions import Fraction
 from functools import partial
 
 from cfsolve.arrays import Ints
@@ -12,6 +11,7 @@ from cfsolve.problem.features import Category
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.loosening.limit import Enough, Limit, measured_by
 from cfsolve.problem.loosening.on_features import FeatureLimits
+from cfsolve.problem.loosening.on_formulas import formula_limits, measured
 from cfsolve.problem.problem import Term
 from cfsolve.problem.rules import BoundRule, GridTest, grid_rules
 
@@ -22,6 +22,7 @@ def limits(actions: ActionSet) -> Iterator[Limit]:
     for j in domain.movable:
         if not domain.features[j].is_blank(actions.row[j]):
             yield from FeatureLimits(actions, domain.features[j])
+    yield from formula_limits(actions)
     if domain.max_changes is not None and domain.max_changes < actions.counts.sum():
         lifted = domain.altered(max_changes=None)
         yield Limit(
@@ -35,7 +36,7 @@ def limits(actions: ActionSet) -> Iterator[Limit]:
     for rule in domain.rules:
         if rule.applies(domain.features, actions.row):
             lifted = domain.altered(rules=tuple(each for each in domain.rules if each is not rule))
-            yield Limit(
+            limit = Limit(
                 None,
                 "rules",
                 rule.text,
@@ -43,6 +44,8 @@ def limits(actions: ActionSet) -> Iterator[Limit]:
                 partial(_least_breach, rule),
                 partial(_enough_give, rule),
             )
+            test = _single_comparison(rule, actions)
+            yield measured(limit, rule) if test and test.formulas else limit
 
 
 def _fewest_changes(_: ActionSet) -> Question:
@@ -62,7 +65,9 @@ def _single_comparison(rule: BoundRule, actions: ActionSet) -> GridTest | None:
         isinstance(features[j], Category) for j in rule.reads
     ):
         return None
-    return grid_rules([rule], features, actions.row, actions.axes)[0].clauses[0][0]
+    return grid_rules([rule], features, actions.row, actions.axes, actions.formulas.live)[
+        0
+    ].clauses[0][0]
 
 
 def _least_breach(rule: BoundRule, actions: ActionSet) -> Question:
@@ -76,14 +81,10 @@ def _enough_give(rule: BoundRule, actions: ActionSet, point: Ints) -> Enough:
     domain = actions.domain
     if _single_comparison(rule, actions) is None:
         return None, f"a plan exists without the rule {rule.text}", domain
-    test, row = rule.clauses[0][0], actions.decode(point).tolist()
-    total = sum(
-        part * Fraction(repr(row[j]))
-        for j, part in test.parts.items()
-        if isinstance(part, Fraction)
-    )
+    test = rule.clauses[0][0]
+    total = test.total(actions.decode(point))
     give = test.bound - total
-    loosened = replace(rule, clauses=((replace(test, bound=Fraction(total), strict=False),),))
+    loosened = replace(rule, clauses=((replace(test, bound=total, strict=False),),))
     text = f"the rule {rule.text} would have to give by {float(give):,.15g}"
     if not give:
         text = f"the rule {rule.text} would have to allow equality"

@@ -55,14 +55,8 @@ def allowed_points(screen: Screen, question: Question, limit: float, most: int) 
     only grow once these are settled.
     """
     actions = screen.actions
-    ruled = {
-        a
-        for rule in actions.rules
-        for clause in rule.clauses
-        for test in clause
-        for a in (*test.rates, *test.tables)
-    }
-    ruled = ruled.union(*question.avoid)
+    ruled = set[int]().union(*map(actions.axes_of, actions.rules), *question.avoid)
+    ruled = ruled.union(*(actions.formulas.roots[j] for j in actions.formulas.live))
     points: Ints | None = actions.origin[None]
     for is_ruled in (True, False):
         axes = [a for a in screen.drivers.tolist() if (a in ruled) == is_ruled]

@@ -29,7 +29,11 @@ class Screen:
         )
         self.cells = cells = actions.cells
         self._distance = actions.distance_term(cells)
-        self._clauses = [clause.terms for rule in actions.rules for clause in rule.on(cells)]
+        self._clauses = [
+            [(test.term(cells), test.formulas) for test in tests]
+            for rule in actions.rules
+            for tests in rule.clauses
+        ]
         levels = actions.is_category[cells.axis] & cells.allowed
         self.levels = cells.axis[levels], cells.first[levels]  # each category's (axis, position)
         # A driver that moves in multiples of its stride keeps its followers on their grids.
@@ -79,10 +83,17 @@ class Screen:
         """Whether well-formed points keep to the rules and to `max_changes`."""
         most = self.actions.domain.max_changes
         obeys = self.actions.changes(points) <= (self.width if most is None else most)
-        for terms in self._clauses:
+        has_formulas = any(rule.formulas for rule in self.actions.rules)
+        rows = self.actions.decode(points if has_formulas else points[:0])
+        for tests in self._clauses:
             holds = np.zeros(len(points), dtype=bool)
-            for term in terms:
+            for term, formulas in tests:
                 values, sizes = self._sums(term, points)
+                for j, rate in formulas.items():
+                    values, sizes = (
+                        values + float(rate) * rows[:, j],
+                        sizes + abs(float(rate) * rows[:, j]),
+                    )
                 holds |= values >= -ROUNDING * sizes
             obeys &= holds
         return obeys

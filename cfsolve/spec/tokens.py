@@ -1,9 +1,14 @@
-"""The words and signs of a rule, and errors that point at one."""
+"""The words and signs of a rule or a formula, and errors that point at one."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Callable
+from decimal import Decimal
+from typing import NamedTuple, TypeVar
 
+from cfsolve.spec import limits, values
 from cfsolve.spec.values import Fault
+
+T = TypeVar("T")
 
 _KEYWORDS = {"if", "then", "and", "or", "not", "in", "true", "false"}
 _SPELLINGS = {
@@ -17,7 +22,7 @@ _TOKEN = re.compile(
     | (?P<label>  "[^"]*" | '[^']*' | [“„][^“”]*[“”] | ‘[^’]*’ )
     | (?P<quoted> `[^`]+` )
     | (?P<name>   (?![0-9]){_LETTER}+ )
-    | (?P<sign>   <= | >= | == | != | <> | [-+*/()\[\],<>=≤≥≠−–×·] )
+    | (?P<sign>   \*\* | <= | >= | == | != | <> | [-+*/()\[\],<>=≤≥≠−–×·] )
     | (?P<stray>  \S )
     """,
     re.VERBOSE,
@@ -31,12 +36,61 @@ class Token(NamedTuple):
     end: int
 
 
-def tokenize(text: str) -> list[Token]:
+class Cursor:
+    """A place in the tokens, for a parser to build on."""
+
+    noun: str  # what the text is
+    cures: dict[str, str]  # by the kind of token that was not expected
+
+    def __init__(self, text: str) -> None:
+        if len(text) > limits.RULE_LENGTH:
+            most = limits.RULE_LENGTH
+            raise Fault(f"A {self.noun} holds at most {most:,} characters. Split this one.")
+        self.text, self.tokens = text, _tokenize(text, self.noun)
+        self.position = self.depth = 0
+
+    @property
+    def next(self) -> Token:
+        return self.tokens[self.position]
+
+    def take(self, *kinds: str) -> Token | None:
+        token = self.next
+        if token.kind not in kinds:
+            return None
+        self.position += 1
+        return token
+
+    def expect(self, kind: str) -> None:
+        if not self.take(kind):
+            raise self.unexpected(f"`{kind}`")
+
+    def fault(self, token: Token, message: str) -> Fault:
+        return fault_at(self.text, token.start, message)
+
+    def unexpected(self, wanted: str) -> Fault:
+        return self.fault(self.next, f"Expected {wanted} here.{self.cures.get(self.next.kind, '')}")
+
+    def nested(self, step: Callable[[], T]) -> T:
+        self.depth += 1
+        if self.depth > limits.NESTING:
+            raise self.fault(self.next, f"This nests over {limits.NESTING} deep. Simplify it.")
+        value = step()
+        self.depth -= 1
+        return value
+
+    def decimal(self, token: Token) -> Decimal:
+        try:
+            return values.ratio(token.value)
+        except Fault as fault:
+            raise self.fault(token, str(fault)) from None
+
+
+def _tokenize(text: str, noun: str) -> list[Token]:
     tokens = []
     for match in _TOKEN.finditer(text):
         kind, value = str(match.lastgroup), match.group()
         if kind == "stray":
-            raise fault_at(text, match.start(), _stray(value))
+            raise fault_at(text, match.start(), _stray(value, noun))
         if kind in ("label", "quoted"):
             kind, value = "label" if kind == "label" else "name", value[1:-1]
         elif kind == "sign":
@@ -47,13 +101,14 @@ def tokenize(text: str) -> list[Token]:
     return [*tokens, Token("end", "", len(text), len(text))]
 
 
-def _stray(character: str) -> str:
+def _stray(character: str, noun: str) -> str:
     if character in "\"'`“„‘":
         return "This quote is not closed."
     if character.isdigit():
         return "Write a product as 12 * income, and a name that starts with a digit in `backticks`."
+    cure = "Join conditions with and, or, not" if noun == "rule" else "Write a power as a ** 2"
     return (
-        f"{character!r} has no meaning in a rule. Join conditions with and, or, not; "
+        f"{character!r} has no meaning in a {noun}. {cure}; "
         "put a name with spaces or punctuation in `backticks`."
     )
 
@@ -71,7 +126,7 @@ def evenly_spaced(text: str, tokens: list[Token]) -> str:
 
 
 def fault_at(text: str, position: int, message: str) -> Fault:
-    """A fault that shows the rule with a caret under the spot."""
+    """A fault that shows the text with a caret under the spot."""
     from rich.cells import cell_len
 
     line = re.sub(r"\s", " ", text)

@@ -1,0 +1,11 @@
+"""Formulas in the integer program. docs/formulation.md has the method.
+
+enclosure   a function of one axis, between two lines on each of its cells
+definition  a formula as sums and products of such functions
+axis        the axis that stands for a formula's value, and where every axis is cut
+ties        the rows that tie that axis to its arguments
+"""
+
+from cfsolve.problem.ties.ties import Ties
+
+__all__ = ["Ties"]

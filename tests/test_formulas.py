@@ -1,0 +1,102 @@
+"""Formulas: both engines, the checker and the black box against brute force.
+
+`python -m tests.test_formulas COUNT FIRST_SEED` tries more problems than the suite does.
+"""
+
+import sys
+
+import numpy as np
+import pytest
+
+import cfsolve
+from cfsolve.proof import Verifier
+from tests.checks import close
+from tests.formulas import RAW, problem
+from tests.oracle import verdicts
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+
+FORMS = [
+    set(),
+    {"rules"},
+    {"fine"},
+    {"budget"},
+    {"plans", "rules"},
+    {"penalty"},
+    {"plausibility"},
+    {"fine", "rules"},
+    {"budget", "rules", "plausibility"},
+]
+
+
+def line_of(plan, plans, case):
+    """The allowed row that a plan's printed changes lead to, formulas included."""
+    new = case.row.iloc[0].to_dict() | {name: new for name, (_, new) in plan.changes.items()}
+    same = np.isclose(plans[list(new)], list(new.values()), rtol=1e-13, atol=0, equal_nan=True)
+    (place,) = np.flatnonzero(same.all(axis=1))
+    line = plans.iloc[place]
+    assert set(plan.knock_on) == set(plan.changes) - set(RAW)
+    assert (plan.cost, plan.prediction) == close((line.cost, line.prediction))
+    assert plan.prediction == close(
+        verdicts(case.model, case.spec["target"], plan.row)["prediction"][0]
+    )
+    return line
+
+
+def objectives(plans, /, budget=None, penalty=None, **_):
+    if penalty is not None:
+        return plans.miss**2 + penalty * plans.cost
+    return plans.cost[plans.met] if budget is None else plans.miss[plans.distance <= budget + 1e-9]
+
+
+def check(seed, methods=("search", "milp", "lime")):
+    """Returns how many of the exact answers were not proved."""
+    parts = FORMS[seed % len(FORMS)]
+    case, unproved = problem(seed, parts), 0
+    question = {
+        key: value for key, value in dict(budget=1.0, penalty=0.05, plans=3).items() if key in parts
+    }
+    explainer, allowed = cfsolve.Explainer(case.model, case.data, case.spec), case.plans()
+    for method in methods:
+        certificate = explainer.certify(case.row, method=method, max_calls=300, **question)
+        result, plans = certificate.result, allowed
+        if result.status == "already_met":
+            return 0
+        is_proved = result.status in ("optimal", "infeasible")
+        unproved += method != "lime" and not is_proved
+        assert result.lower_bound <= min(objectives(plans, **question), default=np.inf) + 1e-6
+        for plan in result.plans:
+            line = line_of(plan, plans, case)
+            assert plan.objective == close(objectives(plans, **question)[line.name])
+            assert not is_proved or plan.objective == close(objectives(plans, **question).min())
+            plans = plans[[not line.changed <= each for each in plans.changed]]
+        if is_proved and len(result.plans) < question.get("plans", 1):
+            assert plans.empty or objectives(plans, **question).empty
+        (verdict,) = Verifier(case.model, case.data, case.spec).check_many(
+            [certificate.to_json().encode()]
+        )
+        assert verdict.ok, verdict.failure
+    return unproved
+
+
+@pytest.mark.parametrize("first", range(0, 72, 9))
+def test_every_form_equals_brute_force(first):
+    for seed in range(first, first + 9):
+        assert not check(seed, ("search", "milp", "lime")[: 1 + seed % 4]), seed
+
+
+if __name__ == "__main__":
+    import time
+    import warnings
+
+    warnings.simplefilter("ignore")
+    count, first = map(int, sys.argv[1:3])
+    for seed in range(first, first + count):
+        started = time.process_time()
+        try:
+            if check(seed, sys.argv[3:] or ("search", "milp", "lime")):
+                print(seed, "is not proved")
+        except Exception as error:
+            print(seed, "FAILS", repr(error)[:200])
+        if time.process_time() - started > 3:
+            print(seed, "is slow", time.process_time() - started)
