@@ -54,7 +54,9 @@ def check(seed, methods=("search", "milp", "lime")):
     parts = FORMS[seed % len(FORMS)]
     case, unproved = problem(seed, parts), 0
     question = {
-        key: value for key, value in dict(budget=1.0, penalty=0.05, plans=3).items() if key in parts
+        key: value
+        for key, value in {"budget": 1.0, "penalty": 0.05, "plans": 3}.items()
+        if key in parts
     }
     explainer, allowed = cfsolve.Explainer(case.model, case.data, case.spec), case.plans()
     for method in methods:

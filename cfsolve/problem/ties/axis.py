@@ -145,6 +145,7 @@ class FormulaAxis:
         told_apart: float,
     ) -> "FormulaAxis":
         """Values up to the size `told_apart` are spread over positions."""
+        own, unrounded_own = own + 0 * own, unrounded_own + 0 * unrounded_own  # inf becomes NaN
         stay = int(cells[1].searchsorted(own)) if math.isfinite(own) else 0
         low, high = (np.concatenate([ends[:stay], [own], ends[stay:]]) for ends in cells)
         unit, down = rounding.unit, rounding.down

@@ -36,7 +36,7 @@ class Enclosure(NamedTuple):
         if not (is_tame := np.isfinite(high - low)).all():
             low, high = np.where(is_tame, low, -np.inf), np.where(is_tame, high, np.inf)
             error = np.where(is_tame, error, np.inf)
-        return cls(low, high, center, slope, error, broken)
+        return cls(low, high, center, slope, error, np.asarray(broken))
 
     def __neg__(self) -> "Enclosure":
         return Enclosure(-self.high, -self.low, -self.center, -self.slope, self.error, self.broken)
