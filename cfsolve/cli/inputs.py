@@ -22,7 +22,7 @@ _FUNCTION = re.compile(r"(?P<module>\w[\w.]*?)(\.py)?:(?P<name>\w[\w.]*)")
 def open_model(name: str, trust_pickle: bool, missing: float | None) -> Any:
     """The model in a file, or the object that `package.module:function` names."""
     from cfsolve.models import load_model
-    from cfsolve.models.boosters import with_missing
+    from cfsolve.models.libraries.xgboost import with_missing
 
     named = None if Path(name).exists() else _FUNCTION.fullmatch(name)
     # Both can run the user's code, which `python -m cfsolve` would find in the current folder.

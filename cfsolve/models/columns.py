@@ -3,15 +3,14 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from cfsolve.errors import DataError, ModelError, suggest
-from cfsolve.models.boosters import Labels, booster_columns, library_of
-from cfsolve.models.categories import native_categories
+from cfsolve.models.libraries import adapter_of
+from cfsolve.models.libraries.adapter import Adapter, Labels
+from cfsolve.models.libraries.categories import text_columns
 from cfsolve.models.parts import Parts, kind, members
 from cfsolve.models.signals import Signal, follow, selections
-from cfsolve.tables.column import plain
 
 
 class Encoding(NamedTuple):
@@ -19,7 +18,7 @@ class Encoding(NamedTuple):
 
     signal: Signal
     labels: Labels  # those that are known there
-    booster: str | None = None  # the library, if it reads the category natively
+    booster: Adapter | None = None  # the library, if it reads the category natively
 
 
 class Uses(NamedTuple):
@@ -35,14 +34,7 @@ class Uses(NamedTuple):
 def fitted_columns(parts: Parts) -> tuple[list[Any] | None, int | None]:
     """The names and the number of the columns that a model was fitted on, where it kept them."""
     first = members(parts)[0].first
-    if library_of(first):
-        return booster_columns(first)
-    names = getattr(first, "feature_names_in_", getattr(first, "variable_names", None))
-    if names is not None:
-        return [plain(name) for name in names], len(names)
-    if not hasattr(first, "n_features_in_") and hasattr(first, "coef_"):  # built by hand
-        return None, np.shape(first.coef_)[-1]
-    return None, getattr(first, "n_features_in_", None)
+    return adapter_of(first).columns(first)
 
 
 def needed_columns(parts: Parts) -> list[Any] | None:
@@ -80,10 +72,11 @@ def uses_of(parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None)
             if signal.is_raw and signal.feature not in imputed
         }
         signals = [signal for signal in last.signals or () if signal]
-        booster = library_of(member.final) if last.signals and all(last.signals) else None
+        adapter = adapter_of(member.final)
+        booster = adapter if adapter.is_booster and last.signals and all(last.signals) else None
         if booster:
             seen = [data[chosen[s.feature]] if s.is_raw else None for s in signals]
-            native = native_categories(member.final, seen)
+            native = booster.categories(member.final, text_columns(seen))
             encodings += [Encoding(signals[i], labels, booster) for i, labels in native.items()]
         others = ("step",) if booster or _takes_numbers(member.final) else ("step", "copy")
         numbers |= {signal.feature for signal in signals if signal.shape not in others}

@@ -9,9 +9,9 @@ import pandas as pd
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.errors import ModelError, UnreadableModelError
-from cfsolve.models.boosters import library_of
 from cfsolve.models.cells import REACH, Cells
 from cfsolve.models.check import check
+from cfsolve.models.libraries import adapter_of
 from cfsolve.models.model import Model
 from cfsolve.models.parts import kind, refusal
 from cfsolve.models.projections import fold, split_off
@@ -103,7 +103,7 @@ def _bound_to_dtypes(score: Score, cells: Cells) -> Score:
 
 def _check_integers(final: Any, sample: Any, nodes: Nodes) -> None:
     """LightGBM rounds an array of integers to float32, but not once it holds a fraction."""
-    if library_of(final) == "lightgbm" and isinstance(sample, np.ndarray):
+    if adapter_of(final).rounds_integers and isinstance(sample, np.ndarray):
         sizes = np.abs(nodes.threshold[nodes.column >= 0])
         if sample.dtype.kind in "iu" and ((sizes >= 2**24) & (sizes < REACH)).any():
             raise refusal(final, "it rounds an array of large integers; give the data as float64")

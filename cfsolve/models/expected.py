@@ -7,11 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from cfsolve.models.boosters import library_of
 from cfsolve.models.columns import Uses, fitted_columns, needed_columns, uses_of
 from cfsolve.models.fitted import fitted_parts
+from cfsolve.models.libraries import adapter_of
 from cfsolve.models.parts import kind, members
-from cfsolve.models.spellings import catboost_spellings
 from cfsolve.tables.column import plain
 from cfsolve.tables.convert import Kind, Untold
 from cfsolve.tables.files import read_rows
@@ -53,11 +52,13 @@ class Expected:
 
     def _askable(self, uses: Uses) -> dict[int, Untold]:
         """The features that reach CatBoost as categories, each with the way to ask about it."""
-        signals = [each.signal for each in uses.encodings if each.booster == "catboost"]
+        signals = [
+            each.signal for each in uses.encodings if each.booster and each.booster.spellings
+        ]
         spellers = [
-            partial(catboost_spellings, member.final, category)
+            partial(spell, member.final, category)
             for member in members(self._parts)
-            if library_of(member.final) == "catboost"
+            if (spell := adapter_of(member.final).spellings)
             for category in range(len(member.final.get_cat_feature_indices()))
         ]
         if len(signals) != len(spellers):  # some member's steps could not be followed

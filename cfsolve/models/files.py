@@ -7,12 +7,12 @@ import re
 import zipfile
 from io import BytesIO
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from cfsolve.errors import CfsolveError, ModelError
-from cfsolve.models.boosters import with_missing
 from cfsolve.models.indices import first_unsound
+from cfsolve.models.libraries import ADAPTERS
+from cfsolve.models.libraries.xgboost import with_missing
 from cfsolve.models.steps import FUNCTIONS
 
 # What a .skops file may hold beyond the estimators, arrays and ufuncs that skops itself trusts.
@@ -44,10 +44,8 @@ _TRUSTED = re.compile(
     | scipy\._(lib | external)\.array_api_compat\.numpy\._aliases\.asarray
     | collections\.OrderedDict
     | functools\.partial  # skops asks about the function inside it too
-    | xgboost\.(core\.Booster | callback\.EarlyStopping | sklearn\.XGB(RF)?(Classifier | Regressor))
-    | lightgbm\.(basic\.Booster | sklearn\.LGBM(Classifier | Regressor))
-    | catboost\.core\.CatBoost(Classifier | Regressor)?
-    """,
+    """
+    + "".join(rf"| {name}\.({each.trusted})" for name, each in ADAPTERS.items() if each.trusted),
     re.VERBOSE,
 )
 _FUNCTION_NAMES = {f"numpy.{function.__name__}" for function in FUNCTIONS}
@@ -101,22 +99,10 @@ def _load(path: Path, content: bytes, trust_pickle: bool) -> Any:
         return importlib.import_module("joblib").load(path)
     if suffix == ".skops":
         return _skops(path, content)
-    if suffix == ".cbm" or (suffix == ".json" and b'"features_info"' in content):
-        return _catboost(path, suffix[1:])
-    if suffix in (".json", ".ubj") and b"learner" in content:
-        return _xgboost(path, content)
-    if content.startswith(b"tree"):
-        return _lightgbm(path, content)
+    for adapter in ADAPTERS.values():
+        if (model := adapter.load(path, content)) is not None:
+            return model
     raise ModelError(f"{path} is not a model file that cfsolve knows. Give {_FORMATS}.")
-
-
-def _library(name: str, path: Path) -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except ImportError:
-        raise ModelError(
-            f'{path} needs {name}. In the cfsolve folder, run: pip install ".[{name}]"'
-        ) from None
 
 
 def _skops(path: Path, content: bytes) -> Any:
@@ -132,8 +118,8 @@ def _skops(path: Path, content: bytes) -> Any:
             f"{path} holds types that cfsolve does not load: {', '.join(refused)}. If you trust "
             "it, load it in Python with skops.io.load(path, trusted=[...]) and pass the model."
         )
-    for name in {"xgboost", "lightgbm", "catboost"} & {a.split(".")[0] for a in asked}:
-        _library(name, path)
+    for name in ADAPTERS.keys() & {a.split(".")[0] for a in asked}:
+        ADAPTERS[name].module(path)
     model = io.loads(content, trusted=asked)
     if (part := first_unsound(model)) is not None:
         raise ModelError(
@@ -164,32 +150,3 @@ def _without_distributions(content: bytes) -> bytes:
                 name, json.dumps(json.loads(part, object_hook=emptied)) if is_schema else part
             )
     return copy.getvalue()
-
-
-def _xgboost(path: Path, content: bytes) -> Any:
-    xgboost = _library("xgboost", path)
-    booster = xgboost.Booster(model_file=bytearray(content))
-    # A wrapper stops at its best iteration and a Booster does not, so each comes back as it was.
-    saved_as = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
-    if saved_as not in ("classifier", "regressor"):
-        return booster
-    wrapper = xgboost.XGBClassifier() if saved_as == "classifier" else xgboost.XGBRegressor()
-    wrapper.load_model(bytearray(content))
-    return wrapper
-
-
-def _lightgbm(path: Path, content: bytes) -> Any:
-    # LightGBM aborts the whole process on a file that is cut short, or whose byte offsets in
-    # `tree_sizes` are off, as they are once a checkout has changed the line endings.
-    text = content.decode().replace("\r\n", "\n")
-    if "\nend of trees" not in text and "\nfeature importances:" not in text:
-        raise ModelError(f"The LightGBM file {path} is cut short. Save the model again.")
-    text = re.sub(r"\ntree_sizes=.*", "", text, count=1)
-    return _library("lightgbm", path).Booster(model_str=text)
-
-
-def _catboost(path: Path, file_format: str) -> Any:
-    catboost = _library("catboost", path)
-    bare = catboost.CatBoost().load_model(str(path), format=file_format)
-    wrapper = catboost.CatBoostClassifier if len(bare.classes_) else catboost.CatBoostRegressor
-    return wrapper().load_model(str(path), format=file_format)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cfsolve.errors import ModelError
-from cfsolve.models.boosters import bare_classes, is_bare, library_of
+from cfsolve.models.libraries import adapter_of
 from cfsolve.models.parts import Parts, kind, take_apart
 from cfsolve.tables.column import plain
 
@@ -27,34 +27,17 @@ def fitted_parts(estimator: Any) -> Parts:
         parts = take_apart(estimator)
     except AttributeError:
         raise unfitted from None
-    if not _is_fitted(parts.final) or not all(
-        _is_fitted(step) for step in parts.steps if kind(step).startswith("sklearn.")
-    ):
+    own = [step for step in parts.steps if kind(step).startswith("sklearn.")]
+    if not all(adapter_of(part).is_fitted(part) for part in (parts.final, *own)):
         raise unfitted
     if is_estimator(estimator) and not hasattr(estimator, "predict"):
         raise ModelError(f"The {name} has no predict method. Give a classifier or a regressor.")
     return parts
 
 
-def _is_fitted(part: Any) -> bool:
-    if library_of(part) == "catboost":
-        return part.is_fitted()
-    if not any(base.__module__ == "sklearn.base" for base in type(part).__mro__):
-        return True
-    from sklearn.exceptions import NotFittedError
-    from sklearn.utils.validation import check_is_fitted
-
-    try:
-        check_is_fitted(part)
-    except (NotFittedError, TypeError):
-        # A class of the user's own need not follow the conventions that this test goes by.
-        return not kind(part).startswith(("sklearn.", "xgboost.", "lightgbm."))
-    return True
-
-
 def classes_of(estimator: Any, parts: Parts) -> tuple[Any, ...] | None:
-    if is_bare(estimator):
-        return bare_classes(estimator)
+    if (adapter := adapter_of(estimator)).is_bare(estimator):
+        return adapter.bare_classes(estimator)
     labels = getattr(estimator, "classes_", getattr(parts.final, "classes_", None))
     if labels is None or not len(labels):
         return _unlisted_classes(parts.final)

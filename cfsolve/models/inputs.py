@@ -10,8 +10,9 @@ from pandas.api import types
 
 from cfsolve.arrays import Bools
 from cfsolve.errors import DataError
-from cfsolve.models.boosters import Labels, library_of
 from cfsolve.models.columns import fitted_columns, needed_columns, uses_of
+from cfsolve.models.libraries import ADAPTERS, adapter_of
+from cfsolve.models.libraries.adapter import Adapter, Labels
 from cfsolve.models.parts import Parts, kind, members
 from cfsolve.models.signals import Signal
 from cfsolve.tables.column import Column, holds_numbers, plain
@@ -66,23 +67,21 @@ class Inputs:
         described = [self._describe(j, data[name]) for j, name in enumerate(uses.chosen)]
         columns = [self._marked(j, each[0], uses.imputed) for j, each in enumerate(described)]
         container = data.attrs.get(CONTAINER)
-        # scikit-learn, LightGBM and CatBoost read an absent cell as 0.
-        same = ("sklearn.", "lightgbm.", "catboost.")
+        same = ("sklearn.", *(f"{name}." for name, a in ADAPTERS.items() if a.omitted_is_zero))
         minds = not all(kind(member.final).startswith(same) for member in members(parts))
         self.schema = Schema(columns, container == "sparse" if minds else None)
         self.known = tuple(known for _, known in described)
-        if library_of(parts.final) != "catboost":  # it also reads free text
+        if not adapter_of(parts.final).reads_text:
             for j in sorted(uses.numbers - self._labels.keys()):
                 _refuse_text(self.schema.columns[j])
         self._choose_container(parts, container, data)
 
-    def _note(self, signal: Signal, labels: Labels, booster: str | None) -> None:
+    def _note(self, signal: Signal, labels: Labels, booster: Adapter | None) -> None:
         if signal.shape != "step":
             self._labels.setdefault(signal.feature, []).append(labels if signal.is_raw else None)
         if booster and labels is not None and signal.is_raw:
             self.feed.categories[signal.feature] = pd.CategoricalDtype(list(labels))
-            # XGBoost 3.2 would take an unknown category for its neighbor.
-            self.feed.rejects_unknown |= booster == "xgboost"
+            self.feed.rejects_unknown |= booster.misreads_unknown
 
     def _describe(self, j: int, values: pd.Series) -> tuple[Column, Bools | None]:
         lists = [labels for labels in self._labels.get(j, ()) if labels is not None]
@@ -118,23 +117,22 @@ class Inputs:
     def _choose_container(self, parts: Parts, container: str | None, data: pd.DataFrame) -> None:
         names, width = fitted_columns(parts)
         is_positional = names is None and width is not None
-        library = library_of(members(parts)[0].first)
+        adapter = adapter_of(members(parts)[0].first)
         dtypes = [column.dtype for column in self.schema.columns]
-        if library is None:
+        if not adapter.is_booster:
             self.feed.as_array = is_positional
-        elif library != "catboost" and all(map(types.is_numeric_dtype, dtypes)):
-            # The same numbers, without a millisecond of the booster's pandas handling. LightGBM
-            # would cast an array of integers to float32.
-            is_float = any(dtype.kind == "f" for dtype in dtypes)
-            self.feed.as_array = not self.feed.categories and (library == "xgboost" or is_float)
-        if library and is_positional:
+        elif not adapter.reads_text and all(map(types.is_numeric_dtype, dtypes)):
+            # The same numbers, without a millisecond of the booster's pandas handling.
+            is_same = not adapter.rounds_integers or any(dtype.kind == "f" for dtype in dtypes)
+            self.feed.as_array = not self.feed.categories and is_same
+        if adapter.is_booster and is_positional:
             self.feed.header = pd.Index([str(j) for j in range(len(dtypes))])
         if container == "sparse":
             self.feed.as_array, self.feed.container = True, container
         elif container == "array":
             is_numeric = all(map(types.is_numeric_dtype, dtypes)) and not self.feed.categories
-            self.feed.as_array |= library == "lightgbm" and is_numeric
-        elif container and library is None and not self._needs_pandas(data):
+            self.feed.as_array |= adapter.rounds_integers and is_numeric
+        elif container and not adapter.is_booster and not self._needs_pandas(data):
             self.feed.as_array, self.feed.container, self.feed.dtypes = False, container, dtypes
 
     def _needs_pandas(self, data: pd.DataFrame) -> bool:

@@ -9,11 +9,11 @@ import pandas as pd
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.errors import CfsolveError, DataError, ModelError
-from cfsolve.models.boosters import bare_outputs, is_bare
 from cfsolve.models.columns import fitted_columns
 from cfsolve.models.files import load_model
 from cfsolve.models.fitted import classes_of, fitted_parts, is_estimator
 from cfsolve.models.inputs import Inputs
+from cfsolve.models.libraries import adapter_of
 from cfsolve.models.parts import kind
 from cfsolve.models.quiet import NO_WARNINGS, private_copy, stand_in
 from cfsolve.models.retyping import by_dtypes, is_uneven
@@ -45,7 +45,8 @@ class Model:
             j for j, column in enumerate(self.schema.columns) if column.numpy_type.kind != "O"
         ]
         self._quiet = stand_in(estimator, self.parts)
-        self._is_bare = is_bare(estimator)
+        self._adapter = adapter_of(estimator)
+        self._is_bare = self._adapter.is_bare(estimator)
         self.classes = None if self.is_function else classes_of(estimator, self.parts)
         self._places = {label: place for place, label in enumerate(self.classes or ())}
         # A Scorecard has every method, whether or not its estimator does.
@@ -123,7 +124,7 @@ class Model:
         if self.is_function:
             return self.estimator(_disposable(table))
         if self._is_bare:
-            return bare_outputs(self.estimator, table, len(self.classes or ()))
+            return self._adapter.bare_outputs(self.estimator, table, len(self.classes or ()))
         if self.classes is None:
             return self._quiet.predict(table)
         if self.has_probabilities:

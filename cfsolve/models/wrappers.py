@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from cfsolve.models import links
-from cfsolve.models.boosters import library_of
+from cfsolve.models.libraries import adapter_of
 from cfsolve.models.links import HALF_ULP, HALF_ULP32, Function, Response
 from cfsolve.models.parts import Parts, kind, refusal
-from cfsolve.models.readers import lightgbm
 from cfsolve.models.reading import Reading
 from cfsolve.models.target_transforms import target_transform
 
@@ -36,26 +35,16 @@ def _threshold_rule(wrapper: Any) -> tuple[float, int, bool]:
 def cutoff_of(parts: Parts, classes: tuple[Any, ...] | None, has_probabilities: bool) -> float:
     """The value of a binary classifier's second output at which its decision flips."""
     outer = parts.wrappers[-1] if parts.wrappers else parts.final
-    if library_of(outer) == "catboost" and hasattr(outer, "get_probability_threshold"):
-        return float(outer.get_probability_threshold())
+    if (own := adapter_of(outer).cutoff(outer)) is not None:
+        return own
     if WRAPPERS.get(kind(outer)) is not _threshold:
         return 0.5 if has_probabilities or classes is None else 0.0
     threshold, place, on_probability = _threshold_rule(outer)
     if on_probability:
         return float(threshold if place else 1 - threshold)
     margin = float(threshold if place else -threshold)
-    return probability_at(parts.final, margin) if has_probabilities else margin
-
-
-def probability_at(final: Any, margin: float) -> float:
-    """A binary classifier's probability where its decision_function gives this margin."""
-    if library_of(final) == "lightgbm":
-        return lightgbm.probability_at(final, margin)
-    loss = getattr(final, "loss", None)
-    if loss == "modified_huber":
-        return float(np.clip(margin, -1, 1) + 1) / 2
-    is_halved = loss == "exponential" or getattr(final, "multi_class", None) == "multinomial"
-    return float(links.expit(np.clip(2 * margin if is_halved else margin, -700, 700)))
+    final = parts.final
+    return adapter_of(final).probability_at(final, margin) if has_probabilities else margin
 
 
 def _threshold(wrapper: Any, reading: Reading) -> Reading:

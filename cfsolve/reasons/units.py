@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cfsolve.models.boosters import booster_of, library_of, lightgbm_header
+from cfsolve.models.libraries import adapter_of
 from cfsolve.models.parts import ScorecardBins
 from cfsolve.models.readers import reader_of, trees
-from cfsolve.models.wrappers import probability_at
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.goal import Goal
 
@@ -20,8 +19,8 @@ def score_unit(domain: Domain) -> tuple[str, float]:
         if isinstance(step, ScorecardBins) and step.scorecard.scaling_method:
             return "points", _points_per_score(step.scorecard)
     is_mean = reader_of(final) in (trees.read_forest, trees.read_dummy)
-    if library_of(final) == "lightgbm" and model.classes is None:
-        is_mean = "average_output" in lightgbm_header(booster_of(final).model_to_string())
+    adapter = adapter_of(final)
+    is_mean |= model.classes is None and adapter.averages(final)
     scale = 1 / max(1, len(domain.score.trees.roots)) if is_mean else 1.0
     if model.classes is None:
         tried = np.array([[-2.0], [0.5], [3.0]])
@@ -29,10 +28,10 @@ def score_unit(domain: Domain) -> tuple[str, float]:
         return "prediction" if is_plain else "score", scale
     if is_mean:
         return "probability", scale
-    has_odds = hasattr(final, "predict_proba") or library_of(final) in ("xgboost", "lightgbm")
+    has_odds = hasattr(final, "predict_proba") or adapter.package in ("xgboost", "lightgbm")
     if not has_odds or getattr(final, "loss", None) == "modified_huber":
         return "score", 1.0
-    chance = probability_at(final, 1.0)
+    chance = adapter.probability_at(final, 1.0)
     return "log-odds", float(f"{math.log(chance / (1 - chance)):.13g}")
 
 

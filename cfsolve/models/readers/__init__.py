@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from cfsolve.models.libraries import ADAPTERS
 from cfsolve.models.parts import kind, refusal
-from cfsolve.models.readers import catboost, lightgbm, linear, trees, xgboost
+from cfsolve.models.readers import linear, trees
 from cfsolve.models.reading import Reading
 
 # A reader is given the estimator, and one row of the table that reaches it.
@@ -39,9 +40,7 @@ _NAMES: list[tuple[str, Reader, str]] = [
         trees.read_histogram_boosting,
         "HistGradientBoostingClassifier HistGradientBoostingRegressor",
     ),
-    ("xgboost", xgboost.read, "Booster XGBClassifier XGBRegressor XGBRFClassifier XGBRFRegressor"),
-    ("lightgbm", lightgbm.read, "Booster LGBMClassifier LGBMRegressor"),
-    ("catboost", catboost.read, "CatBoost CatBoostClassifier CatBoostRegressor"),
+    *((name, each.read, each.readable) for name, each in ADAPTERS.items() if each.readable),
 ]
 READERS = {
     f"{package}.{name}": reader for package, reader, names in _NAMES for name in names.split()

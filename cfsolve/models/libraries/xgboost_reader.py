@@ -10,18 +10,29 @@ import numpy as np
 
 from cfsolve.arrays import Floats
 from cfsolve.models import links
-from cfsolve.models.boosters import booster_of, is_bare, missing_of
-from cfsolve.models.categories import native_categories
+from cfsolve.models.libraries.categories import text_columns, xgboost_categories
 from cfsolve.models.links import HALF_ULP32, Response
 from cfsolve.models.parts import refusal
 from cfsolve.models.reading import Nodes, Reading, by_class, last_float64, numbers_and_codes
 
 _LOGISTIC = ("binary:logistic", "reg:logistic")
 _LOG = ("count:poisson", "reg:gamma", "reg:tweedie", "survival:cox", "survival:aft")
+MISSING = "cfsolve_missing"  # a bare Booster has no such setting, so it goes among its attributes
+
+
+def booster_of(model: Any) -> Any:
+    return model.get_booster() if hasattr(model, "get_booster") else model
+
+
+def missing_of(model: Any) -> float:
+    """The number that an XGBoost model takes for a gap, besides NaN."""
+    marker = model.missing if hasattr(model, "get_booster") else model.attr(MISSING)
+    return np.nan if marker is None else float(marker)
 
 
 def read(estimator: Any, sample: Any) -> Reading:
     learner = json.loads(booster_of(estimator).save_raw("json"))["learner"]
+    is_bare = booster_of(estimator) is estimator
     booster, settings = learner["gradient_booster"], learner["learner_model_param"]
     if booster["name"] == "gblinear":
         raise refusal(estimator, "booster='gblinear' is not read")
@@ -30,7 +41,7 @@ def read(estimator: Any, sample: Any) -> Reading:
     model, objective = booster.get("gbtree", booster)["model"], learner["objective"]["name"]
     scores = max(1, int(settings["num_class"]))
     count = len(model["trees"])
-    if not is_bare(estimator) and "best_iteration" in learner["attributes"]:
+    if not is_bare and "best_iteration" in learner["attributes"]:
         count = model["iteration_indptr"][int(learner["attributes"]["best_iteration"]) + 1]
     dropped = booster.get("weight_drop") or model.get("weight_drop")
     constant, rounding = _base_margin(settings["base_score"], objective, scores)
@@ -46,7 +57,7 @@ def read(estimator: Any, sample: Any) -> Reading:
     elif objective in _LOGISTIC:  # expf is within one ulp, and the link repeats the rest
         rounding += 3 * HALF_ULP32
     is_classifier = hasattr(estimator, "predict_proba") or (
-        is_bare(estimator) and objective.startswith(("binary", "multi"))
+        is_bare and objective.startswith(("binary", "multi"))
     )
     if scores > 1 and not is_classifier:
         raise refusal(estimator, f"a regressor with the objective {objective} is not read")
@@ -123,7 +134,7 @@ def _nodes(trees: list[Any], classes: list[int], dropped: list[float] | None, sc
 def _with_view(reading: Reading, estimator: Any, sample: Any) -> Reading:
     """Add what XGBoost takes for a gap: its `missing` value, and all that a sparse matrix omits."""
     given = [values for _, values in sample.items()] if hasattr(sample, "columns") else []
-    labels = native_categories(estimator, given)
+    labels = xgboost_categories(booster_of(estimator), text_columns(given))
     marker = np.float32(missing_of(estimator))
 
     def view(table: Any, columns: Sequence[int]) -> Floats:

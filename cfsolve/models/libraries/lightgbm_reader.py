@@ -9,8 +9,8 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.models import links
-from cfsolve.models.boosters import bare_classes, booster_of, is_bare, lightgbm_header
-from cfsolve.models.categories import category_labels
+from cfsolve.models.libraries.adapter import objective_classes
+from cfsolve.models.libraries.categories import category_labels
 from cfsolve.models.links import HALF_ULP, Function, Response
 from cfsolve.models.parts import refusal
 from cfsolve.models.reading import Nodes, Reading, by_class, numbers_and_codes
@@ -18,17 +18,31 @@ from cfsolve.models.reading import Nodes, Reading, by_class, numbers_and_codes
 ZERO = float(np.float32(1e-35))  # LightGBM reads any value this small as 0
 
 
+def booster_of(model: Any) -> Any:
+    return model if hasattr(model, "model_to_string") else model.booster_
+
+
+def header_of(text: str) -> dict[str, str]:
+    lines = (line.partition("=") for line in text.partition("\n\n")[0].splitlines())
+    return {key: value for key, _, value in lines}
+
+
+def bare_classes(booster: Any) -> tuple[Any, ...] | None:
+    header = header_of(booster.model_to_string(num_iteration=1))
+    return objective_classes(header.get("objective", "").partition(" ")[0], header["num_class"])
+
+
 def read(estimator: Any, sample: Any) -> Reading:
     booster = booster_of(estimator)
     text = booster.model_to_string()  # up to the best iteration, as `predict` goes
-    header = lightgbm_header(text)
+    header = header_of(text)
     text = text.partition("\nend of trees")[0]  # below that, a column's name can pass for a key
     if "\nis_linear=1" in text:
         raise refusal(estimator, "its leaves are linear models (linear_tree=True)")
     if "\nTree=0\n" not in text:
         raise refusal(estimator, "it has no trees")
     is_classifier = (
-        bare_classes(estimator) if is_bare(estimator) else hasattr(estimator, "classes_")
+        bare_classes(booster) if booster is estimator else hasattr(estimator, "classes_")
     )
     if is_classifier and "objective" not in header:
         raise refusal(estimator, "its objective is a function of the user's own")
@@ -65,7 +79,7 @@ def probability_at(estimator: Any, margin: float) -> float:
     """A binary classifier's probability where its decision_function gives this margin."""
     booster = booster_of(estimator)
     text = booster.model_to_string()
-    header = lightgbm_header(text)
+    header = header_of(text)
     rounds = text.count("\nTree=") if "average_output" in header else 1
     response = _response(header.get("objective", "regression").split(), 1, rounds, True)
     return float(response.link().outputs(np.array([[margin]]))[0, 1])

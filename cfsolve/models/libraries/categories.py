@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from cfsolve.errors import DataError, ModelError
-from cfsolve.models.boosters import Labels, booster_of, library_of, lightgbm_header
+from cfsolve.errors import DataError
+from cfsolve.models.libraries.adapter import Labels
 from cfsolve.tables.column import Column
 
 _AS_FITTED = (
@@ -25,20 +25,13 @@ def category_labels(table: Any) -> list[Labels]:
     return [each.categories.tolist() if hasattr(each, "categories") else None for each in dtypes]
 
 
-def native_categories(model: Any, columns: Sequence[pd.Series | None]) -> dict[int, Labels]:
-    """The columns that a booster takes as categories, given the data's where they reach it as is.
+def text_columns(columns: Sequence[pd.Series | None]) -> dict[int, pd.Series]:
+    given = ((i, values) for i, values in enumerate(columns) if values is not None)
+    return {i: values for i, values in given if not types.is_numeric_dtype(values.dtype)}
 
-    A column that was a pandas category in fitting comes with its categories, in order.
-    """
-    library, booster = library_of(model), booster_of(model)
-    if library == "catboost":
-        return dict.fromkeys(model.get_cat_feature_indices())
-    texts = {
-        i: values
-        for i, values in enumerate(columns)
-        if values is not None and not types.is_numeric_dtype(values.dtype)
-    }
-    found = (_xgboost if library == "xgboost" else _lightgbm)(booster, texts)
+
+def labelled(found: dict[int, Labels], texts: dict[int, pd.Series]) -> dict[int, Labels]:
+    """A booster's category columns, unless the data has text where it keeps only codes."""
     for i, values in texts.items():
         # Only a pandas category says which code each label has. Sorting them would be a guess.
         if i in found and found[i] is None and not isinstance(values.dtype, pd.CategoricalDtype):
@@ -49,7 +42,7 @@ def native_categories(model: Any, columns: Sequence[pd.Series | None]) -> dict[i
     return found
 
 
-def _xgboost(booster: Any, texts: dict[int, pd.Series]) -> dict[int, Labels]:
+def xgboost_categories(booster: Any, texts: dict[int, pd.Series]) -> dict[int, Labels]:
     places = [i for i, each in enumerate(booster.feature_types or ()) if each == "c"]
     if not places:
         return {}
@@ -62,7 +55,7 @@ def _xgboost(booster: Any, texts: dict[int, pd.Series]) -> dict[int, Labels]:
             found[i] = _xgboost_labels(encodings[i], texts.get(i), names[i])
         else:
             found[i] = category_labels(texts[i].to_frame())[0] if i in texts else None
-    return found
+    return labelled(found, texts)
 
 
 def _xgboost_labels(encoding: dict[str, Any], values: pd.Series | None, name: Any) -> Labels:
@@ -88,22 +81,4 @@ def _xgboost_labels(encoding: dict[str, Any], values: pd.Series | None, name: An
         f"XGBoost has garbled the {len(stored)} labels of column {name!r}, as it does up to "
         "version 3.2 where some are not ASCII, and the data's labels do not restore them. "
         f"{_AS_FITTED}, or fit the model again with a newer XGBoost."
-    )
-
-
-def _lightgbm(booster: Any, texts: dict[int, pd.Series]) -> dict[int, Labels]:
-    text = booster.model_to_string(num_iteration=1)
-    infos = lightgbm_header(text)["feature_infos"].split()
-    native = {i for i, info in enumerate(infos) if info != "none" and not info.startswith("[")}
-    declared = text.partition("\n[categorical_feature: ")[2].partition("]")[0].split(",")
-    native |= {int(place) for place in declared if place.isdigit()}
-    # LightGBM keeps the categories of each pandas category column, but not which column it was.
-    lists = booster.pandas_categorical or []
-    textual = set(texts)
-    for places in (textual, textual | native) if lists else (set(),):
-        if len(places) == len(lists):
-            return dict.fromkeys(native) | dict(zip(sorted(places), lists, strict=True))
-    raise ModelError(
-        f"The LightGBM model was fitted on {len(lists)} pandas category columns, but the data has "
-        f"{len(textual)} columns of text or categories. Give them the dtypes they had in fitting."
     )

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from cfsolve.labels import GAP_WORDS
-from cfsolve.models.readers.catboost import exported
+from cfsolve.models.libraries.catboost_reader import exported
 
 _MIX = 0x4906BA494954CB65  # a statistic's table files a label under _MIX² · its hash
 _TRUTHS = {"true": "1", "false": "0"}

@@ -15,9 +15,8 @@ import numpy as np
 
 from cfsolve.arrays import Floats
 from cfsolve.models import links
-from cfsolve.models.boosters import is_bare
 from cfsolve.models.links import HALF_ULP, Response
-from cfsolve.models.parts import refusal
+from cfsolve.models.parts import kind, refusal
 from cfsolve.models.reading import Nodes, Reading, last_float64, numbers
 
 
@@ -58,15 +57,16 @@ def read(estimator: Any, sample: Any) -> Reading:
 
 def _response(estimator: Any, scores: int) -> Response:
     loss = estimator.get_all_params().get("loss_function", "RMSE").partition(":")[0]
+    is_bare = kind(estimator) == "catboost.CatBoost"
     if not len(estimator.classes_):
-        is_log = loss in ("Poisson", "Tweedie") and not is_bare(estimator)
+        is_log = loss in ("Poisson", "Tweedie") and not is_bare
         response = links.regression(np.exp if is_log else links.same)
     elif loss == "MultiClassOneVsAll":
         raise refusal(estimator, "the probabilities of MultiClassOneVsAll do not add up to 1")
     elif scores > 1:
         response = links.multinomial(scores)
     else:
-        cutoff = 0.5 if is_bare(estimator) else estimator.get_probability_threshold()
+        cutoff = 0.5 if is_bare else estimator.get_probability_threshold()
         response = links.binary(links.expit, lambda s: links.expit(s[:, 0]) > cutoff)
     return replace(response, precision=1e-12)  # CatBoost has an exp of its own
 

@@ -1,0 +1,17 @@
+"""One adapter for each model library. None imports its library before it meets a model of it."""
+
+from typing import Any
+
+from cfsolve.models.libraries.adapter import Adapter
+from cfsolve.models.libraries.catboost import CatBoost
+from cfsolve.models.libraries.lightgbm import LightGBM
+from cfsolve.models.libraries.xgboost import XGBoost
+
+ADAPTERS = {each.package: each for each in (CatBoost(), XGBoost(), LightGBM())}
+_PLAIN = Adapter()
+
+
+def adapter_of(model: Any) -> Adapter:
+    """That of the library which a model, or a class that it extends, comes from."""
+    packages = (cls.__module__.partition(".")[0] for cls in type(model).__mro__)
+    return next((ADAPTERS[each] for each in packages if each in ADAPTERS), _PLAIN)
