@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cfsolve.arrays import Floats, Ints
-from cfsolve.models.score import Trees
+from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.models.score import Score, Trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +39,35 @@ class Paths:
     def features(self, trees: Trees, leaves: Ints, width: int) -> Ints:
         """The feature in each slot of some leaves of one width."""
         found = np.empty((len(leaves), width), dtype=np.int64)
-        each, nodes = np.arange(len(leaves)), self.parent[leaves]
-        while (going := nodes >= 0).any():
-            each, nodes = each[going], nodes[going]
-            found[each, self.slot[nodes]] = trees.feature[nodes]
-            nodes = self.parent[nodes]
+        for each, splits, _ in self.climb(leaves):
+            found[each, self.slot[splits]] = trees.feature[splits]
         return found
+
+    def climb(self, leaves: Ints) -> Iterator[tuple[Ints, Ints, Ints]]:
+        """A step up at a time: the places of the leaves still climbing, the split, its child."""
+        each, nodes = np.arange(len(leaves)), leaves
+        while (going := self.parent[nodes] >= 0).any():
+            each, children = each[going], nodes[going]
+            nodes = self.parent[children]
+            yield each, nodes, children
+
+
+class Sides:
+    """`Trees.goes_left` for every split and every row, as (splits, rows)."""
+
+    def __init__(self, score: Score, rows: Floats) -> None:
+        self._trees, kind = score.trees, np.min_scalar_type(-2 - max(map(len, score.cuts)))
+        self._cells = np.ascontiguousarray(score.cells(rows).T, dtype=kind)
+        self._is_gap = np.ascontiguousarray(np.isnan(rows).T)
+
+    def __call__(self, splits: Ints) -> Bools:
+        trees, cells, features = self._trees, self._cells, self._trees.feature[splits]
+        left = cells[features] <= trees.cut[splits, None].astype(cells.dtype)
+        if self._is_gap.any():  # a gap's cell lies above every cut
+            left |= self._is_gap[features] & trees.gap_left[splits, None]
+        listed = trees.subset[splits] >= 0
+        left[listed] = trees.subsets[trees.subset[splits[listed], None] + cells[features[listed]]]
+        return left
 
 
 def shapley_weights(players: int) -> Floats:

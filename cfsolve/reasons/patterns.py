@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.models.score import Score
-from cfsolve.reasons.paths import Paths, shapley_weights, spans
+from cfsolve.reasons.counts import count_patterns
+from cfsolve.reasons.paths import Paths, Sides, shapley_weights, spans
 
 Patterns = NDArray[np.unsignedinteger]
 
@@ -37,23 +38,25 @@ def widest_tabled(widths: Ints) -> int:
 class PatternTables:
     def __init__(self, score: Score, paths: Paths, leaves: Ints, reference: Floats) -> None:
         self._score, self._paths = score, paths
-        self._leaves = leaves = leaves[np.argsort(paths.width[leaves], kind="stable")]
+        leaves = leaves[np.argsort(paths.width[leaves], kind="stable")]
         widths = paths.width[leaves]
         self._widest = int(widths[-1])
-        self._dtype = np.min_scalar_type(2**self._widest - 1)
-        first = np.append(0, np.cumsum(2**widths))  # where each leaf's patterns begin
-        shares = self._count(reference, first) / len(reference)
+        self._levels = [
+            splits[paths.width[score.trees.left[splits]] <= self._widest] for splits in paths.levels
+        ]
+        groups = [leaves[widths == width] for width in np.unique(widths)]
+        counted = count_patterns(score, paths, np.concatenate(self._levels), groups, reference)
         self._table = np.empty(int(widths @ 2**widths))
         entries, filled = [], 0
-        for width, part in _by_width(widths):
-            values = score.trees.value[leaves[part], :1]
-            own = shares[first[part.start] : first[part.stop]].reshape(-1, 2**width)
-            table = self._table[filled : filled + own.size * width].reshape(len(own), width, -1)
-            _fill(table, own * values)
-            features = paths.features(score.trees, leaves[part], width).ravel()
-            places = np.repeat(leaves[part], width)
-            entries.append([features, places, filled + np.arange(len(places)) * 2**width])
-            filled += table.size
+        for group, counts in zip(groups, counted, strict=True):
+            width, values = int(paths.width[group[0]]), score.trees.value[group, :1]
+            end = filled + counts.size * width
+            table = self._table[filled:end].reshape(len(group), width, -1)
+            for some in spans(len(group), CACHED >> width):
+                _fill(table[some], counts[some] * (values[some] / len(reference)))
+            features = paths.features(score.trees, group, width).ravel()
+            entries.append([features, group.repeat(width), np.arange(filled, end, 2**width)])
+            filled = end
         features, nodes, offsets = np.hstack(entries)
         order = np.argsort(features, kind="stable")
         self._nodes, self._offsets = nodes[order], offsets[order]
@@ -69,51 +72,18 @@ class PatternTables:
                     total += self._table.take(places, mode="clip").sum(axis=0)  # clip: no check
                 contributions[part, j] += total
 
-    def _count(self, reference: Floats, first: Ints) -> Floats:
-        """How many reference rows have each pattern of each leaf."""
-        counts = np.zeros(first[-1])
-        for _, patterns in self._patterns(reference):
-            for some in spans(len(self._leaves), CACHED // patterns.shape[1]):
-                begin, end = first[some.start], first[some.stop]
-                places = (first[some, None] - begin) + patterns[self._leaves[some]]
-                counts[begin:end] += np.bincount(places.ravel(), minlength=end - begin)
-        return counts
-
     def _patterns(self, rows: Floats) -> Iterator[tuple[slice, Patterns]]:
         """A few rows at a time, each one's pattern at each node, as (nodes, rows)."""
-        trees, paths = self._score.trees, self._paths
+        trees, kind = self._score.trees, np.min_scalar_type(2**self._widest - 1)
         for part in spans(len(rows), min(1024, PATTERNS_AT_ONCE // len(trees.feature))):
-            kind = np.min_scalar_type(-2 - max(map(len, self._score.cuts)))
-            cells = np.ascontiguousarray(self._score.cells(rows[part]).T, dtype=kind)
-            is_gap = np.ascontiguousarray(np.isnan(rows[part]).T)
-            patterns = np.zeros((len(trees.feature), cells.shape[1]), dtype=self._dtype)
-            for splits in paths.levels:
-                splits = splits[paths.width[trees.left[splits]] <= self._widest]
-                bit = (1 << paths.slot[splits, None]).astype(self._dtype)
-                fails_right, above = self._goes_left(splits, cells, is_gap) * bit, patterns[splits]
+            goes_left = Sides(self._score, rows[part])
+            patterns = np.zeros((len(trees.feature), part.stop - part.start), dtype=kind)
+            for splits in self._levels:
+                bit = (1 << self._paths.slot[splits, None]).astype(kind)
+                fails_right, above = goes_left(splits).view(np.uint8) * bit, patterns[splits]
                 patterns[trees.right[splits]] = above | fails_right
                 patterns[trees.left[splits]] = above | (fails_right ^ bit)
             yield part, patterns
-
-    def _goes_left(self, splits: Ints, cells: Ints, is_gap: NDArray[np.bool_]) -> Patterns:
-        """`Trees.goes_left` for every split and every row, as 0 or 1."""
-        trees = self._score.trees
-        features = trees.feature[splits]
-        left = cells[features] <= trees.cut[splits, None].astype(cells.dtype)
-        if is_gap.any():  # a gap's cell lies above every cut
-            left |= is_gap[features] & trees.gap_left[splits, None]
-        listed = trees.subset[splits] >= 0
-        left[listed] = trees.subsets[trees.subset[splits[listed], None] + cells[features[listed]]]
-        return left.view(np.uint8)
-
-
-def _by_width(widths: Ints) -> Iterator[tuple[int, slice]]:
-    """Short runs of one width, among sorted widths."""
-    for width, begin, count in zip(
-        *np.unique(widths, return_index=True, return_counts=True), strict=True
-    ):
-        for some in spans(count, CACHED >> width):
-            yield int(width), slice(begin + some.start, begin + some.stop)
 
 
 def _fill(table: Floats, shares: Floats) -> None:

@@ -1,7 +1,7 @@
 """From rows to their reasons."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from cfsolve.reasons.reference import (
 )
 from cfsolve.reasons.sampled import Sampling, sample_shapley, standard_errors
 from cfsolve.reasons.units import score_direction, score_unit, wanted_direction
-from cfsolve.tables.schema import Column
+from cfsolve.tables.schema import Schema
 from cfsolve.workers import local_workers
 
 BATCH_ROWS = 2048
@@ -121,7 +121,7 @@ class Comparer:
         real, faults, misread = judge_rows(domain, rows, bad, exact=not inexact)
         exact = [i for i in range(len(rows)) if not (inexact or i in faults or i in misread)]
         found = dict(zip(exact, self._shapley(rows[exact]), strict=True)) if exact else {}
-        columns = domain.model.schema.columns
+        values = _decoded(domain.model.schema, rows)
         for i, label in enumerate(table.index.tolist()):
             if i in faults:
                 yield (DataError if i in bad else ModelError)(faults[i])
@@ -141,7 +141,7 @@ class Comparer:
                 prediction=prediction,
                 meets_target=bool(real.met[i]),
                 message=inexact or misread.get(i, ""),
-                values=tuple(map(Column.decode, columns, row.tolist())),
+                values=values[i],
                 **figures,
             )
 
@@ -186,6 +186,12 @@ class Comparer:
                 code, error = self.codes[k], None if errors is None else errors.item(k)
                 reasons.append(Reason(code.code, code.text, code.features, total, error))
         return tuple(reasons)
+
+
+def _decoded(schema: Schema, rows: Floats) -> list[tuple[Any, ...]]:
+    """Each row's plain values. A batch repeats most of them, so each is decoded once."""
+    columns = zip(schema.columns, rows.T.tolist(), strict=False)
+    return list(zip(*(map(cache(column.decode), own) for column, own in columns), strict=True))
 
 
 def _answer_batch(
