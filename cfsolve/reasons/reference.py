@@ -94,7 +94,7 @@ def given_rows(domain: Domain, table: Any) -> Floats:
 
 def named_rows(domain: Domain, kind: str) -> Floats:
     """All the data, or its accepted rows nearest the edge; less any that the model cannot take."""
-    real, faults, _ = judge_rows(domain, domain.data, {}, exact=False)
+    real, faults, _ = judge_rows(domain, domain.data, _refused_gaps(domain), exact=False)
     if len(faults) == len(domain.data):
         raise ModelError(f"No row of the data can serve as a reference. {faults[0]}")
     if kind == "all":
@@ -108,6 +108,21 @@ def named_rows(domain: Domain, kind: str) -> Floats:
     nearest = accepted[np.argsort(-real.shortfall[accepted], kind="stable")]
     count = max(NEAR_FEWEST, math.ceil(len(accepted) / NEAR_SHARE))
     return domain.data[np.sort(nearest[:count])]
+
+
+def _refused_gaps(domain: Domain) -> dict[int, str]:
+    """The rows with a gap that the model refuses. Halving batches would take two calls for each."""
+    is_gap = np.isnan(domain.data[:, : domain.inputs])
+    columns = np.flatnonzero(is_gap.any(axis=0))
+    if not len(columns):
+        return {}
+    probes = np.tile(domain.data[is_gap.sum(axis=1).argmin()], (len(columns) + 1, 1))
+    probes[np.arange(len(columns)), columns] = np.nan  # the last stays as it is
+    refused = judge_rows(domain, probes, {}, exact=False).faults
+    if len(columns) in refused:
+        return {}
+    rows = {k: np.flatnonzero(is_gap[:, columns[k]]).tolist() for k in refused}
+    return {i: fault for k, fault in refused.items() for i in rows[k]}
 
 
 def reference_of(domain: Domain, kind: str, rows: Floats) -> Reference:

@@ -102,6 +102,14 @@ def test_bad_options_name_their_cure(explainer, options, message):
         explainer.reasons(WORST, **options)
 
 
+def test_rows_that_the_model_cannot_take_are_no_reference():
+    data = DATA.assign(debt=DATA.debt.mask(DATA.index % 3 == 0))
+    found = cfsolve.Explainer(MODEL, data, SPEC).reasons(WORST, reference="all")
+    true = MODEL.coef_[0] * (WORST.iloc[0] - data.dropna().mean())
+    assert found.reference_rows == 800
+    assert found.contributions.tolist() == pytest.approx(true.tolist())
+
+
 def test_with_nobody_accepted_there_is_no_cutoff():
     with pytest.raises(cfsolve.DataError, match="reference 'all'"):
         cfsolve.Explainer(MODEL, WORST, SPEC).reasons(WORST)
