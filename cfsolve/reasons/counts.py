@@ -6,7 +6,8 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.models.score import Score
-from cfsolve.reasons.paths import Paths, Sides, spans
+from cfsolve.reasons.paths import Paths, spans
+from cfsolve.reasons.sides import Sides
 
 WORDS = 16  # of 64 rows each, at a time
 WORDS_IN_CACHE = 65_536
@@ -21,7 +22,7 @@ def count_patterns(
     counts = [np.zeros((2**w, len(g)), dtype=np.int64) for w, g in zip(widths, groups, strict=True)]
     climbs = [list(paths.climb(group)) for group in groups]
     for part in spans(len(rows), 64 * WORDS):
-        goes_left = Sides(score, rows[part])
+        goes_left = Sides.of(score, rows[part])
         everyone = _packed(np.ones((1, part.stop - part.start), dtype=bool))
         strays = np.zeros((len(paths.parent), everyone.size), dtype=np.uint64)  # at each node
         for own in (splits[some] for some in spans(len(splits), SPLITS_AT_ONCE)):

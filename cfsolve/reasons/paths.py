@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cfsolve.arrays import Bools, Floats, Ints
-from cfsolve.models.score import Score, Trees
+from cfsolve.arrays import Floats, Ints
+from cfsolve.models.score import Trees
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,24 +50,6 @@ class Paths:
             each, children = each[going], nodes[going]
             nodes = self.parent[children]
             yield each, nodes, children
-
-
-class Sides:
-    """`Trees.goes_left` for every split and every row, as (splits, rows)."""
-
-    def __init__(self, score: Score, rows: Floats) -> None:
-        self._trees, kind = score.trees, np.min_scalar_type(-2 - max(map(len, score.cuts)))
-        self._cells = np.ascontiguousarray(score.cells(rows).T, dtype=kind)
-        self._is_gap = np.ascontiguousarray(np.isnan(rows).T)
-
-    def __call__(self, splits: Ints) -> Bools:
-        trees, cells, features = self._trees, self._cells, self._trees.feature[splits]
-        left = cells[features] <= trees.cut[splits, None].astype(cells.dtype)
-        if self._is_gap.any():  # a gap's cell lies above every cut
-            left |= self._is_gap[features] & trees.gap_left[splits, None]
-        listed = trees.subset[splits] >= 0
-        left[listed] = trees.subsets[trees.subset[splits[listed], None] + cells[features[listed]]]
-        return left
 
 
 def shapley_weights(players: int) -> Floats:

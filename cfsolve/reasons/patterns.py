@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 from cfsolve.arrays import Floats, Ints
 from cfsolve.models.score import Score
 from cfsolve.reasons.counts import count_patterns
-from cfsolve.reasons.paths import Paths, Sides, shapley_weights, spans
+from cfsolve.reasons.paths import Paths, shapley_weights, spans
+from cfsolve.reasons.sides import Sides
 
 Patterns = NDArray[np.unsignedinteger]
 
@@ -76,7 +77,7 @@ class PatternTables:
         """A few rows at a time, each one's pattern at each node, as (nodes, rows)."""
         trees, kind = self._score.trees, np.min_scalar_type(2**self._widest - 1)
         for part in spans(len(rows), min(1024, PATTERNS_AT_ONCE // len(trees.feature))):
-            goes_left = Sides(self._score, rows[part])
+            goes_left = Sides.of(self._score, rows[part])
             patterns = np.zeros((len(trees.feature), part.stop - part.start), dtype=kind)
             for splits in self._levels:
                 bit = (1 << self._paths.slot[splits, None]).astype(kind)

@@ -15,10 +15,11 @@ from cfsolve.problem.fallback import unread_rows
 from cfsolve.problem.judge import Predictions, judge
 from cfsolve.reasons.exact import why_not_one_sum
 from cfsolve.reasons.paths import spans
+from cfsolve.reasons.sides import for_many_rows
 from cfsolve.tables.rows import as_rows
 
 NEAR_SHARE, NEAR_FEWEST = 10, 30  # a tenth of the accepted rows, and at least 30
-NODES_AT_ONCE = 100_000  # rows times trees, in one check of the reading
+NODES_AT_ONCE = 400_000  # rows times trees, in one check of the reading
 
 
 class Judged(NamedTuple):
@@ -66,11 +67,12 @@ def judge_rows(domain: Domain, rows: Floats, faults: dict[int, str], *, exact: b
         return ~np.isin(np.arange(count), [i for each in excluded for i in each])
 
     if exact:
+        read = domain.altered(score=for_many_rows(domain.score))
         which = np.flatnonzero(without(faults, misread))
         for some in spans(
             len(which), min(4096, NODES_AT_ONCE // (len(domain.score.trees.roots) + 1))
         ):
-            ask(domain, which[some])
+            ask(read, which[some])
     which = np.flatnonzero(without(faults) & np.isnan(real.prediction))
     for some in spans(len(which), 4096):
         ask(blind, which[some])

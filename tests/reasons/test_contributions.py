@@ -97,6 +97,20 @@ def test_the_battery(name):
         assert given.tolist() == pytest.approx(true.tolist(), abs=5e-6 if is_single else 1e-9)
 
 
+@pytest.mark.parametrize("name", ["xgboost-categories", "lightgbm-zero-as-missing", "catboost"])
+def test_many_rows_with_gaps_pass_the_check_and_match_single_ones(name):
+    model, data = battery.CASES[name](0)
+    asked = explainer(model, data, **{"class": model.classes_[1]})
+    found = asked.reasons_many(data, reference="all")
+    assert {each.method for each in found} == {"exact"}
+    scores = sum_ahead_of_link(name, model)(data)
+    assert [each.contributions.sum() for each in found] == pytest.approx(
+        scores - scores.mean(), abs=5e-6
+    )
+    alone = asked.reasons(data[-1:], reference="all")
+    assert alone.contributions.tolist() == pytest.approx(found[-1].contributions.tolist())
+
+
 def wide_table(columns, rows=600):
     random = np.random.default_rng(0)
     data = pd.DataFrame(random.integers(0, 6, (rows, columns)) * 1.0).add_prefix("x")
