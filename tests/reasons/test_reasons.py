@@ -131,3 +131,13 @@ def test_the_command(explainer, tmp_path, monkeypatch):
     assert pd.read_csv("r.csv").method.tolist() == ["exact", "error"]
     assert "is an input" in run("--rows rows.csv --out rows.csv").stderr
     assert "End its name in .csv" in run("--row 0 --out r.xls").stderr
+
+
+def test_a_formulas_column_is_a_factor_of_its_own():
+    data = DATA.assign(ratio=DATA.debt / DATA.income)
+    model = LogisticRegression().fit(data, OUTCOMES)
+    features = {"debt": {}, "ratio": {"formula": "debt / income"}}
+    asked = cfsolve.Explainer(model, data, SPEC | {"features": features})
+    found = asked.reasons(data[:1], reference="all")
+    true = model.coef_[0] * (data.iloc[0] - data.mean())
+    assert found.contributions.to_dict() == pytest.approx(true.to_dict())
