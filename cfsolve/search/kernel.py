@@ -40,7 +40,9 @@ def run_round(
             frames, settled = _doubled(frames), _doubled(settled)
         if 2 * work.span[1] - work.span[0] >= len(pool):
             pool = _doubled(pool)
-        done += 500 + work.span[1] - work.span[0] + 2 * len(box.extra)
+        # Choosing the multipliers takes a pass over the cells for each pair of rows, or so.
+        passes = max(2, rows.active.sum() ** 2 // 8)
+        done += 500 + work.span[1] - work.span[0] + passes * len(box.extra)
         verdict = visit(work, pool)
         if verdict == STUCK:
             return FAILED, found, done, steps

@@ -18,7 +18,7 @@ from cfsolve.problem.ties.definition import Definition
 from cfsolve.problem.ties.enclosure import ROUNDING, Enclosure
 
 POSITIONS = 1024  # in a cell whose values are told apart
-FINE_BITS = 5  # near the row's own value, a cell holds the floats that share this many bits
+FINE_BITS = 4  # near the row's own value, a cell holds the floats that share this many bits
 OCTAVES = 20  # on either side of the row's own value, beyond which one cell holds all the rest
 FEW = 48  # an argument with no more positions has a cell for each
 
@@ -162,7 +162,7 @@ class FormulaAxis:
             is_exact = count == distinct
             slope = np.where(is_exact, (high - low) / 2, unrounded.slope)
             error = np.where(is_exact, 0.0, unrounded.error + unit / 2)
-            value = Enclosure.of(low, high, value.center, slope, error, value.broken)
+            value = value._replace(slope=slope, error=error + ROUNDING * np.abs(value.center))
         first = last - count.astype(np.int64) + 1
         return cls(name, feature, low, high, first, last, stay, value, unrounded)
 

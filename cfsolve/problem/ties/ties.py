@@ -52,8 +52,9 @@ class Ties:
     def clauses(self) -> Iterator[Clause]:
         with np.errstate(all="ignore"):
             for a, definition in enumerate(self._definitions, self.first):
-                terms = [*self._tie(a, definition), *self._stay(a, definition)]
-                yield from (Clause(f"formula {self.axis(a).name}", (term,)) for term in terms)
+                name = f"formula {self.axis(a).name}"
+                yield from (Clause(name, (term,)) for term in self._tie(a, definition))
+                yield from (Clause(name, terms) for terms in self._stay(a, definition))
         yield from self._pins()
 
     def widened(self, term: Term) -> Term:
@@ -270,15 +271,16 @@ class Ties:
             wrong = value.high < 0 if is_positive else value.low > 0
             yield self._term([*(line for _, line in choice), (a, -1.0 * wrong, 0.0)], len(choice))
 
-    def _stay(self, a: int, definition: Definition) -> Iterator[Term]:
+    def _stay(self, a: int, definition: Definition) -> Iterator[tuple[Term, Term]]:
         """A feature is at position 0 just if none of its arguments has changed."""
-        if definition.feature is None and math.isfinite(self._values[a][0]):
-            return
-        reads, stays = definition.expression.columns(), self.cells.sign[self.cells.of(a)] == 0
-        changed = self._term((b, self._is_changed(b), 0.0) for b in reads)
-        yield -changed + self._term([(a, len(reads) * ~stays, 0.0)])
+        axis = self.axis(a)
+        if Rounding(definition.rounding)(axis.unrounded.low[axis.stay]) == axis.low[axis.stay] > -np.inf:
+            return  # the formula gives the row's own value, so the ties say it all
+        stays = self.cells.sign[self.cells.of(a)] == 0
+        changed = self._term((b, self._is_changed(b), 0.0) for b in definition.expression.columns())
+        yield self._term([(a, ~stays, 0.0)], -1.0), -changed
         if definition.feature is not None:
-            yield changed + self._term([(a, stays - 1.0, 0.0)])
+            yield self._term([(a, stays, 0.0)], -1.0), changed + -1.0
 
     def _is_changed(self, a: int) -> Bools:
         moved = self.cells.sign[self.cells.of(a)] != 0
@@ -290,7 +292,7 @@ class Ties:
         for i, point in enumerate(self._rejected, 1):
             for j in formulas.live:
                 roots, a = sorted(formulas.roots[j]), self.axis_of[j]
-                if (key := (j, point[roots].tobytes())) not in seen and point[roots].any():
+                if (key := (j, point[roots].tobytes())) not in seen:
                     seen.add(key)
                     is_true = self.axis(a).holding(self._values[a][i])
                     terms = self._elsewhere(point, roots), self._term([(a, is_true, 0.0)], -1.0)
