@@ -15,6 +15,7 @@ from cfsolve.proof.certificate import Fingerprints, Size
 _LIBRARIES = (
     *("cfsolve", "numpy", "pandas", "numba", "highspy"),
     *("scikit-learn", "xgboost", "xgboost-cpu", "lightgbm", "catboost", "optbinning"),
+    *("feature-engine", "category-encoders", "imbalanced-learn", "statsmodels", "patsy"),
 )
 
 

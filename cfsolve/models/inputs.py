@@ -12,7 +12,7 @@ from cfsolve.arrays import Bools
 from cfsolve.errors import DataError
 from cfsolve.models.columns import fitted_columns, needed_columns, uses_of
 from cfsolve.models.libraries import ADAPTERS, adapter_of
-from cfsolve.models.libraries.adapter import Adapter, Labels
+from cfsolve.models.libraries.adapter import Adapter, Labels, SomeLabels
 from cfsolve.models.parts import Parts, kind, members
 from cfsolve.models.signals import Signal
 from cfsolve.tables.column import Column, holds_numbers, plain
@@ -96,7 +96,7 @@ class Inputs:
             own = self.feed.relabel[j] = _match_as_text(column, labels)
         else:
             column = Column.of(values, [label for label in labels if _fits(label, values)])
-        sets = [set(each) for each in lists]
+        sets = [set(each) for each in lists if not isinstance(each, SomeLabels)]
         known = [all(own.get(x, x) in each for each in sets) for x in column.levels or ()]
         return column, np.array(known, dtype=bool)
 

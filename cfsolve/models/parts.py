@@ -6,6 +6,8 @@ from typing import Any
 
 from cfsolve.errors import UnreadableModelError
 
+_PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline")
+
 
 def kind(thing: Any) -> str:
     """The exact type as "package.Class". A subclass, which may predict otherwise, has its own."""
@@ -49,9 +51,9 @@ class Parts:
 
 def take_apart(model: Any) -> Parts:
     name = kind(model)
-    if name == "sklearn.Pipeline":
+    if name in _PIPELINES:
         parts = take_apart(model.steps[-1][1])
-        ahead = [each for _, step in model.steps[:-1] for each in flatten(step)]
+        ahead = [each for step in _run_by(model, model.steps[:-1]) for each in flatten(step)]
         return replace(parts, steps=(*ahead, *parts.steps))
     if name == "optbinning.Scorecard":
         parts = take_apart(model.estimator_)
@@ -72,12 +74,18 @@ def take_apart(model: Any) -> Parts:
     return replace(parts, wrappers=(*parts.wrappers, model))
 
 
+def _run_by(pipeline: Any, steps: list[tuple[str, Any]]) -> list[Any]:
+    """imbalanced-learn runs its samplers only while it fits."""
+    skips = kind(pipeline) == "imblearn.Pipeline"
+    return [step for _, step in steps if not (skips and hasattr(step, "fit_resample"))]
+
+
 def flatten(step: Any) -> list[Any]:
     """A transformer as a list of steps, none of them a Pipeline."""
     if step is None or isinstance(step, str):  # "passthrough"
         return []
-    if kind(step) == "sklearn.Pipeline":
-        return [each for _, inner in step.steps for each in flatten(inner)]
+    if kind(step) in _PIPELINES:
+        return [each for inner in _run_by(step, step.steps) for each in flatten(inner)]
     return flatten(step.estimator) if kind(step) == "sklearn.FrozenEstimator" else [step]
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from cfsolve.errors import UnreadableModelError
+from cfsolve.models.libraries import adapter_of
 from cfsolve.models.parts import Parts, flatten, kind
-from cfsolve.models.steps import Move, moves_of
+from cfsolve.models.steps import Move
 from cfsolve.tables.containers import backend_of
 
 Stage = Callable[[Any], Any]  # from the model's input to a table somewhere inside the model
@@ -68,7 +69,7 @@ class Trace:
                 table = Table(stage, self._side_by_side(step, table, stage))
                 continue
             try:
-                moves = moves_of(step, len(signals))
+                moves = adapter_of(step).moves(step, len(signals))
             except UnreadableModelError as fault:
                 self.faults.append(fault)
                 return Table(stage, None)

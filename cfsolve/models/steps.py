@@ -39,6 +39,11 @@ def below(values: Any) -> Any:
     return np.nextafter(np.asarray(values, dtype=float), -np.inf)
 
 
+def above(value: float) -> float:
+    """A number just above this one, in float32 too."""
+    return value + abs(value) * 2.0**-23 + TINY
+
+
 def _around(values: Sequence[float]) -> list[float]:
     """Edges that give each value a piece of its own, whether compared in float64 or float32."""
     both = [*values, *np.asarray(values, dtype=np.float32).tolist()]
@@ -74,17 +79,29 @@ def _monotone(step: Any, width: int) -> list[Move]:
     return [Move(i, "curve") for i in range(width)]
 
 
-def _power(step: Any, width: int) -> list[Move]:
-    overflow = np.log(np.finfo(step.lambdas_.dtype).max) * 0.95
+def power_limits(method: str, power: float, dtype: Any = float) -> tuple[float, float]:
+    """The inputs for which a Box-Cox or Yeo-Johnson transform does not overflow."""
+    overflow = np.log(np.finfo(dtype).max) * 0.95
 
     def reach(power: float) -> float:
         return float(np.exp(overflow / max(power, 1.0)))
 
-    if step.method == "box-cox":
-        limits = [(max(TINY, 1 / reach(-power)), reach(power)) for power in step.lambdas_.tolist()]
-    else:
-        limits = [(1 - reach(2 - power), reach(power) - 1) for power in step.lambdas_.tolist()]
+    if method == "box-cox":
+        return max(TINY, 1 / reach(-power)), reach(power)
+    return 1 - reach(2 - power), reach(power) - 1
+
+
+def _power(step: Any, width: int) -> list[Move]:
+    limits = [power_limits(step.method, p, step.lambdas_.dtype) for p in step.lambdas_.tolist()]
     return [Move(i, "curve", limits=each) for i, each in enumerate(limits)]
+
+
+def raised(power: float) -> Move | None:
+    """The first column to a power. None for a whole power below 0, which has a pole inside."""
+    reach = 1e36 ** (1 / max(abs(power), 1))
+    if power % 1:
+        return Move(0, "curve", limits=(0.0 if power > 0 else 1 / reach, reach))
+    return Move(0, "curve", edges=[0.0], limits=(-reach, reach)) if power >= 0 else None
 
 
 def _spline(step: Any, width: int) -> list[Move]:

@@ -4,6 +4,7 @@
 short ranges, so that every row of the grid can be tried.
 """
 
+import importlib
 import warnings
 from functools import partial
 
@@ -340,6 +341,68 @@ case(
     text=object,
     gaps=True,
 )
+
+
+# feature-engine, category_encoders and imbalanced-learn
+def engine(path, **options):
+    module, name = path.split(".")
+    return getattr(importlib.import_module(f"feature_engine.{module}"), name)(**options)
+
+
+def encoder(name, **options):
+    return getattr(importlib.import_module("category_encoders"), f"{name}Encoder")(**options)
+
+
+def engineered(final, *steps):
+    """`steps` are the paths of feature-engine's classes, each perhaps with its options."""
+    made = [engine(s) if isinstance(s, str) else engine(s[0], **s[1]) for s in steps]
+    return make_pipeline(*made, final())
+
+
+FILLS = "imputation.MeanMedianImputer", "imputation.CategoricalImputer"
+CAPS = {"capping_method": "quantiles", "tail": "both", "fold": 0.15, "add_indicators": True}
+ENGINEERED = {
+    "capped": (
+        "imputation.AddMissingIndicator",
+        *FILLS,
+        ("outliers.Winsorizer", CAPS | {"variables": ["debt", "income"]}),
+        ("encoding.RareLabelEncoder", {"tol": 0.15, "n_categories": 2}),
+        "encoding.WoEEncoder",
+    ),
+    "binned": (
+        *FILLS,
+        ("discretisation.EqualFrequencyDiscretiser", {"q": 3, "return_boundaries": True}),
+        "encoding.MeanEncoder",
+        ("selection.DropFeatures", {"features_to_drop": ["years"]}),
+    ),
+    "curved": (
+        *FILLS,
+        ("transformation.LogTransformer", {"variables": ["income"]}),
+        ("transformation.PowerTransformer", {"variables": ["debt"]}),
+        ("transformation.YeoJohnsonTransformer", {"variables": ["years"]}),
+        ("encoding.OneHotEncoder", {"drop_last": True}),
+    ),
+}
+for ending, final in {"linear": logistic, "trees": forest}.items():
+    for name, steps in ENGINEERED.items():
+        case(f"engine-{name}-{ending}", partial(engineered, final, *steps), text="str", gaps=True)
+
+
+def encoded(name, final):
+    return make_pipeline(encoder(name), SimpleImputer(), final())
+
+
+def resampled():
+    from imblearn import over_sampling, pipeline
+
+    return pipeline.make_pipeline(
+        encoder("Target"), SimpleImputer(), over_sampling.SMOTE(), shifted(), logistic()
+    )
+
+
+for name, final in {"WOE": logistic, "OneHot": logistic, "Ordinal": forest}.items():
+    case(f"encoder-{name.lower()}", partial(encoded, name, final), text="str", gaps=True)
+case("resampled", resampled, text="str", gaps=True)
 
 
 # Wrappers

@@ -4,10 +4,23 @@ from typing import Any
 
 from cfsolve.models.libraries.adapter import Adapter
 from cfsolve.models.libraries.catboost import CatBoost
+from cfsolve.models.libraries.category_encoders import CategoryEncoders
+from cfsolve.models.libraries.feature_engine import FeatureEngine
+from cfsolve.models.libraries.imblearn import ImbalancedLearn
 from cfsolve.models.libraries.lightgbm import LightGBM
 from cfsolve.models.libraries.xgboost import XGBoost
 
-ADAPTERS = {each.package: each for each in (CatBoost(), XGBoost(), LightGBM())}
+ADAPTERS = {
+    each.package: each
+    for each in (
+        CatBoost(),
+        XGBoost(),
+        LightGBM(),
+        FeatureEngine(),
+        CategoryEncoders(),
+        ImbalancedLearn(),
+    )
+}
 _PLAIN = Adapter()
 
 

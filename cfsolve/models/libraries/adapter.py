@@ -14,9 +14,14 @@ from cfsolve.errors import ModelError
 from cfsolve.models.links import expit
 from cfsolve.models.parts import kind
 from cfsolve.models.reading import Reading
+from cfsolve.models.steps import Move, moves_of
 from cfsolve.tables.column import plain
 
 Labels = Sequence[Any] | None
+
+
+class SomeLabels(list[Any]):
+    """The categories that an encoder lists, where it was fitted on others too and lumps those."""
 
 
 class Adapter:
@@ -59,6 +64,10 @@ class Adapter:
         if not hasattr(model, "n_features_in_") and hasattr(model, "coef_"):  # built by hand
             return None, np.shape(model.coef_)[-1]
         return None, getattr(model, "n_features_in_", None)
+
+    def moves(self, step: Any, width: int) -> list[Move]:
+        """What a transformer does to the `width` columns that it is given."""
+        return moves_of(step, width)
 
     def cutoff(self, model: Any) -> float | None:
         """The probability at which it decides for the second class, if it has a setting for it."""
