@@ -45,11 +45,11 @@ class Expression:
 
     @cached_property
     def _columns(self) -> dict[str, tuple[Any, ...]]:
-        leaves = [each for each in self.walk() if each.op in ("column", "old")]
-        return {
-            op: tuple(dict.fromkeys(each.detail for each in leaves if op in ("", each.op)))
-            for op in ("", "column", "old")
-        }
+        ops = ("", "column", "old")
+        if self.op in ("column", "old"):
+            return {op: (self.detail,) * (op in ("", self.op)) for op in ops}
+        found = [arg._columns for arg in self.args]
+        return {op: tuple({name: 0 for each in found for name in each[op]}) for op in ops}
 
     def renamed(self, name: Callable[[Any], Hashable]) -> "Expression":
         if self.op in ("column", "old"):

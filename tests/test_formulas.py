@@ -3,10 +3,14 @@
 `python -m tests.test_formulas COUNT FIRST_SEED` tries more problems than the suite does.
 """
 
+import json
 import sys
 
 import numpy as np
+import pandas as pd
+import pyomo.environ as pyo
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import cfsolve
 from cfsolve.proof import Verifier
@@ -85,6 +89,63 @@ def check(seed, methods=("search", "milp", "lime")):
 def test_every_form_equals_brute_force(first):
     for seed in range(first, first + 9):
         assert not check(seed, ("search", "milp", "lime")[: 1 + seed % 4]), seed
+
+
+@pytest.mark.parametrize("seed", range(0, 160, 4))
+def test_each_loosening_is_the_smallest_that_opens_a_plan(seed):
+    case = problem(seed, {"rules"})
+    for entry in case.spec["features"].values():
+        entry |= {"max": 1.0} if "formula" in entry and "min" not in entry else {}
+    found = cfsolve.Explainer(case.model, case.data, case.spec).why_not(case.row)
+    if found.result.status != "infeasible":
+        assert found.result.status == "already_met" or case.plans().met.any()
+        return
+    opened = {(each.feature or each.allowed, each.key): each.needed for each in found.loosenings}
+    for name, entry in case.spec["features"].items():
+        for key in {"min", "max"} & entry.keys() if "formula" in entry else ():
+            lifted = {name: {k: value for k, value in entry.items() if k != key}}
+            plans = case.plans(case.spec | {"features": case.spec["features"] | lifted})
+            values = plans[name][plans.met]
+            needed = values.min() if key == "max" else values.max()
+            assert opened.get((name, key), np.nan) == pytest.approx(needed, nan_ok=True)
+    for text, (terms, op, bound) in case.tests.items():
+        plans = case.plans(case.spec | {"rules": [rule for rule in case.tests if rule != text]})
+        gives = abs(sum(plans[n] * float(k) for n, k in terms.items()) - float(bound))[plans.met]
+        needed = [value for (rule, _), value in opened.items() if str(rule).split() == text.split()]
+        assert len(needed) == (len(gives) > 0)
+        if needed and op not in ("eq", "ne"):
+            assert needed[0] == pytest.approx(gives.min(), abs=1e-9)
+
+
+def loans():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"income": rng.integers(20, 90, 300), "debt": rng.integers(0, 40, 300)})
+    data["burden"] = (100 * data.debt / data.income).round(1)
+    features = {"income": {"max_change": 15}, "debt": {"direction": "down", "weight": 3}}
+    features["burden"] = {"formula": "round(100 * debt / income, 1)"}
+    model = LogisticRegression(max_iter=999).fit(
+        data, (data.burden + rng.normal(0, 9, 300) < 35) * 1
+    )
+    explainer = cfsolve.Explainer(model, data, {"target": {"class": 1}, "features": features})
+    return explainer, {"income": 40, "debt": 20, "burden": 50.0}
+
+
+def test_the_exported_program_has_the_same_optimum():
+    explainer, row = loans()
+    plan, program = explainer.explain(row).plan, explainer.to_pyomo(row)
+    pyo.SolverFactory("highs").solve(program)
+    assert pyo.value(program.objective) == close(plan.cost)
+    assert pyo.value(program.value["burden"]) == close(plan.changes["burden"][1])
+
+
+def test_a_forged_value_of_a_formula_is_refused():
+    explainer, row = loans()
+    document = explainer.certify(row).to_dict()
+    verifier = Verifier(explainer.model.estimator, explainer.data, explainer.spec)
+    assert verifier.check_many([json.dumps(document).encode()])[0].proved
+    for plan in document["result"]["plan"], *document["result"]["plans"]:
+        plan["changes"]["burden"][1] -= 0.1
+    assert "formula gives" in verifier.check_many([json.dumps(document).encode()])[0].failure
 
 
 if __name__ == "__main__":

@@ -37,6 +37,8 @@ class Program:
         # Pyomo rejects a constraint with no variable, as one on fixed features would be.
         m.zero = pyo.Var(bounds=(0, 0))
         self._add_moves()
+        for name, value in problem.values.items():
+            m.value[name] = self._sum(value)
         self._add_cost()
         self._add_trees(clock or Clock(math.inf))
         self._add_clauses()

@@ -38,6 +38,7 @@ class Pruning:
         # A run is a stretch of an axis's open cells over which no term changes its slope.
         self.terms = [term for clause in problem.clauses for term in clause.terms]
         self.terms += filter(None, (problem.distance, problem.closeness, problem.objective))
+        self.terms += problem.values.values()
         slopes = np.array([term.slope for term in self.terms]).T
         self.runs = [
             [list(run) for _, run in itertools.groupby(each, lambda c: slopes[c].tobytes())]

@@ -8,8 +8,8 @@ The target, the rules, the followers, the formulas and every cut are clauses.
 """
 
 import math
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -118,6 +118,7 @@ class Problem:
     cost_limit: float = math.inf
     objective: Term | None = None  # in place of the cost
     cutoff: float = math.inf  # the largest such objective that is of interest
+    values: Mapping[Hashable, Term] = field(default_factory=dict)  # of formulas, for an export
     unit: float = 1.0  # the gap is GAP · max(unit, |objective|)
 
     @cached_property

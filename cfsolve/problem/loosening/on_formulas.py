@@ -71,10 +71,9 @@ def _closer_than(rule: BoundRule, lifted: Domain, actions: ActionSet, point: Int
 
 def _enough(j: int, key: str, bound: Decimal, actions: ActionSet, point: Ints) -> Enough:
     feature, needed = actions.formulas.live[j][0], float(actions.decode(point)[j])
-    text = (
-        f"{feature.name} would have to be {needed:,.10g}; "
-        f"the spec's {key} is {plain_number(bound):,}"
-    )
+    names, shown = actions.domain.names, Decimal(f"{needed:.10g}")
+    new, old = (names.value(feature.name, each, grouped=True) for each in (shown, bound))
+    text = f"{names.name(feature.name)} would have to be {new}; the spec's {key} is {old}"
     return needed, text, actions.domain.with_feature(_with(feature, key, Decimal(repr(needed))))
 
 

@@ -108,17 +108,15 @@ def value_range(definition: Definition, parts: list[tuple[Enclosure, Bools]]) ->
     return np.where(np.isnan(widened), [-np.inf, np.inf], widened)
 
 
-def intervals(
-    cuts: Floats, low: float, high: float, size: float, rounding: Rounding
-) -> tuple[Floats, Floats]:
-    """The rounded values from `low` to `high` in cells, each of which ends at or below a cut."""
+def intervals(cuts: Floats, low: float, high: float, size: float, rounding: Rounding) -> Floats:
+    """The rounded values from `low` to `high`, as the lower and the upper ends of cells."""
     if low > high:
-        return np.zeros(0), np.zeros(0)
-    far = ladder(size)[-1]
+        return np.zeros((2, 0))
+    far = math.ldexp(_ladder()[-1], math.frexp(size)[1])
     low, high = rounding(np.array([low if low > -far else -np.inf, high if high < far else np.inf]))
     highs = np.unique(rounding.at_most(np.append(cuts, [-far, far])))
     highs = highs[(low <= highs) & (highs < high)]
-    return np.append(low, rounding.after(highs)), np.append(highs, high)
+    return np.array([np.append(low, rounding.after(highs)), np.append(highs, high)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +136,7 @@ class FormulaAxis:
         cls,
         name: str,
         feature: int | None,
-        cells: tuple[Floats, Floats],
+        cells: Floats,
         own: float,
         unrounded_own: float,
         rounding: Rounding,
