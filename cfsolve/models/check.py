@@ -64,6 +64,11 @@ def disagrees(score: Score, rows: Floats, outputs: Floats, decisions: Ints | Non
     # Our own sum is rounded too, though by less than a float64 model's.
     band = score.rounding + score.term_rounding * terms
     band = band + np.minimum(band, 64 * HALF_ULP * (1 + terms + np.abs(scores)))
+    if link.mean is not None and link.shares is not None:  # its one score is the sum of the shares
+        ends = np.sort([link.shares(scores - band), link.shares(scores + band)], axis=0)
+        least, most = ends.sum(axis=2, keepdims=True)
+        scores, band = (least + most) / 2, (most - least) / 2 + link.mean.rounding
+        link = link.mean.outer
     corners = [sign * (2 * unit - 1) for unit in np.eye(scores.shape[1]) for sign in (-1, 1)]
     nearby = [scores + band * corner for corner in corners]
     reached = np.array([link.outputs(each) for each in (scores, *nearby)])

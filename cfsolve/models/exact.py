@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.arrays import Bools, Floats
 from cfsolve.errors import ModelError, UnreadableModelError
+from cfsolve.models.averages import AVERAGES, averaged, weighted_members
 from cfsolve.models.cells import REACH, Cells
 from cfsolve.models.check import check
 from cfsolve.models.libraries import adapter_of
+from cfsolve.models.lookups import lookup_tables, lookup_trees
 from cfsolve.models.model import Model
-from cfsolve.models.parts import kind, refusal
+from cfsolve.models.parts import Parts, kind, refusal
 from cfsolve.models.projections import fold, split_off
 from cfsolve.models.readers import linear, reader_of
 from cfsolve.models.reading import Nodes, Reading
@@ -21,7 +23,7 @@ from cfsolve.models.score import Score
 from cfsolve.models.signals import Signal, Stage, follow
 from cfsolve.models.steps import below
 from cfsolve.models.terms import group_splits, linear_terms, raw_trees
-from cfsolve.models.wrappers import WRAPPERS
+from cfsolve.models.wrappers import wrapped
 
 
 def read(model: Model, data: pd.DataFrame, prefer_whole: bool = True) -> Score:
@@ -45,47 +47,71 @@ def read(model: Model, data: pd.DataFrame, prefer_whole: bool = True) -> Score:
         raise refusal(model.estimator, f"it lacks what the reader expects ({error})") from error
 
 
+class _Member:
+    """One final estimator with the steps before it: the whole model, or a part of an average.
+
+    All members cut the cells before any is stated as a Score, so that they share them.
+    """
+
+    def __init__(self, model: Model, parts: Parts) -> None:
+        self.parts, self.mixing = split_off(parts)
+        self.reader = reader_of(parts.final)
+        self.trace, self.table = follow(self.parts, model.inputs.features)
+        if self.trace.faults:
+            raise self.trace.faults[0]
+
+    def cut(self, cells: Cells) -> None:
+        final, stage = self.parts.final, self.table.stage
+        sample = cells.run(stage, cells.base[None])
+        if self.mixing and self.reader not in (linear.read_classifier, linear.read_regressor):
+            raise refusal(self.mixing[0], "it mixes columns, which only a linear model keeps apart")
+        self.reading = reading = wrapped(self.parts, fold(self.mixing, self.reader(final, sample)))
+        edges = _edges(reading)
+        _check_integers(final, sample, reading.nodes or Nodes.none(1))
+        self.weighted = [] if reading.weights is None else list(range(reading.weights.shape[1]))
+        signals: Sequence[Any] = self.table.signals or ()
+        self.used = {i: signals[reading.derived.get(i, i)] for i in self.weighted or edges}
+        cells.cut(stage, {i: (self.used[i], each) for i, each in edges.items()})
+
+    def score(self, cells: Cells) -> tuple[Score, list[Bools]]:
+        """Also, for each feature, the cells that this member accepts."""
+        reading, signals = self.reading, list[Any](self.table.signals or ())
+        values, accepted = _cell_values(reading, self.table.stage, self.used, cells)
+        terms = linear_terms(reading, signals, cells, {i: values[i] for i in self.weighted})
+        nodes = reading.nodes or lookup_trees(self.parts.final, reading.lookups, values)
+        nodes = nodes or Nodes.none(len(reading.constant))
+        features = {i: signal.feature for i, signal in self.used.items()}
+        score = Score(
+            cuts=tuple(cells.cuts),
+            low=cells.low,
+            high=cells.high,
+            trees=raw_trees(nodes, group_splits(nodes), features, cells, values),
+            link=reading.response.link(),
+            counts_votes=reading.counts_votes,
+            **vars(terms),
+        )
+        for i, table in lookup_tables(reading.lookups, values).items():
+            score.tables[:, slice(*score.first_cell[features[i] :][:2])] += table.T
+        return score, accepted
+
+
 def _read(model: Model, data: pd.DataFrame, prefer_whole: bool) -> Score:
-    parts, mixing = split_off(model.parts)
-    reader = reader_of(parts.final)
-    trace, table = follow(parts, model.inputs.features)
-    if trace.faults:
-        raise trace.faults[0]
+    weights, parts = zip(*weighted_members(model.parts), strict=True)
+    members = [_Member(model, each) for each in parts]
     if not model.is_private:
         raise refusal(model.estimator, "it cannot be copied, so it could change after reading")
-    signals: Sequence[Any] = table.signals or ()
-    cells = Cells(model, data, [*(each for each, _ in trace.visits), table], prefer_whole)
-    for visit in trace.visits:
+    visits = [visit for member in members for visit in member.trace.visits]
+    tables = [*(table for table, _ in visits), *(member.table for member in members)]
+    cells = Cells(model, data, tables, prefer_whole)
+    for visit in visits:
         cells.visit(*visit)
-    sample = cells.run(table.stage, cells.base[None])
-    if mixing and reader not in (linear.read_classifier, linear.read_regressor):
-        raise refusal(mixing[0], "it mixes columns, which only a linear model keeps apart")
-    reading = fold(mixing, reader(parts.final, sample))
-    for wrapper in parts.wrappers:
-        reading = WRAPPERS[kind(wrapper)](wrapper, reading)
-
-    nodes = reading.nodes or Nodes.none(len(reading.constant))
-    _check_integers(parts.final, sample, nodes)
-    splits = group_splits(nodes)
-    weighted = [] if reading.weights is None else list(range(reading.weights.shape[1]))
-    used = {i: signals[reading.derived.get(i, i)] for i in weighted or splits}
-    cells.cut(
-        table.stage, {i: (used[i], _edges(reading, nodes, i, at)) for i, at in splits.items()}
-    )
-    values, accepted = _cell_values(reading, table.stage, used, cells)
-    terms = linear_terms(reading, signals, cells, {i: values[i] for i in weighted})
-    features = {i: signal.feature for i, signal in used.items()}
-    score = Score(
-        cuts=tuple(cells.cuts),
-        low=cells.low,
-        high=cells.high,
-        trees=raw_trees(nodes, splits, features, cells, values),
-        link=reading.response.link(),
-        counts_votes=reading.counts_votes,
-        **vars(terms),
-    )
+    for member in members:
+        member.cut(cells)
+    scores, accepted = zip(*(member.score(cells) for member in members), strict=True)
+    is_average = kind(model.parts.final) in AVERAGES
+    score = averaged(model.parts, weights, scores) if is_average else scores[0]
     score = _bound_to_dtypes(score, cells)
-    check(score, cells, accepted, data)
+    check(score, cells, [np.all(each, axis=0) for each in zip(*accepted, strict=True)], data)
     model.minded = sorted(
         {*cells.precision.minds_fractions, *cells.precision.minds_gaps, *cells.halves}
     )
@@ -109,9 +135,17 @@ def _check_integers(final: Any, sample: Any, nodes: Nodes) -> None:
             raise refusal(final, "it rounds an array of large integers; give the data as float64")
 
 
-def _edges(reading: Reading, nodes: Nodes, column: int, splits: Ints) -> Floats:
-    holes = [edge for low, high in reading.holes.get(column, ()) for edge in (below(low), high)]
-    return np.unique(np.append(nodes.threshold[splits], holes))
+def _edges(reading: Reading) -> dict[int, Floats]:
+    """For each column that trees or lookups read, the thresholds at which they may change."""
+    found: dict[int, list[Any]] = {}
+    if nodes := reading.nodes:
+        found = {i: [nodes.threshold[at]] for i, at in group_splits(nodes).items()}
+    for lookup in reading.lookups:
+        for i, edges in lookup.edges.items():
+            found.setdefault(i, []).append(() if edges is None else edges)
+    for i, each in found.items():
+        each += [(below(low), high) for low, high in reading.holes.get(i, ())]
+    return {i: np.unique(np.concatenate(each)) for i, each in found.items()}
 
 
 def _cell_values(

@@ -119,8 +119,20 @@ class Nodes:
 
 
 @dataclass(frozen=True, eq=False)
+class Lookup:
+    """A term that depends on a few columns in any way.
+
+    `edges` has, for each of them, the last value of each range over which the term is constant; or
+    None for a category's code, which is NaN only where the model fails.
+    """
+
+    edges: dict[int, Floats | None]
+    table: Callable[[list[Floats]], Floats]  # values of each column -> (n₁, n₂, ..., scores)
+
+
+@dataclass(frozen=True, eq=False)
 class Reading:
-    """scores = constant + weights @ columns, or constant + the leaves of `nodes`."""
+    """scores = constant + one of: weights @ columns, the leaves of `nodes`, the `lookups`."""
 
     response: Response
     constant: Floats
@@ -136,6 +148,7 @@ class Reading:
     holes: dict[int, list[tuple[float, float]]] = field(default_factory=dict)
     # Columns that `view` derives from a category, and the column of the table behind each.
     derived: dict[int, int] = field(default_factory=dict)
+    lookups: Sequence[Lookup] = ()
 
 
 def by_class(leaves: Floats, classes: Ints, scores: int) -> Floats:

@@ -3,7 +3,8 @@
     score_k(x) = constant_k + Σ_j slopes[k, j] · x_j + Σ_j tables[k, cell_j(x_j)]
                  + Σ curves + Σ trees
 
-A regressor or a binary classifier has one score; a multiclass model has one for each class.
+A regressor or a binary classifier has one score; a multiclass model has one for each class,
+and an average of probabilities has one for each member.
 Features are the columns of the model's Schema, and `x` is an encoded row.
 
 Each feature is cut into *cells*. A number x is in cell `searchsorted(cuts[j], x)`, so a cut is the
@@ -78,9 +79,11 @@ class Link:
     - "softmax": outputs are `exp(scores)`, normalized; the largest score wins.
     - "shares": outputs are `shares(scores)`, normalized, where column k is a monotone function of
       score k alone. The largest score wins if `scores_decide`, and else the largest share.
+    - "mean": two classes, and one score for each member of an average. Column k of `shares` is
+      member k's weight times its probability, and is monotone in score k. See Mean.
     """
 
-    kind: Literal["monotone", "linear", "softmax", "shares"]
+    kind: Literal["monotone", "linear", "softmax", "shares", "mean"]
     outputs: Callable[[Floats], Floats]  # as Model.outputs
     decide: Callable[[Floats], Ints] | None  # as Model.decide; None for a regressor
     precision: float = 1e-15  # the model's relative rounding error in computing an output
@@ -88,6 +91,16 @@ class Link:
     scores_decide: bool = True
     # `outputs` without a target's snap to its end quantiles, which stored fingerprints leave out.
     unsnapped: Callable[[Floats], Floats] | None = None
+    mean: "Mean | None" = None
+
+
+@dataclass(frozen=True, eq=False)
+class Mean:
+    """How the shares of an average's members become what the model reports."""
+
+    weights: Floats  # share k lies within 0..weights[k]
+    outer: Link  # a monotone link, whose one score is the sum of the shares
+    rounding: float  # the model's own sum is within this of ours
 
 
 @dataclass(frozen=True, eq=False)

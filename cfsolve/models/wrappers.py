@@ -10,7 +10,7 @@ from cfsolve.models import links
 from cfsolve.models.libraries import adapter_of
 from cfsolve.models.links import HALF_ULP, HALF_ULP32, Function, Response
 from cfsolve.models.parts import Parts, kind, refusal
-from cfsolve.models.reading import Reading
+from cfsolve.models.reading import Lookup, Reading
 from cfsolve.models.target_transforms import target_transform
 
 # The last bit of an exponential, which a threshold or a calibrator magnifies, as a change of score.
@@ -164,6 +164,9 @@ def _tempered(beta: float, given: Function, floor: float | None, reading: Readin
 
 
 def _scaled(reading: Reading, factor: float) -> Reading:
+    def scaled(lookup: Lookup) -> Lookup:
+        return replace(lookup, table=lambda values: lookup.table(values) * factor)
+
     nodes, weights, sizes = reading.nodes, reading.weights, reading.weight_sizes
     return replace(
         reading,
@@ -171,6 +174,7 @@ def _scaled(reading: Reading, factor: float) -> Reading:
         weights=None if weights is None else weights * factor,
         weight_sizes=None if sizes is None else sizes * factor,
         nodes=nodes and replace(nodes, value=nodes.value * factor),
+        lookups=[scaled(lookup) for lookup in reading.lookups],
         rounding=reading.rounding * factor * 4,  # the products are rounded too
     )
 
@@ -181,3 +185,10 @@ WRAPPERS: dict[str, Callable[[Any, Reading], Reading]] = {
     "sklearn.CalibratedClassifierCV": _calibrated,
     "sklearn.TransformedTargetRegressor": target_transform,
 }
+
+
+def wrapped(parts: Parts, reading: Reading) -> Reading:
+    """A final estimator's reading, with the link that its wrappers make of its own."""
+    for wrapper in parts.wrappers:
+        reading = WRAPPERS[kind(wrapper)](wrapper, reading)
+    return reading

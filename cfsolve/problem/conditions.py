@@ -29,11 +29,17 @@ class HalfSpace(NamedTuple):
 class Conditions:
     linear: tuple[HalfSpace, ...]
     # Each entry a stands for Σ_k a_k · share_k(score_k) ≥ 0, which is enforced by cuts.
+    # For an average, it stands for a_0 · Σ_k share_k(score_k) ≥ a_1, with a_0 = ±1.
     curved: tuple[Floats, ...] = ()
 
 
 def checked_conditions(goal: Goal, link: Link, scores: int, level: float | None) -> Conditions:
     """The conditions, once it is seen that scores just outside each do miss the target."""
+    if (mean := link.mean) is not None:
+        halves = checked_conditions(goal, mean.outer, 1, level).linear
+        if never := [half for half in halves if not half.weights.any()]:
+            return Conditions((HalfSpace(np.zeros(scores), never[0].bound),))
+        return Conditions((), tuple(np.append(way, edge - mean.rounding) for way, edge in halves))
     found = conditions(goal, link, scores, level)
     for weights, bound in (half for half in found.linear if half.weights.any()):
         edge = weights * np.nextafter(bound, -math.inf) / (weights @ weights)

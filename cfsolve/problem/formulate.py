@@ -14,6 +14,7 @@ import numpy as np
 from cfsolve.arrays import Ints
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.conditions import separate
+from cfsolve.problem.means import mean_clauses
 from cfsolve.problem.problem import BUDGET_TOLERANCE, Clause, Problem, Term
 from cfsolve.problem.score_terms import ScoreTerms, varies_within_cells
 
@@ -92,7 +93,7 @@ def formulate(actions: ActionSet, question: Question, rejected: Sequence[Ints] =
     problem = problem if question.amend is None else question.amend(problem, scores)
     if ties is None:
         return problem
-    tamed = (Clause(name, tuple(map(ties.tamed, terms))) for name, terms in problem.clauses)
+    tamed = (each._replace(terms=tuple(map(ties.tamed, each.terms))) for each in problem.clauses)
     return replace(problem, clauses=tuple(tamed))
 
 
@@ -126,7 +127,9 @@ def _target(scores: ScoreTerms, level: float | None, rejected: Sequence[Ints]) -
             yield from _without_ties(actions, term, math.ceil(half.bound))
         else:
             yield Clause("target", (term,))
-    if conditions.curved and rejected:
+    if score.link.mean is not None:
+        yield from mean_clauses(scores, conditions.curved, rejected)
+    elif conditions.curved and rejected:
         for values in score(actions.decode(np.array(rejected))):
             for weights in conditions.curved:
                 if (halves := separate(score.link, weights, values)) is not None:

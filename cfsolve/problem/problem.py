@@ -81,6 +81,10 @@ class Clause(NamedTuple):
     terms: tuple[Term, ...]
 
 
+class Cut(Clause):
+    """A clause that matters only near one point. The search takes its cases as late as it can."""
+
+
 class Matrix(NamedTuple):
     """A Problem with every inequality as one row: table + slope · position + trees ≥ rhs.
 
@@ -93,6 +97,7 @@ class Matrix(NamedTuple):
     rhs: Floats
     clause: Ints  # clause q has the rows clause[q] .. clause[q + 1] - 1
     objective: int
+    waits: Bools  # for each clause, whether it is a Cut
 
 
 class Solution(NamedTuple):
@@ -166,6 +171,7 @@ class Problem:
             clauses.append((-Term.of(self.counted) + self.max_changes,))
         if self.budget is not None and (self.sparsity or self.closeness is not None):
             clauses.append((-self.distance + (self.budget + BUDGET_TOLERANCE),))
+        waits = [False] * len(clauses) + [isinstance(clause, Cut) for clause in self.clauses]
         clauses += [clause.terms for clause in self.clauses]
         rows = [term for clause in clauses for term in clause]
         no_trees = np.zeros(self.forest.values.shape[1])
@@ -176,4 +182,5 @@ class Problem:
             rhs=np.array([-term.constant for term in rows]),
             clause=np.cumsum([0, *map(len, clauses)]),
             objective=int(self.objective is not None),
+            waits=np.array(waits),
         )

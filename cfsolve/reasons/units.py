@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from cfsolve.models.averages import AVERAGES
 from cfsolve.models.libraries import adapter_of
-from cfsolve.models.parts import ScorecardBins
+from cfsolve.models.parts import ScorecardBins, kind
 from cfsolve.models.readers import reader_of, trees
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.goal import Goal
@@ -18,6 +19,10 @@ def score_unit(domain: Domain) -> tuple[str, float]:
     for step in model.parts.steps:
         if isinstance(step, ScorecardBins) and step.scorecard.scaling_method:
             return "points", _points_per_score(step.scorecard)
+    if kind(final) in AVERAGES:  # where it has one score, that is the mean itself
+        if model.classes is not None:
+            return "probability", 1.0
+        return "score" if model.parts.wrappers else "prediction", 1.0
     is_mean = reader_of(final) in (trees.read_forest, trees.read_dummy)
     adapter = adapter_of(final)
     is_mean |= model.classes is None and adapter.averages(final)

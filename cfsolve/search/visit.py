@@ -26,11 +26,11 @@ def visit(work: Work, pool: Pool) -> int:
                 return CLOSED if room < 0 else TRIMMED
 
     trees = _evaluate(work, pool, spare)
-    if _find_open_clause(work):
-        return CASES
     broken = False
     for r in range(1, len(rows.rhs)):
         broken |= rows.active[r] and _breaks(rows, r)
+    if _find_open_clause(work, broken):
+        return CASES
     if not broken:
         return SOLVED
 
@@ -74,11 +74,11 @@ def _evaluate(work: Work, pool: Pool, spare: float) -> int:
 
 
 @inlined
-def _find_open_clause(work: Work) -> bool:
+def _find_open_clause(work: Work, broken: bool) -> bool:
     """Look for a clause that the point breaks, and of which no case has been taken yet."""
     clause = work.matrix.clause
     for q in range(len(clause) - 1):
-        is_open = True
+        is_open = not (broken and work.matrix.waits[q])
         for r in range(clause[q], clause[q + 1]):
             is_open &= not work.rows.active[r] and _breaks(work.rows, r)
         if is_open:

@@ -119,7 +119,8 @@ def cat(kind="CatBoostClassifier", **options):
     import catboost
 
     quiet = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
-    return getattr(catboost, kind)(iterations=5, depth=3, learning_rate=0.5, **quiet | options)
+    small = {"iterations": 5, "depth": 3, "learning_rate": 0.5}
+    return getattr(catboost, kind)(**small | quiet | options)
 
 
 # Linear models
@@ -250,6 +251,21 @@ case("catboost-multiclass", cat, "multiclass")
 case("catboost-depthwise", lambda: cat(grow_policy="Depthwise", nan_mode="Max"), gaps=True)
 case("catboost-poisson", lambda: cat("CatBoostRegressor", loss_function="Poisson"), "positive")
 case("catboost-threshold", catboost_with_threshold)
+COMBINED = {"cat_features": ["home", "years"], "max_ctr_complexity": 4, "iterations": 20}
+case("catboost-combinations", lambda: cat(**COMBINED), text="str", gaps="numbers")
+case(
+    "catboost-combinations-multiclass",
+    lambda: cat(**COMBINED, one_hot_max_size=4, nan_mode="Max"),
+    "multiclass",
+    text="category",
+    gaps="numbers",
+)
+case(
+    "catboost-combinations-regressor",
+    lambda: cat("CatBoostRegressor", **COMBINED),
+    "regression",
+    text=object,
+)
 
 # Preprocessing, each ahead of a linear model and of trees
 function = preprocessing.FunctionTransformer
@@ -482,3 +498,72 @@ case(
     ),
     "positive",
 )
+
+
+# Explainable Boosting Machines
+def ebm(kind="ExplainableBoostingClassifier", **options):
+    from interpret import glassbox
+
+    rounds = {"max_rounds": 12, "smoothing_rounds": 2, "interaction_smoothing_rounds": 2}
+    small = {"outer_bags": 1, "n_jobs": 1, "interactions": 3, "learning_rate": 0.2}
+    return getattr(glassbox, kind)(**rounds | small | options)
+
+
+case("ebm", ebm, "labels", gaps=True, text="str")
+case("ebm-integer-category", lambda: ebm(feature_types=["nominal", "continuous", "nominal"]))
+case("ebm-triple", lambda: ebm(interactions=[(0, 1, 3)]), text="category", gaps=True)
+case("ebm-multiclass", lambda: ebm(interactions=[(0, 2)]), "multiclass")
+case("ebm-regressor", lambda: ebm("ExplainableBoostingRegressor"), "regression", gaps=True)
+case("ebm-array", fits(lambda data, y: ebm().fit(data.to_numpy(), y)))
+case("ebm-pipeline", lambda: prepared(ebm(), preprocessing.StandardScaler()), text="str")
+case(
+    "ebm-poisson",
+    lambda: ebm("ExplainableBoostingRegressor", objective="poisson_deviance", interactions=0),
+    "positive",
+)
+
+
+# Averages
+def vote(*members, **options):
+    named = [(f"member{i}", member) for i, member in enumerate(members)]
+    if sklearn.base.is_regressor(members[0]):
+        return ensemble.VotingRegressor(named, **options)
+    return ensemble.VotingClassifier(named, voting="soft", **options)
+
+
+def scaled_logistic():
+    return prepared(logistic(), filled(preprocessing.StandardScaler()))
+
+
+def folds(make, method="sigmoid", cv=None):
+    return CalibratedClassifierCV(make(), method=method, cv=cv)
+
+
+bagging = partial(ensemble.BaggingClassifier, n_estimators=4, max_features=2)
+for method in ("sigmoid", "isotonic"):
+    case(f"folds-{method}-linear", partial(folds, scaled_logistic, method), text="str", gaps=True)
+    case(f"folds-{method}-xgboost", partial(folds, xgb, method, 3), gaps=True)
+case("folds-threshold", lambda: FixedThresholdClassifier(folds(boosting, cv=2), threshold=0.7))
+case(
+    "vote",
+    lambda: vote(
+        prepared(logistic(), filled(preprocessing.PowerTransformer())),
+        prepared(forest()),
+        prepared(lgbm()),
+        weights=[2, 1, 3],
+    ),
+    "labels",
+    text="str",
+    gaps=True,
+)
+case("vote-nested", lambda: vote(folds(svm.LinearSVC, cv=2), ebm(), "drop"))
+case("vote-calibrated", partial(calibrated, lambda: vote(logistic(), boosting()), "isotonic"))
+case("vote-forests-multiclass", lambda: vote(forest(), bagging(), weights=[1, 2]), "multiclass")
+case(
+    "vote-regressor",
+    lambda: vote(linear_model.Ridge(), xgb("XGBRegressor"), svm.LinearSVR(), weights=[1, 2, 0.5]),
+    "regression",
+)
+case("bagging", lambda: bagging(bootstrap_features=True), gaps=True)
+case("bagging-few-rows", lambda: bagging(max_samples=3), "multiclass")
+case("bagging-regressor", lambda: ensemble.BaggingRegressor(None, 3, max_features=2), "regression")

@@ -51,7 +51,8 @@ def assert_well_formed(model, score):
     assert all(np.isfinite(cuts).all() and (np.diff(cuts) > 0).all() for cuts in score.cuts)
     assert score.tables.shape == (scores, score.first_cell[-1])
     assert np.isfinite(score.tables).all()
-    assert scores == (len(model.classes) if len(model.classes or ()) > 2 else 1)
+    if score.link.kind != "mean":
+        assert scores == (len(model.classes) if len(model.classes or ()) > 2 else 1)
     assert score.rounding < 1e-4 and score.term_rounding < 1e-5
     for curve in score.curves:
         ends = np.unique(np.clip([-5, *curve.turns, 15], -5, 15))

@@ -9,7 +9,11 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
+from sklearn.ensemble import (
+    BaggingClassifier,
+    GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
+)
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -25,7 +29,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from cfsolve.errors import UnreadableModelError
 from cfsolve.models import Model, read, readers
-from tests.models.battery import CASES, boosting, cat, forest, lgbm, prepared, table, xgb
+from tests.models.battery import CASES, boosting, cat, forest, lgbm, prepared, table, vote, xgb
 from tests.models.test_battery import assert_reads
 
 STUMPS = {
@@ -117,7 +121,10 @@ REFUSED = {
     "Stricter.*subclass of LogisticRegression": Stricter,
     "KNeighborsClassifier": KNeighborsClassifier,
     "SVC.*'rbf'": SVC,
-    "averages 5 models": lambda: CalibratedClassifierCV(LogisticRegression()),
+    "only voting='soft'": lambda: vote(LogisticRegression(), boosting()).set_params(voting="hard"),
+    "KNeighborsClassifier cannot": lambda: vote(LogisticRegression(), KNeighborsClassifier()),
+    "wraps, another average": lambda: CalibratedClassifierCV(vote(boosting(), boosting()), cv=2),
+    "not single trees": lambda: BaggingClassifier(LogisticRegression(), 2),
     "init estimator": lambda: boosting(init=LogisticRegression()),
     "linear_tree": lambda: lgbm(linear_tree=True),
     "at random": lambda: DummyClassifier(strategy="uniform"),

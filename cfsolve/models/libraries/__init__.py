@@ -7,6 +7,7 @@ from cfsolve.models.libraries.catboost import CatBoost
 from cfsolve.models.libraries.category_encoders import CategoryEncoders
 from cfsolve.models.libraries.feature_engine import FeatureEngine
 from cfsolve.models.libraries.imblearn import ImbalancedLearn
+from cfsolve.models.libraries.interpret import Interpret
 from cfsolve.models.libraries.lightgbm import LightGBM
 from cfsolve.models.libraries.xgboost import XGBoost
 
@@ -16,6 +17,7 @@ ADAPTERS = {
         CatBoost(),
         XGBoost(),
         LightGBM(),
+        Interpret(),
         FeatureEngine(),
         CategoryEncoders(),
         ImbalancedLearn(),

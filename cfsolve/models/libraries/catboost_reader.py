@@ -1,20 +1,24 @@
 """CatBoost, from its JSON export.
 
 A split on a category goes by a hash or a target statistic. We repeat neither: the model itself
-tells which way each category goes, as one bit of the leaf that it reaches.
+tells which way each category goes, as one bit of the leaf that it reaches. Statistics that combine
+features have too many cases to ask about, and are read in `catboost_combinations`.
 """
 
 import json
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.models import links
+from cfsolve.models.libraries.catboost_combinations import Combinations, signed
 from cfsolve.models.links import HALF_ULP, Response
 from cfsolve.models.parts import kind, refusal
 from cfsolve.models.reading import Nodes, Reading, last_float64, numbers
@@ -41,18 +45,54 @@ def read(estimator: Any, sample: Any) -> Reading:
         raise refusal(estimator, "it predicts several targets")
     constant = np.array(bias or [0.0], dtype=float)
     splits = _Splits(estimator, model["features_info"], sample.shape[1])
+    response = _response(estimator, scores)
+    used = (each["split_index"] for tree in trees or () for each in tree["splits"] or ())
+    statistics = (splits.statistics[i] for i in used if i in splits.statistics)
+    if trees and any(len(each["elements"]) > 1 for each in statistics):
+        combined = Combinations(estimator, model, splits.statistics)
+        leaves = [np.reshape(tree["leaf_values"], (-1, scores)) * scale for tree in trees]
+        reach = sum(np.abs(each).max() for each in leaves)
+        pairs = list(zip(trees, leaves, strict=True))
+        return Reading(
+            response,
+            constant + sum(own[0] for tree, own in pairs if not tree["splits"]),
+            rounding=_rounding(len(trees), reach, constant),
+            view=partial(_hashed, estimator, {}),
+            lookups=[combined.lookup(tree, own) for tree, own in pairs if tree["splits"]],
+        )
     if trees is None:
         nodes = _uneven_nodes(model["trees"], splits, scores)
     else:
         nodes = _symmetric_nodes(trees, splits, scores)
     nodes = replace(nodes, value=nodes.value * scale)
-    reach = np.maximum(*np.abs(nodes.extremes())).sum(axis=0).max() + np.abs(constant).max()
-    # The trees are summed in an order of CatBoost's own, and the export may lose a last digit.
-    rounding = float(HALF_ULP * ((len(nodes.roots) + 32) * reach + 16))
-    response = _response(estimator, scores)
+    reach = np.maximum(*np.abs(nodes.extremes())).sum(axis=0).max()
+    rounding = _rounding(len(nodes.roots), reach, constant)
     return Reading(
         response, constant, None, nodes, rounding, view=splits.view, derived=splits.derived
     )
+
+
+def _rounding(trees: int, reach: float, constant: Floats) -> float:
+    """The trees are summed in an order of CatBoost's own, and the export may lose a last digit."""
+    return float(HALF_ULP * ((trees + 32) * (reach + np.abs(constant).max()) + 16))
+
+
+def _hashed(estimator: Any, known: dict[str, int], table: Any, columns: Sequence[int]) -> Floats:
+    """Numbers as they are, and each category's hash, which an export tells and `known` keeps."""
+    import catboost
+
+    places = estimator.get_cat_feature_indices()
+    pool = catboost.Pool(table, cat_features=places)  # it fails on a label that the model would
+    is_label = np.isin(columns, places)
+    labels = pd.DataFrame(table).iloc[:, np.compress(is_label, columns)].to_numpy(dtype=object)
+    texts = [x if isinstance(x, str) else str(int(x)) for x in labels.ravel()]
+    if not known.keys() >= set(texts):
+        hashes = exported(estimator, pool)["features_info"]["cat_features_hash"]
+        known |= {each["value"]: signed(each["hash"]) for each in hashes}
+    values = np.empty((table.shape[0], len(columns)))
+    values[:, ~is_label] = numbers(table, np.compress(~is_label, columns).tolist())
+    values[:, is_label] = np.reshape([known[text] for text in texts], labels.shape)
+    return values
 
 
 def _response(estimator: Any, scores: int) -> Response:
@@ -80,9 +120,10 @@ class _Splits:
         categories = {each["feature_index"]: each for each in info.get("categorical_features", ())}
         self.places = {i: each["flat_feature_index"] for i, each in categories.items()}
         # Splits are numbered: borders of numbers, one-hot values, then borders of statistics.
-        self.statistics = [ctr for ctr in info.get("ctrs", ()) for _ in ctr["borders"]]
-        self.first_statistic = sum(len(each.get("borders") or ()) for each in self.numbers.values())
-        self.first_statistic += sum(len(each.get("values", ())) for each in categories.values())
+        first = sum(len(each.get("borders") or ()) for each in self.numbers.values())
+        first += sum(len(each.get("values", ())) for each in categories.values())
+        statistics = (ctr for ctr in info.get("ctrs", ()) for _ in ctr["borders"])
+        self.statistics = dict(enumerate(statistics, first))
         self.derived: dict[int, int] = {}
         self.bits: dict[int, tuple[int, int]] = {}  # by derived column: a tree, and its bit
 
@@ -94,12 +135,7 @@ class _Splits:
             return feature["flat_feature_index"], split["border"], gap_left
         elements = [split]
         if split["split_type"] == "OnlineCtr":
-            elements = self.statistics[split["split_index"] - self.first_statistic]["elements"]
-        if len(elements) > 1:
-            raise refusal(
-                self.estimator,
-                "it splits on combinations of features; fit it with max_ctr_complexity=1",
-            )
+            elements = self.statistics[split["split_index"]]["elements"]
         column = self.width + split["split_index"]
         self.derived[column] = self.places[elements[0]["cat_feature_index"]]
         self.bits.setdefault(column, (tree, bit))

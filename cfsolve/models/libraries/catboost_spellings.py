@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from cfsolve.labels import GAP_WORDS
+from cfsolve.models.libraries.catboost_combinations import MIX, signed
 from cfsolve.models.libraries.catboost_reader import exported
 
-_MIX = 0x4906BA494954CB65  # a statistic's table files a label under _MIX² · its hash
 _TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -92,5 +92,5 @@ def _known(model: Any, category: int, labels: Iterable[str]) -> tuple[set[str], 
 
 
 def _key(hashed: int) -> int:
-    signed = (hashed + 2**31) % 2**32 - 2**31
-    return _MIX * _MIX * signed % 2**64
+    """Where a statistic's table files a label."""
+    return MIX * MIX * signed(hashed) % 2**64

@@ -31,7 +31,8 @@ _NAMES: list[tuple[str, Reader, str]] = [
         "sklearn",
         trees.read_forest,
         "DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor "
-        "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor",
+        "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor "
+        "BaggingClassifier BaggingRegressor",
     ),
     ("sklearn", trees.read_dummy, "DummyClassifier DummyRegressor"),
     ("sklearn", trees.read_boosting, "GradientBoostingClassifier GradientBoostingRegressor"),
@@ -50,9 +51,6 @@ READERS = {
 def reader_of(estimator: Any) -> Reader:
     if kind(estimator) in READERS:
         return READERS[kind(estimator)]
-    if kind(estimator) == "sklearn.CalibratedClassifierCV":
-        count = len(estimator.calibrated_classifiers_)
-        raise refusal(estimator, f"it averages {count} models; fit it with ensemble=False")
     for base in type(estimator).__mro__[1:]:
         if f"{base.__module__.partition('.')[0]}.{base.__name__}" in READERS:
             raise refusal(estimator, f"as a subclass of {base.__name__}, it may predict otherwise")

@@ -11,6 +11,8 @@ from cfsolve.models.links import HALF_ULP, Response
 from cfsolve.models.parts import kind, refusal
 from cfsolve.models.reading import Nodes, Reading, by_class, last_float64
 
+_SINGLE_TREES = ("sklearn.DecisionTree", "sklearn.ExtraTreeC", "sklearn.ExtraTreeR")
+
 
 def _nodes(trees: Sequence[Any], value: Floats) -> Nodes:
     def joined(name: str) -> Any:
@@ -27,13 +29,27 @@ def _nodes(trees: Sequence[Any], value: Floats) -> Nodes:
     )
 
 
+def _leaf_values(forest: Any, member: Any) -> Floats:
+    """A bagged tree knows only the classes that its sample held."""
+    value = member.tree_.value[:, 0]
+    if value.shape[1] == getattr(forest, "n_classes_", 1):
+        return value
+    return value @ np.eye(forest.n_classes_)[member.classes_]
+
+
 def read_forest(estimator: Any, sample: Any) -> Reading:
-    if estimator.n_outputs_ > 1:
+    members = getattr(estimator, "estimators_", [estimator])
+    if not all(kind(each).startswith(_SINGLE_TREES) for each in members):
+        raise refusal(estimator, f"its members are {type(members[0]).__name__}, not single trees")
+    if members[0].n_outputs_ > 1:
         raise refusal(estimator, "it predicts several targets")
-    trees = [each.tree_ for each in getattr(estimator, "estimators_", [estimator])]
-    value = np.concatenate([tree.value[:, 0] for tree in trees])
-    count, classes = len(trees), value.shape[1]
-    nodes = _nodes(trees, value[:, 1:] if classes == 2 else value)
+    value = np.concatenate([_leaf_values(estimator, each) for each in members])
+    count, classes = len(members), value.shape[1]
+    nodes = _nodes([each.tree_ for each in members], value[:, 1:] if classes == 2 else value)
+    # Bagging gives each tree columns of its own.
+    subsets = getattr(estimator, "estimators_features_", ())
+    for columns, own in zip(subsets, np.split(nodes.column, nodes.roots[1:]), strict=False):
+        own[own >= 0] = columns[own[own >= 0]]
     # Threads add the trees in any order, so every partial sum may be as large as all of them.
     reach = np.maximum(*np.abs(nodes.extremes())).sum(axis=0).max()
     rounding = (count - 1) * HALF_ULP * reach
