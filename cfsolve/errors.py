@@ -20,6 +20,10 @@ class ModelError(CfsolveError):
     """The model cannot be loaded or called."""
 
 
+class ScoringError(ModelError):
+    """The model raised an exception. That may be the fault of one row, or an outage."""
+
+
 class UnreadableModelError(ModelError):
     """The model can be called, but not read exactly. The message names the step and the reason."""
 

@@ -10,6 +10,7 @@ import pandas as pd
 from cfsolve.checks import check_count
 from cfsolve.errors import DataError
 from cfsolve.problem.domain import Domain
+from cfsolve.problem.new_labels import encode_in_groups
 from cfsolve.reasons.answers import Reasons, ReasonsBatch
 from cfsolve.reasons.reasoner import Reasoner
 from cfsolve.reasons.sampled import Sampling
@@ -231,11 +232,11 @@ class Explainer:
 
         if row is None:
             return limits_in_force(self.domain, None)
-        schema = self.domain.schema
-        (encoded,), faults = schema.encode(one_row(row, self._columns, schema))
+        table = one_row(row, self._columns, self.domain.schema)
+        ((domain, _, (encoded,)),), faults = encode_in_groups(self.domain, table)
         if faults:
             raise DataError(faults[0])
-        return limits_in_force(self.domain, encoded)
+        return limits_in_force(domain, encoded)
 
     def _one(self, query: Query[T], request: Request, row: Any) -> T:
         table = one_row(row, self._columns, self.domain.schema)

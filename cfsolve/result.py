@@ -45,6 +45,10 @@ class Plan:
         """The changed row, with the data's columns and dtypes, ready for the model."""
         return self.build_row()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The row is built again, since its dtypes may list other people's labels."""
+        return {name: value for name, value in vars(self).items() if name != "row"}
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "changes": {

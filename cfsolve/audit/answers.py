@@ -1,9 +1,10 @@
 """What one row's certificate comes to, and its line in the results table."""
 
-import math
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.audit.folder import REGISTER, Folder, certificate_name
@@ -15,6 +16,7 @@ from cfsolve.errors import CfsolveError
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.judge import Task
+from cfsolve.problem.new_labels import encode_in_groups
 from cfsolve.proof.certificate import MAX_BYTES, parse
 from cfsolve.proof.verdict import Flaw
 from cfsolve.proof.verifier import Finding, run_untimed
@@ -93,16 +95,18 @@ def is_black_box(domain: Domain, options: Mapping[str, Any]) -> bool:
     return options["method"] == "lime" or not domain.is_read
 
 
-def retested(domain: Domain, rows: Floats) -> list[float | None]:
-    """The model's prediction for each encoded row; None for one that truly cannot be used."""
+def retested(domain: Domain, table: pd.DataFrame) -> dict[int, tuple[ActionSet, float]]:
+    """By position, the rows that can be used after all, each with the model's prediction."""
 
-    def retest(row: Floats) -> Task[float | None]:
-        ActionSet(domain, row)
-        prediction = float((yield row[None]).prediction[0])
-        return prediction if math.isfinite(prediction) else None
+    def retest(wider: Domain, row: Floats) -> Task[tuple[ActionSet, float]]:
+        return ActionSet(wider, row), (yield row[None]).value(0)
 
-    outcomes = run_untimed(domain, [retest(row) for row in rows])
-    return [None if isinstance(each, CfsolveError) else each for each in outcomes]
+    groups, faults = encode_in_groups(domain, table)
+    outcomes: dict[int, tuple[ActionSet, float] | CfsolveError] = {}
+    for wider, places, rows in groups:
+        tasks = {i: retest(wider, rows[k]) for k, i in enumerate(places) if i not in faults}
+        outcomes |= zip(tasks, run_untimed(wider, list(tasks.values())), strict=True)
+    return {i: each for i, each in outcomes.items() if not isinstance(each, CfsolveError)}
 
 
 def table_header(by: str | None) -> list[str]:

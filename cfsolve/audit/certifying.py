@@ -8,11 +8,10 @@ import pandas as pd
 
 from cfsolve.audit.answers import Answer, accepted_answer, is_black_box, retested
 from cfsolve.audit.register import Entry
-from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
-from cfsolve.problem.fallback import bad_rows
-from cfsolve.proof.verdict import Flaw
-from cfsolve.proof.verifier import check_certificates
+from cfsolve.proof.certificate import VERSION, is_intact, parse
+from cfsolve.proof.verdict import Flaw, Verdict
+from cfsolve.proof.verifier import Finding, check_certificates, check_subject
 from cfsolve.proof.writer import Certificate, heading_of, write_certificate
 from cfsolve.recourse.batches import answer_batch
 from cfsolve.recourse.certify import as_certificate, certifying
@@ -29,7 +28,7 @@ def certify_batch(
 ) -> list[tuple[bytes | None, Answer]]:
     """For each row: its new certificate, or None if the one in `left` stays, and its answer."""
     done: dict[int, tuple[bytes | None, Answer]] = {}
-    for i, finding in zip(left, check_certificates(domain, list(left.values())), strict=True):
+    for i, finding in _sound(left, domain).items():
         with suppress(Flaw):
             answer = accepted_answer(finding, entries[i], options, domain)
             if answer.result["status"] != Status.ERROR:  # those are always tried again
@@ -47,10 +46,25 @@ def certify_batch(
     return [done[i] for i in range(len(entries))]
 
 
+def _sound(left: dict[int, bytes], domain: Domain) -> dict[int, Finding]:
+    """The certificates as they were written. Version 1, with no checksum, is verified."""
+    findings: dict[int, Finding] = {}
+    old = {}
+    for i, text in left.items():
+        with suppress(Flaw):
+            document = parse(text)
+            if document.version < VERSION:
+                old[i] = text
+            elif is_intact(text):
+                check_subject(document, domain)
+                findings[i] = Verdict(True), document
+    return findings | dict(zip(old, check_certificates(domain, list(old.values())), strict=True))
+
+
 def _undecided(failed: Certificate, row: pd.DataFrame, plans: int, domain: Domain) -> Certificate:
     """A row that the model scores is in need, even if the work on it failed. It stays counted."""
-    rows, _ = domain.schema.encode(row)
-    if bad_rows(domain, row, rows) or (prediction := retested(domain, rows)[0]) is None:
+    if not (usable := retested(domain, row)):
         return failed
+    actions, prediction = usable[0]
     result = replace(failed.result, status=Status.UNKNOWN, prediction=prediction, lower_bound=0.0)
-    return write_certificate(heading_of(domain), plans, result, ActionSet(domain, rows[0]))
+    return write_certificate(heading_of(domain), plans, result, actions)

@@ -73,7 +73,7 @@ class _Check:
                 raise Flaw(f"The audit was made with another {name}.")
         self.confirmed.append("the audit was made with this model, data and spec")
         self._check_files()
-        provenance = Provenance(self.domain, manifest.by, self._entries)
+        provenance = Provenance(self.domain, manifest.by, self._entries, manifest.version)
         provenance.check(rows, manifest.whole_data)
         self.confirmed += provenance.confirmed
         tally = self._check_rows()

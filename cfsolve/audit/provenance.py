@@ -11,7 +11,6 @@ from cfsolve.audit.folder import certificate_name
 from cfsolve.audit.register import Entry, chunks, entries
 from cfsolve.labels import GAP_WORDS, find_label
 from cfsolve.problem.domain import Domain
-from cfsolve.problem.fallback import bad_rows
 from cfsolve.proof.verdict import Flaw
 
 _CURE = "Give the audited table as `rows` (--rows)"
@@ -19,8 +18,9 @@ _CURE = "Give the audited table as `rows` (--rows)"
 
 class Provenance:
     def __init__(
-        self, domain: Domain, by: str | None, audited: Callable[[], Iterator[Entry]]
+        self, domain: Domain, by: str | None, audited: Callable[[], Iterator[Entry]], version: int
     ) -> None:
+        self._version = version
         self._domain, self._by, self._audited = domain, by, audited
         self._has_groups = by is not None
         self.doubts_groups = False  # whether a table that has the rows lacks their groups
@@ -57,7 +57,8 @@ class Provenance:
     def _entries(self, rows: Any) -> Iterator[Entry]:
         for table in chunks(rows, self._domain, self._by):
             self._has_groups = self._has_groups and find_label(self._by, table.columns) is not None
-            yield from entries(table, self._domain.schema, self._by if self._has_groups else None)
+            by = self._by if self._has_groups else None
+            yield from entries(table, self._domain.schema, by, self._version)
 
     def _in_data(self) -> list[tuple[Entry, Entry]]:
         """Each audited row beside the data's, by place or else by index; [] if one is lacking."""
@@ -101,14 +102,11 @@ def retest_refused(domain: Domain, rows: Any, refused: dict[str, int]) -> None:
     for table in chunks(rows, domain, None):
         digests = [str(entry.digest) for entry in entries(table, domain.schema, None)]
         places = [i for i, digest in enumerate(digests) if digest in refused]
-        encoded, _ = domain.schema.encode(table.iloc[places])
-        bad = {places[k] for k in bad_rows(domain, table.iloc[places], encoded)}
-        for i, prediction in zip(places, retested(domain, encoded), strict=True):
-            if prediction is not None and i not in bad:
-                raise Flaw(
-                    f"{certificate_name(refused[digests[i]])} says that its row cannot be used, "
-                    "yet the model scores it. Run the audit again to answer it."
-                )
+        for i in retested(domain, table.iloc[places]):
+            raise Flaw(
+                f"{certificate_name(refused[digests[places[i]]])} says that its row cannot be "
+                "used, yet the model scores it. Run the audit again to answer it."
+            )
 
 
 def _identity(entry: Entry) -> str:

@@ -18,8 +18,10 @@ from cfsolve.labels import find_label
 from cfsolve.models.expected import rows_for
 from cfsolve.problem.domain import Domain
 from cfsolve.proof.fingerprints import canonical
+from cfsolve.proof.replay import decode_row
 from cfsolve.result import json_value
 from cfsolve.tables.files import CHUNK, blamed_on
+from cfsolve.tables.new_labels import NewLabels
 from cfsolve.tables.rows import as_rows, is_table
 from cfsolve.tables.schema import Schema
 
@@ -74,29 +76,27 @@ def group_column(table: pd.DataFrame, by: Any) -> pd.Series:
     return table.iloc[:, place]
 
 
-def entries(table: pd.DataFrame, schema: Schema, by: Any) -> list[Entry]:
-    rows, faults = schema.encode(table)
+def entries(table: pd.DataFrame, schema: Schema, by: Any, version: int = 2) -> list[Entry]:
+    """In version 1, a label that the data lacks was a bad cell."""
+    rows, faults, new = schema.encode_new(table)
+    bad = {*faults, *(new if version == 1 else ())}
     groups = [None] * len(table) if by is None else map(_group, group_column(table, by).tolist())
     lines = zip(table.index.tolist(), groups, canonical(rows), strict=True)
     return [
-        Entry(json_value(label), group, None if i in faults else _digest(row))
+        Entry(json_value(label), group, None if i in bad else _digest(row, new.get(i, {})))
         for i, (label, group, row) in enumerate(lines)
     ]
 
 
-def digest_of(row: Mapping[str, Any], schema: Schema) -> str:
+def digest_of(stated: Mapping[str, Any], schema: Schema) -> str:
     """The digest of a row as a verified certificate states it."""
-    encoded = []
-    for column in schema.columns:
-        value = row[str(column.name)]
-        if value is not None and column.levels is not None:
-            value = json_value(column.levels).index(value)
-        encoded.append(value)
-    return _digest(canonical(np.array(encoded, dtype=float)))
+    row, new = decode_row(stated, schema)
+    return _digest(canonical(row), new)
 
 
-def _digest(row: Floats) -> str:
-    return hashlib.sha256(row.tobytes()).hexdigest()[:32]
+def _digest(row: Floats, new: NewLabels) -> str:
+    labels = json.dumps(json_value(list(new.items()))).encode() if new else b""
+    return hashlib.sha256(row.tobytes() + labels).hexdigest()[:32]
 
 
 def _group(value: Any) -> Any:

@@ -2,7 +2,8 @@
 
 import math
 from bisect import bisect_left
-from typing import NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ FEW = 4  # a column with no more distinct numbers than this has a bin for each
 
 
 class Bin(NamedTuple):
-    """The encoded values from `low` to `high`, both included. Both are NaN for gaps."""
+    """The scaled values from `low` to `high`, both included. Both are NaN for gaps."""
 
     low: float
     high: float
@@ -26,6 +27,12 @@ class Bins:
 
     def __init__(self, column: Column, values: Floats) -> None:
         self.column = column
+        self._dates = sorted(column.levels or ()) if _is_ordered(column) else []
+        ranks = {date: rank for rank, date in enumerate(self._dates)}
+        self._ranks = np.array(
+            [ranks[each] for each in column.levels or ()] if ranks else [], float
+        )
+        values = self.scaled(values, column)
         present = np.sort(values[~np.isnan(values)])
         distinct, counts = np.unique(present, return_counts=True)
         self._gaps = Bin(
@@ -33,12 +40,12 @@ class Bins:
         )
         self._shares: dict[float, float] = {}
         self._edges: list[float] = []
-        if column.levels is not None or len(distinct) <= FEW:
+        if (column.levels is not None and not self._dates) or len(distinct) <= FEW:
             self._shares = dict(
                 zip(distinct.tolist(), (counts / len(values)).tolist(), strict=True)
             )
             return
-        self._edges = _quartiles(present, distinct)
+        self._edges = _quartiles(present, distinct)  # whole ranks stay whole
         sizes = np.diff([0, *np.searchsorted(present, self._edges, "right"), len(present)])
         bounds = zip([-math.inf, *self._edges], [*self._edges, math.inf], sizes, strict=True)
         self._ranges = [
@@ -46,12 +53,25 @@ class Bins:
             for low, high, size in bounds
         ]
 
-    def holding(self, value: float) -> Bin:
-        if math.isnan(value):
+    def scaled(self, values: Floats, column: Column) -> Floats:
+        """Encoded values on the scale of the bins: a date is its rank among the data's.
+
+        `column` may have more levels than the data's. Those lie between the ranks.
+        """
+        if not self._dates:
+            return values
+        added = (column.levels or ())[len(self._dates) :]
+        between = [bisect_left(self._dates, each) - 0.5 for each in added]
+        ranks = np.concatenate([self._ranks, between, [np.nan]])
+        return ranks[np.nan_to_num(values, nan=-1).astype(np.intp)]
+
+    def holding(self, code: float, column: Column) -> Bin:
+        if math.isnan(code):
             return self._gaps
+        value = self.scaled(np.array([code]), column).item() if self._dates else code
         if self._edges:
             return self._ranges[bisect_left(self._edges, value)]
-        text = _number(value) if self.column.levels is None else self.column.decode(value)
+        text = _number(value) if column.levels is None else _label(column.decode(code))
         return Bin(value, value, self._shares.get(value, 0.0), self._say(f"= {text}"))
 
     def _say(self, predicate: str) -> str:
@@ -59,9 +79,23 @@ class Bins:
 
     def _between(self, low: float, high: float) -> str:
         if math.isinf(high):
-            return self._say(f"> {_number(low)}")
-        below = self._say(f"≤ {_number(high)}")
-        return below if math.isinf(low) else f"{_number(low)} < {below}"
+            return self._say(f"> {self._edge(low)}")
+        below = self._say(f"≤ {self._edge(high)}")
+        return below if math.isinf(low) else f"{self._edge(low)} < {below}"
+
+    def _edge(self, edge: float) -> str:
+        return _label(self._dates[int(edge)]) if self._dates else _number(edge)
+
+
+def _is_ordered(column: Column) -> bool:
+    """Dates have an order, unless they are of several kinds."""
+    levels = column.levels or ()
+    kinds = {(type(each), getattr(each, "tzinfo", None) is None) for each in levels}
+    return column.holds_dates and len(kinds) == 1
+
+
+def _label(label: Any) -> str:
+    return str(label).removesuffix(" 00:00:00") if isinstance(label, datetime) else str(label)
 
 
 def _quartiles(ordered: Floats, distinct: Floats) -> list[float]:

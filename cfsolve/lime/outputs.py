@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -45,13 +46,24 @@ class LabeledModel:
 
     def __init__(self, model: Model, classes: Sequence[Any] | None) -> None:
         self.model = model
-        self.classes = model.classes if classes is None else tuple(classes)
+        self._names = model.classes if classes is None else tuple(classes)
+        model.labels = model.labels or self._names
+
+    @property
+    def classes(self) -> tuple[Any, ...] | None:
+        return self._names or self.model.labels
 
     @classmethod
     def of_objects(cls, estimator: Any, classes: Sequence[Any] | None) -> "LabeledModel":
         """For a model that reads lists of texts or arrays of images rather than tables."""
         if isinstance(estimator, str | os.PathLike):
             estimator = load_model(estimator)
+        config = getattr(getattr(estimator, "model", None), "config", None)
+        if callable(estimator) and (labels := getattr(config, "id2label", None)):
+            # A transformers pipeline, which by default gives only the likeliest label.
+            model = Model(partial(estimator, top_k=len(labels)), pd.DataFrame({"instance": [0]}))
+            model.labels = tuple(labels[k] for k in sorted(labels))
+            return cls(model, classes)
         if not callable(estimator) or hasattr(estimator, "classes_"):
             if not hasattr(estimator, "predict"):
                 raise ModelError(

@@ -4,6 +4,7 @@ A sample takes each column's value from the data, so it holds only values that r
 samples do not depend on the row, which lets many rows share one set of the model's answers.
 """
 
+import copy
 import math
 import os
 from collections import defaultdict
@@ -22,8 +23,10 @@ from cfsolve.lime.explanation import TabularExplanation
 from cfsolve.lime.outputs import LabeledModel, Output
 from cfsolve.lime.sampling import LEVELS, sobol
 from cfsolve.models import Model, as_frame, load_model
+from cfsolve.models.new_labels import refused_rows
 from cfsolve.models.retyping import misread_rows
 from cfsolve.tables.groups import one_hot_groups
+from cfsolve.tables.new_labels import NewLabels, by_column, with_codes
 from cfsolve.tables.rows import as_rows, one_row
 
 RARE = 0.02  # a bin with less of the data would hardly be drawn, so
@@ -60,7 +63,7 @@ class TabularExplainer(LimeExplainer[TabularExplanation]):
         self._box = LabeledModel(Model(model, data, inputs=inputs), classes)
         self.schema, self._header = self._box.model.schema, data.columns.tolist()
         columns = self.schema.columns
-        rows = self.encode(data)
+        rows, _ = self.encode(data)
         self._bins = [Bins(column, rows[:, j]) for j, column in enumerate(columns)]
 
         # Evenly spaced quantiles stand for each column, one for each level of a Sobol coordinate.
@@ -80,21 +83,40 @@ class TabularExplainer(LimeExplainer[TabularExplanation]):
 
     def _many(self, instances: Any) -> list[Instance]:
         table = as_rows(instances, self._header, self.schema)
-        return list(zip(table.index.tolist(), self.encode(table), strict=True))
+        pairs = zip(*self.encode(table), strict=True)
+        return list(zip(table.index.tolist(), pairs, strict=True))
 
-    def encode(self, table: pd.DataFrame) -> Floats:
-        """The rows as numbers, or an error that names the first bad one."""
-        rows, faults = self.schema.encode(table)
-        faults = misread_rows(self._box.model, table, rows) | faults
+    def encode(self, table: pd.DataFrame) -> tuple[Floats, list[NewLabels]]:
+        """The rows as numbers and each one's new labels, or an error that names a bad one."""
+        rows, faults, found = self.schema.encode_new(table)
+        faults |= refused_rows(self._box.model, rows, found)
+        new = [{} if i in faults else found.get(i, {}) for i in range(len(rows))]
+        wider, coded = self._with_labels(rows, new)
+        faults = misread_rows(wider._box.model, table, coded) | faults
         if faults:
             first = min(faults)
             raise DataError(f"Row {table.index.tolist()[first]!r}: {faults[first]}")
-        return rows
+        return rows, new
+
+    def _with_labels(self, rows: Floats, new: list[NewLabels]) -> tuple["TabularExplainer", Floats]:
+        """This explainer for rows with labels that the data lacks, and those rows in its codes."""
+        if not any(new):
+            return self, rows
+        wider = copy.copy(self)
+        wider._box = LabeledModel(self._box.model.with_labels(by_column(new)), self._box.classes)
+        wider.schema = wider._box.model.schema
+        return wider, with_codes(rows, new, wider.schema.columns)
 
     def _explain_all(
         self, instances: list[Instance], options: LimeOptions
     ) -> list[TabularExplanation]:
-        rows = np.array([row for _, row in instances])
+        rows, new = zip(*(row for _, row in instances), strict=True)
+        wider, coded = self._with_labels(np.array(rows), list(new))
+        return wider._explain_rows([key for key, _ in instances], coded, options)
+
+    def _explain_rows(
+        self, keys: list[Any], rows: Floats, options: LimeOptions
+    ) -> list[TabularExplanation]:
         alike: dict[Boosts, list[int]] = defaultdict(list)
         bins = [self._bins_holding(row) for row in rows]
         for i, row in enumerate(rows):
@@ -105,16 +127,19 @@ class TabularExplainer(LimeExplainer[TabularExplanation]):
             outputs = self._box.ask(samples.T, self.schema.frame, self.batch_size)
             own_outputs, chosen = self._ask_about(rows[places], outputs[0], options.label)
             samples, outputs = samples[:, 1:], outputs[1:]
+            for j, column in enumerate(self.schema.columns):
+                if column.holds_dates:
+                    samples[j] = self._bins[j].scaled(samples[j], column)
             for i, own, output in zip(places, own_outputs, chosen, strict=True):
                 around = self._neighborhood(bins[i], samples, outputs, own)
                 fields = self._fit(around, output, options.features)
                 cells = zip(self.schema.columns, rows[i].tolist(), strict=True)
                 values = {column.name: column.decode(cell) for column, cell in cells}
-                explanations[i] = TabularExplanation(instances[i][0], **fields, values=values)
+                explanations[i] = TabularExplanation(keys[i], **fields, values=values)
         return [explanations[i] for i in range(len(rows))]
 
     def _bins_holding(self, row: Floats) -> list[Bin]:
-        return [bins.holding(value) for bins, value in zip(self._bins, row.tolist(), strict=True)]
+        return list(map(Bins.holding, self._bins, row.tolist(), self.schema.columns))
 
     def _boosts(self, row: Floats, bins: list[Bin]) -> Boosts:
         rare = [j for j, held in enumerate(bins) if held.share < RARE]

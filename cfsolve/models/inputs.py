@@ -76,6 +76,10 @@ class Inputs:
                 _refuse_text(self.schema.columns[j])
         self._choose_container(parts, container, data)
 
+    def encodes(self, j: int) -> bool:
+        """Whether the model is known to read a column as a category."""
+        return j in self._labels
+
     def _note(self, signal: Signal, labels: Labels, booster: Adapter | None) -> None:
         if signal.shape != "step":
             self._labels.setdefault(signal.feature, []).append(labels if signal.is_raw else None)

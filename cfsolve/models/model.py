@@ -1,14 +1,15 @@
 """The real model, behind one calling convention."""
 
+import copy
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Floats, Ints
-from cfsolve.errors import CfsolveError, DataError, ModelError
+from cfsolve.errors import CfsolveError, DataError, ModelError, ScoringError
 from cfsolve.models.columns import fitted_columns
 from cfsolve.models.files import load_model
 from cfsolve.models.fitted import classes_of, fitted_parts, is_estimator
@@ -16,10 +17,16 @@ from cfsolve.models.inputs import Inputs
 from cfsolve.models.libraries import adapter_of
 from cfsolve.models.parts import kind
 from cfsolve.models.quiet import NO_WARNINGS, private_copy, stand_in
+from cfsolve.models.returned import as_numbers, in_columns, labeled_scores
 from cfsolve.models.retyping import by_dtypes, is_uneven
 from cfsolve.models.wrappers import cutoff_of
 from cfsolve.tables.containers import CONTAINER, backend_of, from_backend, from_sparse, is_sparse
 from cfsolve.tables.rows import as_array
+
+NO_NUMBER = (
+    "The model returned NaN or infinity. Check the row for a gap, or for a value that the model "
+    "cannot take."
+)
 
 
 class Model:
@@ -48,6 +55,7 @@ class Model:
         self._adapter = adapter_of(estimator)
         self._is_bare = self._adapter.is_bare(estimator)
         self.classes = None if self.is_function else classes_of(estimator, self.parts)
+        self.labels: tuple[Any, ...] | None = None  # those that a function gives with its scores
         self._places = {label: place for place, label in enumerate(self.classes or ())}
         # A Scorecard has every method, whether or not its estimator does.
         owner = self.parts.final if kind(estimator) == "optbinning.Scorecard" else estimator
@@ -57,14 +65,21 @@ class Model:
         self._has_margin = hasattr(owner, "decision_function")
         self.cutoff = cutoff_of(self.parts, self.classes, self.has_probabilities)
 
+    def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> "Model":
+        """This model for a table with more levels in some columns."""
+        wider = copy.copy(self)
+        wider.schema = self.schema.with_labels(labels)
+        wider.known = tuple(
+            np.pad(known, (0, len(labels[j]))) if known is not None and j in labels else known
+            for j, known in enumerate(self.known)
+        )
+        return wider
+
     def outputs(self, frame: pd.DataFrame) -> Floats:
         """Class probabilities, or else decision values, or a prediction; as (n, columns)."""
         values = self.unchecked_outputs(frame)
         if not np.isfinite(values).all():
-            raise ModelError(
-                "The model returned NaN or infinity. Check the row for a gap, or for a value that "
-                "the model cannot take."
-            )
+            raise ModelError(NO_NUMBER)
         return values
 
     def unchecked_outputs(self, frame: pd.DataFrame) -> Floats:
@@ -74,23 +89,17 @@ class Model:
         if is_uneven(frame):
             return by_dtypes(self.unchecked_outputs, frame, self.schema, self.minded)
         returned = self.call(self._respond, frame)
-        try:
-            values = np.asarray(returned)
-            if values.dtype.kind in "US":
-                raise ValueError
-            values = values.astype(float)
-        except (TypeError, ValueError):
-            raise ModelError(
-                "The model must return numbers, such as probabilities, and not labels. "
-                "Give the classifier itself, or a function that calls its predict_proba."
-            ) from None
+        if self.is_function and (scores := labeled_scores(returned)):
+            returned, self.labels = in_columns(scores, self.labels)
+        values = as_numbers(returned)
+        shape = values.shape
         if values.ndim == 1:
             values = np.column_stack([-values, values]) if self.classes else values[:, None]
         width = values.shape[1:2] if self.is_function else (len(self.classes or (0,)),)
         if values.shape != (len(frame), *width) or values.ndim != 2 or not values.size:
             each = "one value for each class" if self.classes else "one prediction"
             raise ModelError(
-                f"The model returned the shape {np.shape(returned)} for {len(frame)} rows. "
+                f"The model returned the shape {shape} for {len(frame)} rows. "
                 f"It must return {each} for each row."
             )
         return values
@@ -118,7 +127,7 @@ class Model:
             raise
         except Exception as error:
             reason = str(error).strip().partition("\n")[0]
-            raise ModelError(f"The model failed with {type(error).__name__}: {reason}") from error
+            raise ScoringError(f"The model failed with {type(error).__name__}: {reason}") from error
 
     def _respond(self, table: Any) -> Any:
         if self.is_function:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from difflib import get_close_matches
 from fractions import Fraction
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats
 from cfsolve.errors import SpecError, suggest
+from cfsolve.labels import LabelIndex
 from cfsolve.problem import formulas
 from cfsolve.problem.features import EXACT, Category, Feature, Number
 from cfsolve.problem.scales import default_scale, default_step, is_whole
@@ -170,11 +172,7 @@ class _Entry:
                 special[self._level("special", label, labels)] = True
         rank = None
         if given.order is not None:
-            order = [self._level("order", label, labels) for label in given.order]
-            if len(set(order)) < len(order):
-                raise self.error("order", "Two entries name the same category. Keep one.")
-            rank = np.full(len(labels), np.nan)
-            rank[order] = np.arange(len(order))
+            rank = self._ranks(given.order, labels, usable & ~special)
             usable &= ~np.isnan(rank)
         return Category(
             **self.common,
@@ -183,9 +181,32 @@ class _Entry:
             usable=usable if known is None else usable & known,
             special=special,
             rank=rank,
+            order=tuple(given.order or ()),
             transitions=self._transitions(labels),
             max_change=None if given.max_change is None else int(given.max_change.size),
         )
+
+    def _ranks(self, order: Sequence[Any], labels: Sequence[Any], in_data: Bools) -> Floats:
+        """An entry that names no level still counts, unless it may be a slip for one left out."""
+        index, rank = LabelIndex(labels), np.full(len(labels), np.nan)
+        lacking = []
+        for place, label in enumerate(order):
+            if (level := index.find(label)) is None:
+                lacking.append(label)
+            elif np.isnan(rank[level]):
+                rank[level] = place
+            else:
+                raise self.error("order", "Two entries name the same category. Keep one.")
+        left = [labels[k] for k in np.flatnonzero(in_data & np.isnan(rank)).tolist()]
+        if lacking and left:
+            words = [str(each) for each in left]
+            slip = next((x for x in lacking if get_close_matches(str(x), words)), lacking[0])
+            raise self.error(
+                "order",
+                f"Unknown category {slip!r}. {suggest(slip, left)} To list a level that the data "
+                "lacks, list all that it has, here or under `special`.",
+            )
+        return rank
 
     def _refuse_numeric_keys(self) -> None:
         why = f"{self.column.name!r} is a category"

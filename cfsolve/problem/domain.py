@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property, lru_cache, partial
@@ -39,12 +39,12 @@ class Domain:
         if data.empty:
             raise DataError("The data has no rows. Scales and bounds come from it; give some.")
         self.model, self.spec = model, spec
-        self.goal = Goal.bind(spec, model)
         self.inputs = len(model.schema.columns)
         self.schema = _schema(model, data, spec)
         self.data, _ = self.schema.encode(data)
         self.table = data
-        self.goal = self.goal.tried_on(model, self.data[:, : self.inputs])
+        inputs = self.data[:, : self.inputs]
+        self.goal = Goal.bind(spec, model, inputs).tried_on(model, inputs)
         self.features = bind_features(spec, self.schema.columns, self.data, model.known)
         self.formulas = in_order(spec, {}, self.features)
         self.measured: tuple[int, ...] = ()  # formulas whose value a question is about
@@ -52,11 +52,7 @@ class Domain:
         self.max_changes = spec.max_changes
         self.has_threshold = any("Threshold" in kind(each) for each in model.parts.wrappers)
         self.unread = ""
-        try:
-            self._adopt(self._read())
-        except UnreadableModelError as reason:
-            self.unread = str(reason)
-            self._adopt(_blank_score(self.schema))
+        self._read_or_blank()
 
     @classmethod
     def of(cls, model: Any, data: Any, spec: Any) -> "Domain":
@@ -65,6 +61,13 @@ class Domain:
         estimator = load_model(model) if isinstance(model, str | os.PathLike) else model
         table = as_frame(estimator, data).copy()
         return cls(Model(estimator, table, inputs=spec.inputs), table, spec)
+
+    def _read_or_blank(self) -> None:
+        try:
+            self._adopt(_blank_score(self.schema) if self.unread else self._read())
+        except UnreadableModelError as reason:
+            self.unread = str(reason)
+            self._adopt(_blank_score(self.schema))
 
     def _read(self) -> Score:
         score = read(self.model, self.table)
@@ -88,7 +91,9 @@ class Domain:
         """Another process gets only the columns that it needs, and reads the model itself."""
         table = self.schema.needed(self.table)
         table = table if self.spec.plausibility else table.reset_index(drop=True)
-        return Domain.of, (self.model.estimator, table, self.spec)
+        columns = enumerate(self.schema.columns)
+        added = {j: (each.levels or ())[-each.added :] for j, each in columns if each.added}
+        return _rebuilt, (self.model.estimator, table, self.spec, added)
 
     def for_method(self, method: str) -> "Domain":
         """The model, data and spec as a method sees them."""
@@ -115,7 +120,8 @@ class Domain:
 
     def bind_labels(self, *, strict: bool) -> DisplayNames:
         column = self.goal.column  # a function's classes are 0, 1, ...
-        classes = self.model.classes or (() if column is None else range(max(column + 1, 2)))
+        classes = self.model.classes or self.model.labels
+        classes = classes or (() if column is None else range(max(column + 1, 2)))
         columns = list(dict.fromkeys(self.table.columns))
         return bind_labels(self.spec, columns, classes, strict=strict)
 
@@ -139,6 +145,26 @@ class Domain:
         features = tuple(feature if f.index == feature.index else f for f in self.features)
         return self.altered(features=features)
 
+    def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> "Domain":
+        """This domain for rows with labels that the data lacks.
+
+        The model is read again, since only it can tell what it makes of them.
+        """
+        model = self.model.with_labels(labels)
+        others = self.schema.with_labels({j: x for j, x in labels.items() if j >= self.inputs})
+        schema = Schema([*model.schema.columns, *others.columns[self.inputs :]], others.is_sparse)
+        features = tuple(
+            f.with_levels(schema.columns[j]) if j in labels and isinstance(f, Category) else f
+            for j, f in enumerate(self.features)
+        )
+        wider = self.altered(model=model, schema=schema, features=features, names=self.names)
+        vars(wider).pop("neighbors", None)
+        wider.rules = bind_rules(self.spec, features)
+        wider._read_or_blank()
+        if self.is_read and wider.unread:  # the reason might quote another row's label
+            wider.unread = "Its exact reading does not hold for a label that the data lacks."
+        return wider
+
     @cached_property
     def neighbors(self) -> Neighbors:
         return Neighbors(self.features[: self.inputs], self.data)
@@ -146,6 +172,11 @@ class Domain:
     def label(self, neighbor: int) -> Hashable:
         """The data's own index for one of its rows."""
         return self.table.index[neighbor : neighbor + 1].tolist()[0]
+
+
+def _rebuilt(estimator: Any, table: pd.DataFrame, spec: Spec, added: dict[int, Any]) -> Domain:
+    domain = Domain.of(estimator, table, spec)
+    return domain.with_labels(added) if added else domain
 
 
 def _schema(model: Model, data: pd.DataFrame, spec: Spec) -> Schema:

@@ -6,7 +6,7 @@ position k is `old + k · step`; a category is the level k places from its own.
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ import numpy as np
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.errors import DataError
 from cfsolve.expression import Expression
+from cfsolve.labels import find_label
 from cfsolve.spec import Amount
 from cfsolve.tables.column import Column
 
@@ -183,6 +184,24 @@ class Category(_Feature):
     rank: Floats | None  # each level's place in `order`; NaN for one left out, which stays
     transitions: Mapping[int, frozenset[int]] | None
     max_change: int | None
+    order: tuple[Any, ...] = ()  # as the spec writes it; the data may lack some of these
+
+    def with_levels(self, column: Column) -> "Category":
+        """For its column with more levels. A row may have one of those, but no plan moves to it."""
+        labels = column.levels or ()
+        added, rank = labels[len(self.labels) :], self.rank
+        if rank is not None:
+            places = [find_label(label, self.order) for label in added]
+            rank = np.append(rank, [np.nan if k is None or k in rank else k for k in places])
+        return replace(
+            self,
+            column=column,
+            labels=labels,
+            values=np.arange(len(labels), dtype=float),
+            usable=np.pad(self.usable, (0, len(added))),
+            special=np.pad(self.special, (0, len(added))),
+            rank=rank,
+        )
 
     def level(self, value: float) -> int | None:
         """The level of an encoded value; None if it is missing or special."""

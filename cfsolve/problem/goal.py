@@ -1,13 +1,14 @@
 """The target, in terms of what the real model reports."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cfsolve.arrays import Floats
-from cfsolve.errors import ModelError, UsageError
+from cfsolve.errors import ModelError, ScoringError, UsageError
 from cfsolve.labels import find_class
 from cfsolve.models import Model
 from cfsolve.models.parts import kind
@@ -29,8 +30,12 @@ class Goal:
     by_largest: bool = False  # a function gives scores, so no cutoff applies: the largest wins
 
     @classmethod
-    def bind(cls, spec: Spec, model: Model) -> "Goal":
+    def bind(cls, spec: Spec, model: Model, rows: Floats) -> "Goal":
+        """`rows` are the data's. A function may have to be tried on some to learn its classes."""
         target = spec.target
+        if model.is_function and target.label is not None and _number_of(target.label) is None:
+            _learn_labels(model, rows)
+        classes = model.classes or model.labels
         is_bare = target.at_least is None and target.at_most is None
         column = _class_column(spec, model)
         has_probabilities = model.is_function or model.has_probabilities
@@ -38,7 +43,7 @@ class Goal:
             message = "The model gives no probabilities. Remove `at_least` and `at_most`."
             raise spec.error(("target",), message)
         return cls(
-            label=column if column is None or model.classes is None else model.classes[column],
+            label=column if column is None or classes is None else classes[column],
             column=column,
             low=-math.inf if target.at_least is None else target.at_least,
             high=math.inf if target.at_most is None else target.at_most,
@@ -57,6 +62,12 @@ class Goal:
             outputs = model.outputs(model.schema.frame(rows))
         except ModelError:  # each row reports its own failure, and `complete` checks the others
             return self
+        named = [str(label) for label in model.labels or ()][self.column : self.column + 1]
+        if model.labels and not {str(self.label), f"LABEL_{self.label}"}.intersection(named):
+            raise ModelError(
+                f"The function's classes have names: {', '.join(map(repr, model.labels))}. "
+                "Give one of those as the target's `class`."
+            )
         if self.is_bare and outputs.shape[1] > 1 and not _are_probabilities(outputs):
             return replace(self, has_probabilities=False, by_largest=model.is_function)
         self._require_probabilities(outputs)
@@ -64,7 +75,7 @@ class Goal:
 
     def _require_probabilities(self, outputs: Floats) -> None:
         if self.column is not None and self.has_probabilities and not _are_probabilities(outputs):
-            worst = outputs.flat[np.abs(outputs - 0.5).argmax()]
+            worst = outputs.flat[np.nanargmax(np.abs(outputs - 0.5))]
             raise ModelError(
                 f"The target needs a probability, but the model returned {worst:g}. Give a model "
                 "or function that returns probabilities (scipy.special.softmax or expit turns "
@@ -120,27 +131,36 @@ class Goal:
 
 
 def _are_probabilities(outputs: Floats) -> bool:
-    return bool(np.abs(outputs - 0.5).max(initial=0) <= 0.5 + SLACK)
+    return not (np.abs(outputs - 0.5) > 0.5 + SLACK).any()
+
+
+def _number_of(label: Any) -> int | None:
+    return int(str(label)) if str(label).isdecimal() else find_label(label, range(2))
+
+
+def _learn_labels(model: Model, rows: Floats) -> None:
+    for row in rows[:: -(-len(rows) // 8)]:
+        with suppress(ScoringError):
+            model.unchecked_outputs(model.schema.frame(row[None]))
+            return
 
 
 def _class_column(spec: Spec, model: Model) -> int | None:
     label, path = spec.target.label, ("target", "class")
-    if model.is_function:
-        column = None if label is None else find_label(label, range(2))
-        if label is None or column is not None:
-            return column
-        if not str(label).isdecimal():
+    classes = model.classes or model.labels
+    if model.is_function and classes is None:
+        if label is not None and _number_of(label) is None:
             raise spec.error(path, f"A function's classes are 0, 1, ..., not {label!r}.")
-        return int(str(label))
-    if model.classes is None:
+        return None if label is None else _number_of(label)
+    if classes is None:
         if label is not None:
             message = "The model is a regressor. Remove this, and give `at_least` or `at_most`."
             raise spec.error(path, message)
         return None
     if label is None:
-        classes = ", ".join(map(repr, model.classes))
-        raise spec.error(("target",), f"The model is a classifier. Add `class`, one of {classes}.")
+        listed = ", ".join(map(repr, classes))
+        raise spec.error(("target",), f"The model is a classifier. Add `class`, one of {listed}.")
     try:
-        return find_class(label, model.classes)
+        return find_class(label, classes)
     except UsageError as fault:
         raise spec.error(path, str(fault)) from None

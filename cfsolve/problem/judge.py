@@ -11,8 +11,9 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats
 from cfsolve.clock import Clock
-from cfsolve.errors import CfsolveError, MisreadError, ModelError
+from cfsolve.errors import CfsolveError, MisreadError, ModelError, ScoringError
 from cfsolve.models.check import disagrees
+from cfsolve.models.model import NO_NUMBER
 from cfsolve.problem.domain import Domain
 
 T = TypeVar("T")
@@ -23,16 +24,13 @@ class Predictions(NamedTuple):
     shortfall: Floats  # the miss where positive
     met: Bools
 
-    def part(self, rows: slice) -> "Predictions":
+    def part(self, rows: slice | Bools) -> "Predictions":
         return Predictions(self.prediction[rows], self.shortfall[rows], self.met[rows])
 
     def value(self, i: int) -> float:
         """The prediction for a row that must have one."""
         if not math.isfinite(value := float(self.prediction[i])):
-            raise ModelError(
-                "The model returned NaN or infinity. Check the row for a gap, or for a value that "
-                "the model cannot take."
-            )
+            raise ModelError(NO_NUMBER)
         return value
 
     def miss(self, i: int) -> float:
@@ -48,8 +46,10 @@ class Predictions(NamedTuple):
         return [self.part(slice(begin, end)) for begin, end in itertools.pairwise(ends)]
 
 
-# A task yields the encoded rows that it wants judged, and is sent the predictions.
+# A task yields the encoded rows that it wants judged, and is sent the predictions. If the model
+# raises on them, a ScoringError is raised in the task.
 Task = Generator[Floats, Predictions, T]
+Reply = Predictions | ScoringError
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,11 @@ class Done(Generic[T]):
     value: T
 
 
-def advance(task: Task[T], reply: Predictions | None = None) -> Floats | Done[T]:
+def advance(task: Task[T], reply: Reply | None = None) -> Floats | Done[T]:
     """Run a task until it next wants rows judged, or ends."""
     try:
+        if isinstance(reply, ScoringError):
+            return task.throw(reply)
         return next(task) if reply is None else task.send(reply)
     except StopIteration as stop:
         return Done(stop.value)
@@ -69,17 +71,21 @@ def judge(domain: Domain, rows: Floats) -> Predictions:
     """Ask the real model about encoded rows, and hold its reading to what it says."""
     model, goal, score = domain.model, domain.goal, domain.score
     frame = model.schema.frame(rows[:, : domain.inputs])
-    outputs = goal.complete((model.unchecked_outputs if domain.is_read else model.outputs)(frame))
+    outputs = model.unchecked_outputs(frame)
     if not (is_scored := np.isfinite(outputs).all(axis=1)).all():
         outputs[~is_scored] = np.nan
+    outputs = goal.complete(outputs)
     prediction, shortfall = np.array(goal.prediction(outputs)), goal.shortfall(outputs)
     met = shortfall <= 0
     if goal.is_bare and model.is_function:
         is_chance = outputs.shape[1] == 2 and goal.has_probabilities
         decided = outputs[:, 1] > 0.5 if is_chance else outputs.argmax(axis=1)
-        return Predictions(prediction, shortfall, decided == goal.column)
+        return Predictions(prediction, shortfall, (decided == goal.column) & is_scored)
     if not domain.is_read:
-        met = model.decide(frame) == goal.column if goal.is_bare else met
+        if goal.is_bare:
+            met[is_scored] = (
+                model.decide(frame if is_scored.all() else frame[is_scored]) == goal.column
+            )
         return Predictions(prediction, shortfall, met)
 
     # Only a close call, or a model with a threshold of its own, needs the word of `predict`.
@@ -114,7 +120,7 @@ def run_tasks(domain: Domain, tasks: Sequence[tuple[Task[T], Clock]]) -> list[T 
     while replies:
         asked: dict[int, Floats] = {}
         for i, reply in replies.items():
-            wanted = Done(reply) if isinstance(reply, ModelError) else _timed(*tasks[i], reply)
+            wanted = _timed(*tasks[i], reply) if isinstance(reply, Reply | None) else Done(reply)
             if isinstance(wanted, Done):
                 results[i] = wanted.value
             else:
@@ -126,9 +132,7 @@ def run_tasks(domain: Domain, tasks: Sequence[tuple[Task[T], Clock]]) -> list[T 
     return [results[i] for i in range(len(tasks))]
 
 
-def _timed(
-    task: Task[T], clock: Clock, reply: Predictions | None
-) -> Floats | Done[T | CfsolveError]:
+def _timed(task: Task[T], clock: Clock, reply: Reply | None) -> Floats | Done[T | CfsolveError]:
     try:
         with clock.running():
             return advance(task, reply)
@@ -153,8 +157,14 @@ def together(tasks: Sequence[Task[Any]]) -> Task[list[Any]]:
     """Several tasks as one, so that they too share their calls."""
     states = [advance(task) for task in tasks]
     while asked := {i: rows for i, rows in enumerate(states) if not isinstance(rows, Done)}:
-        predictions = yield np.concatenate(list(asked.values()))
-        for i, reply in zip(asked, predictions.split(asked.values()), strict=True):
+        whole = yield from attempt(np.concatenate(list(asked.values())))
+        replies: list[Reply] = []
+        if isinstance(whole, Predictions):
+            replies += whole.split(asked.values())
+        else:  # each task must learn whether its own rows are at fault
+            for rows in asked.values():
+                replies.append(whole if len(asked) == 1 else (yield from attempt(rows)))
+        for i, reply in zip(asked, replies, strict=True):
             states[i] = advance(tasks[i], reply)
     return [state.value for state in states if isinstance(state, Done)]
 
@@ -163,10 +173,18 @@ def ask(rows: Floats) -> Task[Predictions]:
     return (yield rows)
 
 
+def attempt(rows: Floats) -> Task[Reply]:
+    """For rows that the task can do without: their predictions, or the model's failure."""
+    try:
+        return (yield rows)
+    except ScoringError as error:
+        return error
+
+
 def counted(task: Task[T]) -> Task[tuple[T, int]]:
     """A task's result, with the number of rows that it had judged."""
     state, count = advance(task), 0
     while not isinstance(state, Done):
         count += len(state)
-        state = advance(task, (yield state))
+        state = advance(task, (yield from attempt(state)))
     return state.value, count

@@ -188,17 +188,22 @@ def _category_test(
     spec: Spec, path: Path, atom: CategoryTest, feature: Category, number: float | None = None
 ) -> Test:
     labels = atom.labels if number is None else (number,)
-    levels = [find_level(spec, path, label, feature.labels) for label in labels]
+    # The `order` may list levels that the data lacks.
+    lacking = [x for x in labels if find_label(x, feature.labels) is None]
+    places = [find_label(label, feature.order) for label in lacking]
+    listed = [x for x, place in zip(lacking, places, strict=True) if place is not None]
+    levels = [find_level(spec, path, x, feature.labels) for x in labels if x not in listed]
     if atom.op in ("in", "not in"):
         holds = np.isin(np.arange(len(feature.labels)), levels) == (atom.op == "in")
-    elif feature.rank is None or np.isnan(feature.rank[levels[0]]):
+    elif feature.rank is None or (levels and np.isnan(feature.rank[levels[0]])):
         raise spec.error(
             path,
             f"`{atom.op}` needs an `order` for {feature.name!r} that lists {labels[0]!r}. Give one "
             "under `features`, with `fixed: true` if it may not change.",
         )
     else:  # a level that has no place in the order breaks no comparison by it
-        holds = _COMPARE[atom.op](feature.rank, feature.rank[levels[0]]) | np.isnan(feature.rank)
+        place = feature.rank[levels[0]] if levels else places[0] or 0
+        holds = _COMPARE[atom.op](feature.rank, place) | np.isnan(feature.rank)
     return Test({feature.index: tuple(Fraction(int(each)) for each in holds)}, Fraction(1))
 
 

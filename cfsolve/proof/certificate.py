@@ -4,6 +4,7 @@ The verifier checks each field, or else never repeats it. To add one to this ver
 default that means what a file without it has always meant. Defaults are not written.
 """
 
+import hashlib
 import json
 from typing import Annotated, Any, Literal
 
@@ -119,13 +120,17 @@ class ResultRecord(_Part):
             "The question is undecided. The lower bound has a proof, which `cfsolve verify` checks."
         )
 
-    def message_for(self, plans_asked: int) -> str:
-        """The message that may be stored. A proved result says nothing that is not checked."""
+    def message_for(self, plans_asked: int, remark: str) -> str:
+        """The message that may be stored. A proved result says nothing that is not checked.
+
+        `remark` names the row's new categories.
+        """
         count = len(self.plans)
         if self.has_proof and self.status == "optimal" and count < plans_asked:
             verb = "exists" if count == 1 else "exist"
-            return f"Only {count} of the {plans_asked} different plans asked for {verb}."
-        return "" if self.has_proof else self.message
+            few = f"Only {count} of the {plans_asked} different plans asked for {verb}."
+            return f"{few} {remark}".rstrip()
+        return remark if self.has_proof else self.message
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
@@ -157,10 +162,26 @@ class Document(_Part):
     )
     fingerprints: Fingerprints
     proofs: list[Proof] = Field(fail_fast=True)
+    checksum: str = Field(
+        default="",
+        description="SHA-256 of the text before it, by which a resumed audit finds a damaged file. "
+        "It is no evidence, and is not checked by `verify`",
+    )
 
 
 class _Migrated(Document):
     version: Literal[1]  # type: ignore[assignment]
+
+
+def with_checksum(text: str) -> str:
+    """A JSON object with one more field, the last."""
+    return f'{text[:-1]},"checksum":"{hashlib.sha256(text[:-1].encode()).hexdigest()}"}}'
+
+
+def is_intact(text: bytes) -> bool:
+    """Whether a file is as it was written. A forger can mend the checksum, but not the proof."""
+    body, _, end = text.rstrip().rpartition(b',"checksum":"')
+    return end == hashlib.sha256(body).hexdigest().encode() + b'"}'
 
 
 def parse(text: bytes) -> Document:

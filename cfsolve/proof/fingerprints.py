@@ -45,7 +45,9 @@ def neighbor_tags(actions: ActionSet, version: int) -> Callable[[int | None], st
 
     @cache
     def key() -> str:
-        return _digest("neighbors", canonical(actions.domain.data), canonical(actions.row))
+        row, new = actions.row.copy(), actions.domain.schema.new_labels(actions.row)
+        row[list(new)] = np.nan  # a new label's code depends on the rows that came with it
+        return _digest("neighbors", canonical(actions.domain.data), canonical(row), *new.values())
 
     def tag(position: int | None) -> str | None:
         if position is None:

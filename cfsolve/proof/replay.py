@@ -1,6 +1,7 @@
 """Check a certificate's plans as printed: against the spec, and through the real model."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,11 @@ from cfsolve.proof.claims import Checked, form_of, question_of
 from cfsolve.proof.verdict import Flaw
 from cfsolve.result import json_value
 from cfsolve.tables.column import LARGEST, Column
+from cfsolve.tables.new_labels import NewLabels, as_label
+from cfsolve.tables.schema import Schema
 
 
-def check_status(document: Document, domain: Domain) -> None:
+def check_status(document: Document, domain: Domain, remark: str) -> None:
     """The status must fit the rest of the result, and be one that its method can give."""
     result, count = document.result, len(document.result.plans)
     best = math.inf if result.plan is None else result.plan.objective
@@ -34,7 +37,7 @@ def check_status(document: Document, domain: Domain) -> None:
         "its form": result.penalty is None or result.budget is None,
         "its row": (document.row is None) == is_error == (result.prediction is None),
         "its basis": document.basis == result.basis,
-        "its message": result.message == result.message_for(document.plans_asked),
+        "its message": result.message == result.message_for(document.plans_asked, remark),
         "its proofs": not document.proofs or (is_exact and result.status != "already_met"),
         "its method": {
             "lime": not is_shown and (bound == 0 or is_error),
@@ -46,11 +49,21 @@ def check_status(document: Document, domain: Domain) -> None:
             raise Flaw(f"The status {result.status!r} does not fit {part}.")
 
 
-def decode_row(document: Document, domain: Domain) -> Floats:
-    columns = domain.schema.columns
-    if document.row is None or set(document.row) != {str(column.name) for column in columns}:
+def decode_row(stated: Mapping[str, Any] | None, schema: Schema) -> tuple[Floats, NewLabels]:
+    """A certificate's row, and the labels in it that the data lacks. Their cells are NaN."""
+    if stated is None or set(stated) != set(map(str, schema.names)):
         raise Flaw("The row does not have the model's columns.")
-    return np.array([_encoded(column, document.row[str(column.name)]) for column in columns])
+    row, new = np.full(len(schema.columns), np.nan), {}
+    for j, column in enumerate(schema.columns):
+        value = stated[str(column.name)]
+        label = None if value is None else as_label(column, value)
+        if label is None or json_value(label) != value:
+            row[j] = _encoded(column, value)
+        elif label in column.codes:
+            row[j] = column.codes[label]
+        else:
+            new[j] = label
+    return row, new
 
 
 def _encoded(column: Column, value: Any) -> float:

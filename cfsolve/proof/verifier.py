@@ -12,11 +12,13 @@ import numpy as np
 from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
 from cfsolve.errors import CfsolveError, DataError, MisreadError
+from cfsolve.models.new_labels import refused_rows
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.fallback import unread_rows
 from cfsolve.problem.formulate import Question, formulate
 from cfsolve.problem.judge import Task, run_tasks
+from cfsolve.problem.new_labels import in_groups
 from cfsolve.proof.certificate import MAX_BYTES, Document, Proof, Refutation, ResultRecord, parse
 from cfsolve.proof.checker import check_refutation
 from cfsolve.proof.claims import Claim, claims, parts, readable_axes
@@ -25,6 +27,7 @@ from cfsolve.proof.probes import counterexample
 from cfsolve.proof.replay import check_status, decode_row, replay
 from cfsolve.proof.verdict import Flaw, Verdict
 from cfsolve.result import json_value
+from cfsolve.tables.new_labels import NewLabels
 
 T = TypeVar("T")
 Finding = tuple[Verdict, Document | None]  # the document only if it passes
@@ -47,8 +50,9 @@ class Verifier:
         if document is None or document.row is None:
             return verdict
         domain, label = self.domain, document.result.index
-        same = (canonical(domain.data) == canonical(decode_row(document, domain))).all(axis=1)
-        if label in json_value(domain.table.index[same].tolist()):
+        row, new = decode_row(document.row, domain.schema)
+        same = (canonical(domain.data) == canonical(row)).all(axis=1)
+        if not new and label in json_value(domain.table.index[same].tolist()):
             line = "the data has a row with that index and those values"
             return replace(verdict, confirmed=(line, *verdict.confirmed))
         line = "whose row this is: the data has none with that index and those values"
@@ -60,12 +64,49 @@ class Verifier:
 
 def check_certificates(domain: Domain, texts: Sequence[bytes]) -> list[Finding]:
     """They share their calls to the model."""
-    probes: list[list[Task[str]]] = [[] for _ in texts]
-    checks = [_check(domain, text, own) for text, own in zip(texts, probes, strict=True)]
-    found = zip(texts, run_untimed(domain, checks), strict=True)
+    findings: dict[int, Finding] = {}
+    documents: dict[int, Document] = {}
+    rows, new = np.full((len(texts), len(domain.features)), np.nan), dict[int, NewLabels]()
+    for i, text in enumerate(texts):
+        try:
+            document = parse(text)
+            check_subject(document, domain)
+            if document.row is not None:
+                rows[i], new[i] = decode_row(document.row, domain.schema)
+            documents[i] = document
+        except Flaw as flaw:
+            findings[i] = _failed(str(flaw))
+    new = {i: labels for i, labels in new.items() if labels}
+    findings |= {i: _failed(why) for i, why in refused_rows(domain.model, rows, new).items()}
+    for wider, places, encoded in in_groups(
+        domain, rows, {i: new[i] for i in new if i not in findings}
+    ):
+        own = {
+            i: (documents[i], row)
+            for i, row in zip(places, encoded, strict=True)
+            if i not in findings
+        }
+        findings |= zip(own, _check_group(wider, list(own.values())), strict=True)
+    return [findings[i] for i in range(len(texts))]
+
+
+def check_subject(document: Document, domain: Domain) -> None:
+    """It must be about this model, data and spec."""
+    result, real = document.result, fingerprints(domain, document.version)
+    for name, fingerprint in real.items():
+        if getattr(document.fingerprints, name) != fingerprint:
+            raise Flaw(f"The certificate was made with another {name}.")
+    stated = spec_fingerprint(document.spec), result.target, result.quantity
+    if stated != (real["spec"], str(domain.goal), domain.goal.quantity):
+        raise Flaw("The certificate states another spec or target.")
+
+
+def _check_group(domain: Domain, stated: Sequence[tuple[Document, Floats]]) -> list[Finding]:
+    probes: list[list[Task[str]]] = [[] for _ in stated]
+    checks = [_check(domain, *each, own) for each, own in zip(stated, probes, strict=True)]
     findings = [
-        _after_error(domain, text, each) if isinstance(each, CfsolveError) else each
-        for text, each in found
+        _after_error(domain, *each, found) if isinstance(found, CfsolveError) else found
+        for each, found in zip(stated, run_untimed(domain, checks), strict=True)
     ]
     # Apart from the checks, since a point that the model cannot score refutes nothing.
     tried = [(i, task) for i, own in enumerate(probes) if findings[i][0].ok for task in own]
@@ -75,10 +116,10 @@ def check_certificates(domain: Domain, texts: Sequence[bytes]) -> list[Finding]:
     return findings
 
 
-def _after_error(domain: Domain, text: bytes, error: CfsolveError) -> Finding:
+def _after_error(domain: Domain, document: Document, row: Floats, error: CfsolveError) -> Finding:
     """A black box's answer does not rest on the reading, so it is checked again without it."""
-    if isinstance(error, MisreadError) and parse(text).result.method == "lime":
-        (found,) = run_untimed(domain.for_method("lime"), [_check(domain, text, [])])
+    if isinstance(error, MisreadError) and document.result.method == "lime":
+        (found,) = run_untimed(domain.for_method("lime"), [_check(domain, document, row, [])])
         return _failed(found) if isinstance(found, CfsolveError) else found
     return _failed(error)
 
@@ -92,11 +133,12 @@ def run_untimed(domain: Domain, tasks: Sequence[Task[T]]) -> list[T | CfsolveErr
     return run_tasks(domain, [(task, Clock(math.inf)) for task in tasks])
 
 
-def _check(domain: Domain, text: bytes, probes: list[Task[str]]) -> Task[Finding]:
+def _check(
+    domain: Domain, document: Document, row: Floats, probes: list[Task[str]]
+) -> Task[Finding]:
     confirmed: list[str] = []
     try:
-        document = parse(text)
-        yield from _confirm(domain, document, confirmed, probes)
+        yield from _confirm(domain, document, row, confirmed, probes)
     except Flaw as flaw:
         return Verdict(False, confirmed=tuple(confirmed), failure=str(flaw)), None
     result = document.result
@@ -112,21 +154,15 @@ def _check(domain: Domain, text: bytes, probes: list[Task[str]]) -> Task[Finding
 
 
 def _confirm(
-    domain: Domain, document: Document, confirmed: list[str], probes: list[Task[str]]
+    domain: Domain, document: Document, row: Floats, confirmed: list[str], probes: list[Task[str]]
 ) -> Task[None]:
-    result, real = document.result, fingerprints(domain, document.version)
-    for name, fingerprint in real.items():
-        if getattr(document.fingerprints, name) != fingerprint:
-            raise Flaw(f"The certificate was made with another {name}.")
-    stated = spec_fingerprint(document.spec), result.target, result.quantity
-    if stated != (real["spec"], str(domain.goal), domain.goal.quantity):
-        raise Flaw("The certificate states another spec or target.")
-    if document.row and (unread := unread_rows(domain, decode_row(document, domain)[None])):
+    result = document.result
+    if document.row and (unread := unread_rows(domain, row[None])):
         domain = domain.blind(unread[0])
-    check_status(document, domain)
+    check_status(document, domain, domain.schema.remark(row))
     if result.status == "error":
         return
-    actions = ActionSet(domain, decode_row(document, domain))
+    actions = ActionSet(domain, row)
     if document.axes != readable_axes(actions):
         raise Flaw("The limits that it states are not those that this data and spec give.")
     confirmed.append("the problem is the one that this model, data and spec give")

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from cfsolve.files import write_file
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
-from cfsolve.proof.certificate import MAX_BYTES, VERSION, PlanRecord, ResultRecord
+from cfsolve.proof.certificate import MAX_BYTES, VERSION, PlanRecord, ResultRecord, with_checksum
 from cfsolve.proof.claims import readable_axes, readable_row
 from cfsolve.proof.fingerprints import fingerprints, neighbor_tags
 from cfsolve.result import Result, json_value
@@ -62,7 +62,8 @@ def write_certificate(
 ) -> Certificate:
     """A bad row has no `actions`. In `proofs`, a neighbor is a position in the data."""
     record = record_of(result)
-    stated = record.to_dict() | {"message": record.message_for(plans_asked)}
+    remark = actions.domain.schema.remark(actions.row) if actions else ""
+    stated = record.to_dict() | {"message": record.message_for(plans_asked, remark)}
     content = {
         "format": "cfsolve-certificate",
         "version": VERSION,
@@ -75,7 +76,7 @@ def write_certificate(
         **heading,
         "proofs": [_stored(proof, actions) for proof in proofs or ()] if actions else [],
     }
-    return Certificate(result, record.has_proof, stated, _json(content))
+    return Certificate(result, record.has_proof, stated, with_checksum(_json(content)))
 
 
 def record_of(result: Result) -> ResultRecord:

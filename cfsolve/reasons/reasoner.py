@@ -50,10 +50,14 @@ class Reasoner:
         kind, last = reference if is_named else "given", self._last
         if last and is_named and last.reference.kind == kind:
             return last
-        rows = (named_rows if is_named else given_rows)(self.domain, reference)
-        if last and last.reference.kind == kind and np.array_equal(last.reference.rows, rows, True):
+        if is_named:
+            domain, rows = self.domain, named_rows(self.domain, reference)
+        else:
+            domain, rows = given_rows(self.domain, reference)
+        is_alike = last and last.domain is domain and last.reference.kind == kind
+        if last and is_alike and np.array_equal(last.reference.rows, rows, True):
             return last
-        self._last = last = Comparer(self.domain, self.codes, reference_of(self.domain, kind, rows))
+        self._last = last = Comparer(domain, self.codes, reference_of(domain, kind, rows))
         return last
 
 
@@ -116,13 +120,22 @@ class Comparer:
     def _batch(
         self, table: pd.DataFrame, top: int, sampling: Sampling
     ) -> Iterator[Reasons | CfsolveError]:
+        domain, rows, bad = encoded(self.domain, table)
+        if domain is self.domain:
+            return self._reasons(table.index.tolist(), rows, bad, top, sampling)
+        reference = reference_of(domain, self.reference.kind, self.reference.rows)
+        wider = Comparer(domain, self.codes, reference)
+        return wider._reasons(table.index.tolist(), rows, bad, top, sampling)
+
+    def _reasons(
+        self, labels: list[Any], rows: Floats, bad: dict[int, str], top: int, sampling: Sampling
+    ) -> Iterator[Reasons | CfsolveError]:
         domain, inexact = self.domain, self.reference.inexact
-        rows, bad = encoded(domain, table)
         real, faults, misread = judge_rows(domain, rows, bad, exact=not inexact)
         exact = [i for i in range(len(rows)) if not (inexact or i in faults or i in misread)]
         found = dict(zip(exact, self._shapley(rows[exact]), strict=True)) if exact else {}
         values = _decoded(domain.model.schema, rows)
-        for i, label in enumerate(table.index.tolist()):
+        for i, label in enumerate(labels):
             if i in faults:
                 yield (DataError if i in bad else ModelError)(faults[i])
                 continue
@@ -140,7 +153,7 @@ class Comparer:
                 label,
                 prediction=prediction,
                 meets_target=bool(real.met[i]),
-                message=inexact or misread.get(i, ""),
+                message=f"{inexact or misread.get(i, '')} {domain.schema.remark(rows[i])}".strip(),
                 values=values[i],
                 **figures,
             )

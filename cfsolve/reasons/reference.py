@@ -9,6 +9,8 @@ import pandas as pd
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.errors import DataError, MisreadError, ModelError, UsageError
+from cfsolve.models.model import NO_NUMBER
+from cfsolve.models.new_labels import refused_rows
 from cfsolve.models.retyping import misread_rows
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.fallback import unread_rows
@@ -16,6 +18,7 @@ from cfsolve.problem.judge import Predictions, judge
 from cfsolve.reasons.exact import why_not_one_sum
 from cfsolve.reasons.paths import spans
 from cfsolve.reasons.sides import for_many_rows
+from cfsolve.tables.new_labels import by_column, with_codes
 from cfsolve.tables.rows import as_rows
 
 NEAR_SHARE, NEAR_FEWEST = 10, 30  # a tenth of the accepted rows, and at least 30
@@ -36,12 +39,20 @@ class Reference:
     inexact: str  # why contributions against these rows must be sampled; empty if they need not
 
 
-def encoded(domain: Domain, table: pd.DataFrame) -> tuple[Floats, dict[int, str]]:
-    """Rows, and each bad one's fault. Columns that only plans need may be absent."""
-    inputs, faults = domain.model.schema.encode(table)
+def encoded(domain: Domain, table: pd.DataFrame) -> tuple[Domain, Floats, dict[int, str]]:
+    """The domain with a table's new labels; its rows; and each bad one's fault.
+
+    Columns that only plans need may be absent.
+    """
+    inputs, faults, new = domain.model.schema.encode_new(table)
+    faults |= refused_rows(domain.model, inputs, new)
+    own = [{} if i in faults else new.get(i, {}) for i in range(len(table) if new else 0)]
+    if any(own):
+        domain = domain.with_labels(by_column(own))
+        inputs = with_codes(inputs, own, domain.schema.columns)
     rows = np.full((len(table), len(domain.features)), np.nan)
     rows[:, : domain.inputs] = inputs
-    return rows, misread_rows(domain.model, table, rows) | faults
+    return domain, rows, misread_rows(domain.model, table, rows) | faults
 
 
 def judge_rows(domain: Domain, rows: Floats, faults: dict[int, str], *, exact: bool) -> Judged:
@@ -76,22 +87,24 @@ def judge_rows(domain: Domain, rows: Floats, faults: dict[int, str], *, exact: b
     which = np.flatnonzero(without(faults) & np.isnan(real.prediction))
     for some in spans(len(which), 4096):
         ask(blind, which[some])
+    unscored = np.flatnonzero(without(faults) & np.isnan(real.prediction))
+    faults |= dict.fromkeys(unscored.tolist(), NO_NUMBER)
     return Judged(real, faults, misread)
 
 
-def given_rows(domain: Domain, table: Any) -> Floats:
-    """A user's reference, encoded."""
+def given_rows(domain: Domain, table: Any) -> tuple[Domain, Floats]:
+    """A user's reference, encoded, after the domain that has its labels."""
     if isinstance(table, str) or table is None:
         raise UsageError(f"`reference` is {table!r}. Give 'cutoff', 'all' or a table of rows.")
     try:
         table = as_rows(table, list(domain.table.columns), domain.model.schema)
-        rows, faults = encoded(domain, table)
+        domain, rows, faults = encoded(domain, table)
     except DataError as error:
         raise DataError(f"In the reference: {error}") from None
     if not len(rows):
         raise DataError("The reference has no rows. Give at least one.")
     _refuse(faults)
-    return rows
+    return domain, rows
 
 
 def named_rows(domain: Domain, kind: str) -> Floats:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import partial
 
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Predictions, Task, ask, counted, together
@@ -45,7 +44,7 @@ def _already_met(case: Case, prediction: float) -> Result:
         miss=0.0,
         objective=0.0,
         neighbor=None,
-        build_row=partial(case.given.changed_to, case.row),
+        build_row=case.given.changed_to(case.row, case.domain.schema),
     )
     return case.result(Status.ALREADY_MET, plans=(plan,), lower_bound=0.0)
 

@@ -12,8 +12,9 @@ import pandas as pd
 from cfsolve.checks import check_count
 from cfsolve.errors import CfsolveError, DataError, MisreadError
 from cfsolve.problem.domain import Domain
-from cfsolve.problem.fallback import bad_rows, unread_rows
+from cfsolve.problem.fallback import unread_rows
 from cfsolve.problem.judge import Task, looks_rejected, run_tasks
+from cfsolve.problem.new_labels import RowGroup, encode_in_groups
 from cfsolve.recourse.case import Case
 from cfsolve.recourse.request import Request
 from cfsolve.result import Result, Status
@@ -34,11 +35,28 @@ def answer_batch(
 
     If `strict`, a bad row raises its error.
     """
-    domain = domain.for_method(request.method)
-    rows, faults = domain.schema.encode(table)
-    faults = bad_rows(domain, table, rows) | faults
+    groups, faults = encode_in_groups(domain.for_method(request.method), table)
+    if len(groups) == 1:
+        return _answer_group(query, request, table, groups[0], faults, strict)
+    done: dict[int, tuple[T | Result, GivenRow]] = {}
+    for group in groups:
+        own = {k: faults[i] for k, i in enumerate(group.places) if i in faults}
+        found = _answer_group(query, request, table.iloc[group.places], group, own, strict)
+        done |= zip(group.places, zip(*found, strict=True), strict=True)
+    return [done[i][0] for i in range(len(table))], [done[i][1] for i in range(len(table))]
+
+
+def _answer_group(
+    query: Query[T],
+    request: Request,
+    table: pd.DataFrame,
+    group: RowGroup,
+    faults: dict[int, str],
+    strict: bool,
+) -> tuple[list[T | Result], list[GivenRow]]:
+    domain, _, rows = group
     cases = [
-        Case(domain, request, row, GivenRow(domain.schema, label), is_rejected)
+        Case(domain, request, row, GivenRow(domain.schema.public, label), is_rejected)
         for row, label, is_rejected in zip(
             rows, table.index.tolist(), looks_rejected(domain, rows), strict=True
         )

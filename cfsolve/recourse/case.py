@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from cfsolve.arrays import Floats, Ints
@@ -89,6 +89,8 @@ class Case:
     def result(self, status: Status, **details: Any) -> Result:
         goal, request = self.domain.goal, self.request
         details.setdefault("method", self.engine.method if self.domain.is_read else "lime")
+        if remark := self.domain.schema.remark(self.row):
+            details["message"] = f"{details.get('message', '')} {remark}".lstrip()
         return Result(
             status=status,
             index=self.given.label,
@@ -121,5 +123,5 @@ class Case:
             miss=candidate.miss,
             objective=objective,
             neighbor=None if candidate.neighbor is None else self.domain.label(candidate.neighbor),
-            build_row=partial(self.given.changed_to, new),
+            build_row=self.given.changed_to(new, self.domain.schema),
         )

@@ -40,7 +40,8 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
             result,
             status=Status.FEASIBLE if result.plans else Status.UNKNOWN,
             lower_bound=0.7 * bound if 0.01 < bound < math.inf and case.clock.left > 0 else 0.0,
-            message="The proof took too much time or room, so only a bound is claimed.",
+            message="The proof took too much time or room, so only a bound is claimed. "
+            f"{case.domain.schema.remark(case.row)}".rstrip(),
         )
         with case.clock.holding_back(0.5):
             proofs = yield from _prove(case, result, plans)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from cfsolve.arrays import Ints
 from cfsolve.problem import guard
 from cfsolve.problem.formulate import MOST_REJECTED, Question, formulate
-from cfsolve.problem.judge import Task
+from cfsolve.problem.judge import Predictions, Task, attempt
 from cfsolve.problem.plausibility import neighbor_bounds
 from cfsolve.problem.problem import Problem, Solution
 from cfsolve.recourse.case import Candidate, Case, Found, just_below
@@ -74,7 +74,9 @@ def _judged(case: Case, question: Question, bound: float, point: Ints) -> Task[C
     if question.amend is not None or point.tobytes() in case.judged:
         return (yield from case.judge(point))
     points = guard.around(case.actions, point)
-    real = yield case.actions.decode(points)
+    real = yield from attempt(case.actions.decode(points))
+    if not isinstance(real, Predictions):  # only the point itself must have a score
+        return (yield from case.judge(point))
     guard.check_bound(case.actions, question, bound, points[1:], real.part(slice(1, None)))
     return case.judged.setdefault(point.tobytes(), Candidate.of(case.actions, point, real))
 
@@ -85,8 +87,9 @@ def _confirm_none(case: Case, question: Question, problem: Problem) -> Task[None
     if is_open and case.actions.axes and problem.clauses:
         points = guard.best_in_reach(case.actions, problem)
         if len(points):
-            real = yield case.actions.decode(points)
-            guard.check_bound(case.actions, question, math.inf, points, real)
+            real = yield from attempt(case.actions.decode(points))
+            if isinstance(real, Predictions):
+                guard.check_bound(case.actions, question, math.inf, points, real)
 
 
 def _is_curved(case: Case, level: float | None) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 
 from cfsolve.arrays import Ints
 from cfsolve.problem.formulate import Question
-from cfsolve.problem.judge import Task
+from cfsolve.problem.judge import Predictions, Task, attempt
 from cfsolve.recourse.case import Candidate, Case
 
 RUNGS = 24
@@ -37,7 +37,9 @@ def _best_rung(
     )
     if not allowed:
         return None
-    predictions = yield actions.decode(np.array(allowed))
+    predictions = yield from attempt(actions.decode(np.array(allowed)))
+    if not isinstance(predictions, Predictions):
+        return None
     passing = np.flatnonzero(predictions.passes(question.level))
     if not passing.size:
         return None

@@ -1,6 +1,8 @@
 """One column of the data: its values as floats, and the way back to its own dtype."""
 
+import datetime
 import math
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +17,8 @@ from cfsolve.errors import DataError, suggest
 from cfsolve.tables.dtypes import holds, is_decimal, numpy_type, typed
 
 LARGEST = 1e100  # squares and products of such numbers still fit a float
+FEW_LEVELS = 12  # so few say nothing about any one person
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:[\d:.+Z-]+)?$")
 
 
 class BadLine(str):
@@ -31,6 +35,8 @@ class Column:
     missing: Any = np.nan  # how a category marks a gap: encoders tell None from NaN and pd.NA
     is_marked: bool = False  # the model chose `missing`, so it applies whatever the dtype
     is_boxed: bool = False  # the data holds these numbers as Python objects or as decimals
+    is_personal: bool = False  # most rows have a label of their own: a text, a name, a number
+    added: int = 0  # how many of the last levels come from rows, and not from the data
 
     @classmethod
     def of(cls, values: pd.Series, model_levels: Iterable[Any] | None = None) -> "Column":
@@ -45,7 +51,9 @@ class Column:
             if content in ("integer", "floating", "mixed-integer-float", "decimal"):
                 return cls(name, np.dtype(int if content == "integer" else float), is_boxed=True)
         if isinstance(dtype, pd.CategoricalDtype):
-            return cls(name, dtype, tuple(dtype.categories.tolist()))
+            return cls(
+                name, dtype, tuple(dtype.categories.tolist()), is_personal=_mostly_own(values)
+            )
         try:
             labels = [*values.dropna().unique().tolist(), *(model_levels or ())]
             levels = dict.fromkeys(plain(label) for label in labels if not pd.isna(label))
@@ -56,7 +64,13 @@ class Column:
             ) from None
         gaps = values[values.isna()] if types.is_object_dtype(dtype) else ()
         missing = next(iter(gaps), np.nan)
-        return cls(name, dtype, tuple(sorted(levels, key=_sort_key)), missing)
+        return cls(
+            name,
+            dtype,
+            tuple(sorted(levels, key=_sort_key)),
+            missing,
+            is_personal=_mostly_own(values),
+        )
 
     @cached_property
     def codes(self) -> dict[Any, int]:
@@ -71,6 +85,23 @@ class Column:
         """Whether it holds floats of less than double precision."""
         return self.numpy_type in (np.float32, np.float16)
 
+    @cached_property
+    def holds_dates(self) -> bool:
+        """Whether its labels are dates or times, or ISO texts of them."""
+        times = datetime.date | datetime.timedelta | pd.Period
+        return bool(self.levels) and all(
+            isinstance(each, times) or (isinstance(each, str) and _ISO_DATE.match(each))
+            for each in self.levels or ()
+        )
+
+    def unknown(self, label: Any) -> str:
+        """What to say of a label that cannot be used. It quotes no other person's."""
+        hint = "Check it." if self.is_personal else suggest(label, self.levels or ())
+        return (
+            f"Column {self.name!r} holds {plain(label)!r:.80}, a category that neither the "
+            f"data nor the model knows. {hint}"
+        )
+
     def encode(self, value: Any) -> float:
         """The encoded form of one cell of a table."""
         if isinstance(value, BadLine):
@@ -83,10 +114,7 @@ class Column:
             return math.nan
         if self.levels is not None:
             if value not in self.codes:
-                raise DataError(
-                    f"Column {self.name!r} holds {plain(value)!r}, a category that neither the "
-                    f"data nor the model knows. {suggest(value, self.levels)}"
-                )
+                raise UnknownLabel(self, value)
             return self.codes[value]
         try:
             number = float(value)
@@ -120,11 +148,11 @@ class Column:
         """Encoded values in this dtype, or in float64 if it does not hold them all."""
         if self.levels is not None:
             codes = np.where(np.isnan(values), -1, values).astype(np.intp)
-            return self._labels.take(codes) if (codes >= 0).all() else self._with_gaps(codes)
+            return self.typed_levels.take(codes) if (codes >= 0).all() else self._with_gaps(codes)
         return typed(values, self.dtype)
 
     @cached_property
-    def _labels(self) -> Any:
+    def typed_levels(self) -> Any:
         labels = pd.Series(self.levels, dtype=object)
         try:
             own = labels.astype(self.dtype)
@@ -134,8 +162,20 @@ class Column:
 
     def _with_gaps(self, codes: Any) -> Any:
         if self.is_marked or types.is_object_dtype(self.dtype):
-            return np.array([*(self.levels or ()), self.missing], dtype=object)[codes]
-        return pd.api.extensions.take(self._labels, codes, allow_fill=True)
+            labels = [self.missing if k < 0 else self.decode(k) for k in codes.tolist()]
+            return np.fromiter(labels, dtype=object)
+        return pd.api.extensions.take(self.typed_levels, codes, allow_fill=True)
+
+
+class UnknownLabel(DataError):
+    """Its words take a search of all the levels, so they wait until they are needed."""
+
+    def __str__(self) -> str:
+        return self.args[0].unknown(self.args[1])
+
+
+def _mostly_own(values: pd.Series) -> bool:
+    return values.nunique() > max(FEW_LEVELS, len(values) / 2)
 
 
 def _sort_key(label: Any) -> tuple[int, Any]:

@@ -1,9 +1,10 @@
 """The way back from an encoded row to the user's own, with a plan applied."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,30 +15,46 @@ from cfsolve.tables.column import plain
 from cfsolve.tables.dtypes import WHOLE, is_decimal
 from cfsolve.tables.schema import Schema
 
-# The dtype of each of the data's columns, by its name and its number among those of that name.
-Layout = dict[tuple[Hashable, int], Any]
+
+class Layout(dict[tuple[Hashable, int], Any]):
+    """The dtype of each of the data's columns, by its name and number among those of that name."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A category's levels are left out: an account number's would list every customer."""
+        kept = {k: "category" if isinstance(x, pd.CategoricalDtype) else x for k, x in self.items()}
+        return Layout, (kept,)
 
 
 def layout_of(data: pd.DataFrame) -> Layout:
-    """A category's levels are left out: those of an account number would list every customer."""
-    dtypes = ("category" if isinstance(each, pd.CategoricalDtype) else each for each in data.dtypes)
-    return dict(zip(_numbered(data.columns), dtypes, strict=True))
+    return Layout(zip(_numbered(data.columns), data.dtypes, strict=True))
 
 
 @dataclass(eq=False)
 class GivenRow:
     """What encoding leaves out of one row. A result keeps it, so it holds no other row."""
 
-    schema: Schema
+    schema: Schema  # the public one
     label: Hashable
     index_names: Sequence[Hashable] = (None,)
-    layout: Layout = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
     others: dict[tuple[Hashable, int], Any] = field(default_factory=dict)
     long: dict[Hashable, int] = field(default_factory=dict)  # integers beyond 2^53; none can move
 
-    def changed_to(self, row: Floats) -> pd.DataFrame:
-        """An encoded row in the data's columns and dtypes."""
+    def changed_to(self, row: Floats, schema: Schema) -> Callable[[], pd.DataFrame]:
+        """What builds an encoded row, when asked, in the data's columns and dtypes."""
+        labels = {}
+        if schema.withheld:
+            for j in schema.withheld:
+                column = schema.columns[j]
+                labels[column.name] = column.decode(row[j]) if row[j] == row[j] else column.missing
+            row = row.copy()
+            row[schema.withheld] = np.nan
+        return partial(self._build, row, labels)
+
+    def _build(self, row: Floats, labels: dict[Hashable, Any]) -> pd.DataFrame:
         frame = self.schema.frame(row[None])
+        for name, label in labels.items():
+            frame[name] = _converted(label, self.layout.get((name, 1), object))
         for column in self.schema.columns:
             if column.is_boxed:
                 dtype = self.layout.get((column.name, 1))
@@ -95,8 +112,14 @@ def _numbered(names: pd.Index) -> Iterator[tuple[Hashable, int]]:
 
 def _converted(cell: Any, dtype: Any) -> pd.Series:
     """One cell in a dtype, if that keeps it as it is."""
-    values = pd.Series([cell], dtype=object).infer_objects()
+    values = pd.Series([cell], dtype=object)
+    if pd.api.types.is_object_dtype(dtype):
+        return values
+    values = values.infer_objects()
     try:
+        is_label = isinstance(dtype, pd.CategoricalDtype) and values.notna().all()
+        if is_label and cell not in dtype.categories:
+            dtype = pd.CategoricalDtype([*dtype.categories, cell], dtype.ordered)
         converted = values.astype(dtype)
         kept = converted.isna() if values.isna().all() else converted == values
     except (TypeError, ValueError, OverflowError):

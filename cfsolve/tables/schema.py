@@ -4,15 +4,18 @@ In an *encoded* row a number is itself, a category is the index of its level, an
 """
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.errors import DataError, suggest
-from cfsolve.tables.column import LARGEST, Column
+from cfsolve.tables.column import FEW_LEVELS, LARGEST, Column, UnknownLabel
 from cfsolve.tables.dtypes import holds_all, numpy_type
+from cfsolve.tables.new_labels import NewLabels, as_label, new_in, with_labels
 
 UNEVEN = "cfsolve.uneven"  # a key of a DataFrame's `attrs`
 
@@ -24,6 +27,7 @@ class Schema:
         """`is_sparse` says how rows must be stored; None if that is all one to the model."""
         self.columns, self.is_sparse = tuple(columns), is_sparse
         self.names = tuple(column.name for column in columns)
+        self._widened = {j: column for j, column in enumerate(columns) if column.added}
         self._header = pd.Index(self.names, tupleize_cols=False)
         dtypes = {column.dtype if column.levels is None else None for column in columns}
         only = dtypes.pop() if len(dtypes) == 1 else None
@@ -55,21 +59,75 @@ class Schema:
 
     def encode(self, table: pd.DataFrame) -> tuple[Floats, dict[int, str]]:
         """The table's encoded rows, and by position what is wrong with each bad one."""
+        rows, faults, new = self.encode_new(table)
+        for i, labels in new.items():
+            faults[i] = next(self.columns[j].unknown(label) for j, label in labels.items())
+        return rows, faults
+
+    def encode_new(
+        self, table: pd.DataFrame
+    ) -> tuple[Floats, dict[int, str], dict[int, NewLabels]]:
+        """As `encode`, with the labels that the columns lack set apart. Their cells are NaN."""
         rows = np.full((len(table), len(self.columns)), np.nan)
         faults: dict[int, str] = {}
+        new: dict[int, NewLabels] = {}
+
+        def refused(j: int, value: Any, fault: DataError, where: list[int]) -> float:
+            column = self.columns[j]
+            label = as_label(column, value) if isinstance(fault, UnknownLabel) else None
+            if label is None:
+                faults.update(dict.fromkeys((i for i in where if i not in faults), str(fault)))
+            elif label in column.codes:
+                return column.codes[label]
+            else:
+                for i in where:
+                    new.setdefault(i, {})[j] = label
+            return np.nan
+
         places = self.locate(table)
         # Taking a column out of a DataFrame costs more than a loop over a few rows.
         cells = table.to_numpy(dtype=object).T.tolist() if len(table) <= 8 else None
         for j, (column, place) in enumerate(zip(self.columns, places, strict=True)):
             if cells is None:
-                rows[:, j] = _encode_series(column, table.iloc[:, place], faults)
+                rows[:, j] = _encode_series(column, table.iloc[:, place], partial(refused, j))
                 continue
             for i, value in enumerate(cells[place]):
                 try:
                     rows[i, j] = column.encode(value)
                 except DataError as fault:
-                    faults.setdefault(i, str(fault))
-        return rows, faults
+                    rows[i, j] = refused(j, value, fault, [i])
+        return rows, faults, {i: new[i] for i in sorted(new) if i not in faults}
+
+    def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> "Schema":
+        """This schema with more levels in some columns."""
+        columns = enumerate(self.columns)
+        wider = [with_labels(each, labels[j]) if j in labels else each for j, each in columns]
+        return Schema(wider, self.is_sparse)
+
+    def new_labels(self, row: Floats) -> NewLabels:
+        return new_in(row, self._widened)
+
+    def remark(self, row: Floats) -> str:
+        """Which of a row's categories are new, as each may be a typing error."""
+        return " ".join(
+            f"Column {self.names[j]!r} holds {label!r:.80}, a new category that the data lacks."
+            for j, label in self.new_labels(row).items()
+            if not self.columns[j].holds_dates
+        )
+
+    @cached_property
+    def withheld(self) -> list[int]:
+        """The columns whose levels could tell of other people, so that no result may keep them."""
+        columns = enumerate(self.columns)
+        return [j for j, each in columns if each.added or len(each.levels or ()) > FEW_LEVELS]
+
+    @cached_property
+    def public(self) -> "Schema":
+        """This schema without those levels."""
+        columns = list(self.columns)
+        for j in self.withheld:
+            columns[j] = Column(self.names[j], np.dtype(object), ())
+        return Schema(columns, self.is_sparse) if self.withheld else self
 
     def needed(self, table: pd.DataFrame) -> pd.DataFrame:
         """The table without its other columns."""
@@ -93,7 +151,9 @@ class Schema:
         return [places[name] for name in self.names]
 
 
-def _encode_series(column: Column, values: pd.Series, faults: dict[int, str]) -> Floats:
+def _encode_series(
+    column: Column, values: pd.Series, refused: Callable[[Any, DataError, list[int]], float]
+) -> Floats:
     if column.levels is None and numpy_type(values.dtype).kind in "iuf":
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
         if not column.is_single and not (np.abs(numbers) > LARGEST).any():
@@ -104,10 +164,11 @@ def _encode_series(column: Column, values: pd.Series, faults: dict[int, str]) ->
     except TypeError:  # some cell holds a list
         codes, distinct = np.arange(len(values)), pd.Index(values, tupleize_cols=False)
     encoded = np.full(len(distinct) + 1, np.nan)  # a gap has the code -1
+    places: dict[Any, Any] = {}
     for code, value in enumerate(distinct):
         try:
             encoded[code] = column.encode(value)
         except DataError as fault:
-            for i in np.flatnonzero(codes == code).tolist():
-                faults.setdefault(i, str(fault))
+            places = places or pd.Series(codes).groupby(codes).indices
+            encoded[code] = refused(value, fault, places[code].tolist())
     return encoded[codes]

@@ -19,7 +19,7 @@ SLACK = 1e-9  # a point this much over a limit is listed all the same, whatever 
 def unjudged_rivals(aim: Aim, leader: int | None) -> Ints | None:
     """The points that could still beat the leader, if the calls that are left cover them."""
     ledger = aim.ledger
-    most = ledger.calls + len(ledger) + 1
+    most = ledger.calls + len(ledger) + len(ledger.unscored) + 1
     if (points := allowed_points(ledger.screen, aim.question, aim.limit(leader), most)) is None:
         return None
     # Where the target must be met, the row as it is has been turned down already.

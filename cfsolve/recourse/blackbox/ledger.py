@@ -6,7 +6,7 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.formulate import Question
-from cfsolve.problem.judge import Predictions, Task
+from cfsolve.problem.judge import Predictions, Task, attempt
 from cfsolve.recourse.blackbox.screen import Screen
 from cfsolve.recourse.case import Candidate, Case
 
@@ -14,19 +14,25 @@ from cfsolve.recourse.case import Candidate, Case
 EDGE = 1e-5
 REPEATS = 8  # the calls that are kept for judging such points alone
 PRICED_AT_ONCE = 64
+FAILURES = 32  # after so many in a row, the row itself shows whether the model is still there
 
 
 class Ledger:
     def __init__(self, case: Case) -> None:
         request = case.request
         self.actions, self.clock, self.screen = case.actions, case.clock, Screen(case.actions)
-        self.calls = request.max_calls - 1  # the row as it is has been asked about
+        # The row as it is has been asked about, and once before that if it has new labels.
+        self.calls = max(0, request.max_calls - 1 - bool(case.domain.schema.new_labels(case.row)))
         self.points = np.zeros((0, self.screen.width), dtype=np.int64)
         self.prediction, self.shortfall = np.zeros(0), np.zeros(0)
         self.distance = np.zeros(0)
         self.cost = np.zeros(0)  # a lower bound until `priced`, as plausibility is slow to work out
         self.met, self.obeys, self.priced = (np.zeros(0, dtype=bool) for _ in range(3))
         self._places: dict[bytes, int] = {}
+        # The points without a score count as rejected, and have no place in the arrays.
+        self.unscored: list[Ints] = []
+        self._raised: set[bytes] = set()  # those of them on which the model raised an exception
+        self._most_rows, self._failures = math.inf, 0
         self._alone: set[int] = set()
         self._wobbles: list[float] = []
         spent = request.time_limit - self.clock.left
@@ -45,7 +51,7 @@ class Ledger:
         return self._places.get(self.actions.origin.tobytes(), -1)
 
     def places(self, points: Ints) -> Ints:
-        """Where each point stands in the ledger; -1 if it has not been judged."""
+        """Where each point stands in the ledger; -1 if it has no score."""
         return np.array([self._places.get(each.tobytes(), -1) for each in points], dtype=np.int64)
 
     def unseen(self, points: Ints) -> Ints:
@@ -57,33 +63,79 @@ class Ledger:
         """Have well-formed, unseen points judged in their order, within a share of the time left.
 
         Each batch is sized by the model's speed so far, so that a slow one cannot run far over.
+        One that fails as a whole is tried again in smaller parts, down to single points.
         """
         points = points[: self.calls]
         end = min(self.clock.left, 1e9) * (1 - share)
-        while len(points) and (before := self.clock.left) > end:
+        while len(points) and self.calls and (before := self.clock.left) > end:
             count = int(min(len(points), 1 + (before - end) / 2 / max(self._row_seconds, 1e-9)))
-            batch, points = points[:count], points[count:]
-            self.calls -= count
-            rows = self.actions.decode(batch)
-            self._record(batch, rows, (yield rows))
+            count = int(min(count, self._most_rows, self.calls))
+            if (yield from self._settled(points[:count])):
+                points = points[count:]
             if math.isfinite(seconds := before - self.clock.left):
                 self._call_seconds = min(self._call_seconds, seconds)
                 each = (seconds - self._call_seconds) / (count - 1) if count > 1 else seconds
                 self._row_seconds = max(each, seconds / count / 8)
 
+    def _settled(self, points: Ints) -> Task[bool]:
+        """Ask about a batch. False if that told nothing of any one point."""
+        self.calls -= len(points)
+        rows = self.actions.decode(points)
+        reply = yield from attempt(rows)
+        if isinstance(reply, Predictions) and (has := np.isfinite(reply.prediction)).any():
+            self._most_rows, self._failures = self._most_rows * 2, 0
+            if len(points) == 1:
+                self._alone.add(len(self))
+            self._record(points[has], rows[has], reply.part(has))
+            self._give_up(points[~has], has_raised=False)
+            return True
+        self._most_rows = max(1, len(points) // 8)
+        if len(points) == 1:
+            self._give_up(points, has_raised=not isinstance(reply, Predictions))
+        self._failures += 1
+        if self._failures % FAILURES == 0 and self.calls:
+            self.calls -= 1
+            (yield self.actions.row[None]).value(0)  # an outage is the row's own error
+        return len(points) == 1
+
+    def _give_up(self, points: Ints, *, has_raised: bool) -> None:
+        self.unscored += list(points)
+        for key in map(bytes, points):
+            self._places.setdefault(key, -1)
+            if has_raised:
+                self._raised.add(key)
+
+    def truly_unscored(self, question: Question, limit: float) -> Task[bool]:
+        """Whether the unscored points up to a cost have no score by their own fault.
+
+        An exception never shows that. NaN does, if it comes again beside a score for the row.
+        """
+        if not self.unscored:
+            return True
+        points, actions = np.array(self.unscored), self.actions
+        fits = self.screen.fits(question, points, actions.distance(points))
+        points = points[self.screen.obeys(points) & fits & (actions.effort(points) <= limit)]
+        if not len(points):
+            return True
+        seconds = len(points) * self._row_seconds
+        if self._raised & set(map(bytes, points)) or len(points) >= self.calls:
+            return False
+        if seconds >= self.clock.left:
+            return False
+        self.calls -= len(points) + 1
+        reply = yield from attempt(np.vstack([actions.row, actions.decode(points)]))
+        has_score = np.isfinite(reply.prediction) if isinstance(reply, Predictions) else [False]
+        return bool(has_score[0] and not any(has_score[1:]))
+
     def _record(self, points: Ints, rows: Floats, predictions: Predictions) -> None:
         screen, start = self.screen, len(self)
         self._places.update((point.tobytes(), i) for i, point in enumerate(points, start))
-        if len(points) == 1:
-            self._alone.add(start)
         cost = self.actions.effort(points) + self._least_closeness(rows)
         self.points = np.concatenate([self.points, points])
         self.prediction = np.append(self.prediction, predictions.prediction)
         self.shortfall = np.append(self.shortfall, predictions.shortfall)
         self.met = np.append(self.met, predictions.met)
-        self.obeys = np.append(
-            self.obeys, screen.obeys(points) & np.isfinite(predictions.prediction)
-        )
+        self.obeys = np.append(self.obeys, screen.obeys(points))
         self.distance = np.append(self.distance, self.actions.distance(points))
         self.cost = np.append(self.cost, cost)
         self.priced = np.append(self.priced, np.full(len(points), not self.actions.has_neighbors))
@@ -107,10 +159,14 @@ class Ledger:
     def confirm(self, i: int) -> Task[None]:
         """Have a point judged again, alone."""
         self.calls -= 1
-        predictions = yield self.actions.decode(self.points[i : i + 1])
+        predictions = yield from attempt(self.actions.decode(self.points[i : i + 1]))
+        self._alone.add(i)
+        if not isinstance(predictions, Predictions) or np.isnan(predictions.prediction[0]):
+            self.obeys[i] = False
+            self._give_up(self.points[i : i + 1], has_raised=True)
+            return
         self._wobbles.append(abs(float(predictions.shortfall[0] - self.shortfall[i])))
         (self.prediction[i],), (self.shortfall[i],), (self.met[i],) = predictions
-        self._alone.add(i)
 
     def candidate(self, i: int) -> Candidate:
         predictions = Predictions(self.prediction, self.shortfall, self.met)

@@ -27,6 +27,8 @@ class BlackBox:
     def account(self, founds: list[Found]) -> tuple[str, str]:
         """The method that the result's status rests on, and what the reader should know of it."""
         route = f"The model was treated as a black box. {self.case.domain.unread}"
+        if count := len(self.ledger.unscored):
+            route += f" It gave no score for {count:,} of the rows tried, which count as rejected."
         plans = [found for found in founds if found.best is not None]
         if all(found.complete for found in plans or founds):
             rows = "row that could do better" if plans else "allowed row"
@@ -134,6 +136,7 @@ def _found(aim: Aim, covered: float, penalty: float | None = None) -> Task[Found
         if complete := ledger.calls > 0 and ledger.clock.left > 0:
             yield from ledger.confirm(int(doubts[0]))
             leader = yield from aim.confirmed()
+    complete = complete and (yield from ledger.truly_unscored(aim.question, aim.limit(leader)))
     # A leader that could not be confirmed, or priced in time, was passed over.
     complete &= ledger.clock.left > 0 and leader == aim.leader()
     if leader is None or not aim.is_plan(leader):
