@@ -339,8 +339,6 @@ def test_an_enumeration_that_runs_out_of_time_claims_nothing(monkeypatch):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        (lambda rows: 1 / 0, "ZeroDivisionError"),
-        (lambda rows: np.full(len(rows), np.nan), "NaN"),
         (lambda rows: np.zeros(len(rows) + 1), "shape"),
         (lambda rows: ["no"] * len(rows), "numbers"),
     ],

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from cfsolve.arrays import Floats
+from cfsolve.labels import LabelIndex
 from cfsolve.models.new_labels import refused_rows
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.fallback import bad_rows
@@ -21,12 +22,29 @@ class RowGroup(NamedTuple):
 def encode_in_groups(domain: Domain, table: pd.DataFrame) -> tuple[list[RowGroup], dict[int, str]]:
     """A table's rows, and by position what is wrong with each bad one."""
     rows, faults, new = domain.schema.encode_new(table)
-    faults |= refused_rows(domain.model, rows, new) if new else {}
+    if new:
+        faults |= refused_rows(domain.model, rows, new) | _respelled(domain, new)
     groups = in_groups(domain, rows, {i: new[i] for i in new if i not in faults})
     for wider, places, encoded in groups:
         own = table if len(groups) == 1 else table.iloc[places]
         faults = {places[k]: why for k, why in bad_rows(wider, own, encoded).items()} | faults
     return groups, faults
+
+
+def _respelled(domain: Domain, new: Mapping[int, NewLabels]) -> dict[int, str]:
+    """The rows that spell a category their own way. A plan must not be to mend the spelling."""
+    columns = {j: domain.schema.columns[j] for j in by_column(new.values())}
+    known = {
+        j: LabelIndex(column.levels or ())
+        for j, column in columns.items()
+        if domain.features[j].free and not column.is_personal
+    }
+    return {
+        i: columns[j].unknown(label)
+        for i, labels in new.items()
+        for j, label in labels.items()
+        if j in known and known[j].find(label) is not None
+    }
 
 
 def in_groups(domain: Domain, rows: Floats, new: Mapping[int, NewLabels]) -> list[RowGroup]:
