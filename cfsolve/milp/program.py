@@ -7,6 +7,10 @@ Feature j moves `steps[j]` places along its grid, which is cut into cells c.
     run[j, r]     steps[j] if that lies in run r (down or up, as a rule), else 0
     changed[j]    1 if steps[j] ≠ 0
     leaf[t, l]    1 if tree t ends in leaf l
+
+A formula's axis has no grid, and so no `steps`. Within its cell it lies anywhere:
+
+    share[j, c]   how far along cell c, from 0 to 1; 0 if it lies in another
 """
 
 import math
@@ -16,11 +20,14 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from cfsolve.arrays import Floats, Ints
+from cfsolve.arrays import Floats
 from cfsolve.clock import Clock
 from cfsolve.milp.pruning import Leaf, Pruning
 from cfsolve.problem.features import Axis, Number
-from cfsolve.problem.problem import BUDGET_TOLERANCE, Problem, Term
+from cfsolve.problem.problem import BUDGET_TOLERANCE, TIE, Problem, Term
+
+# A formula's two rows leave a sliver between them, in which HiGHS can miss a solution.
+TIE_SLACK = 1e-6
 
 
 class Program:
@@ -49,23 +56,39 @@ class Program:
         if objective is not None and problem.cutoff < math.inf:
             m.cutoff = pyo.Constraint(expr=self._holds(-objective + problem.cutoff))
 
-    def point(self) -> Ints:
-        return np.array([self.model.steps[name].value for name in self.names], dtype=np.int64)
+    def point(self) -> Floats:
+        """Whole numbers, but on the axes of formulas."""
+        positions = [self.model.steps[name].value for name in self.model.features]
+        for a in range(len(positions), len(self.names)):
+            place = sum(each.value or 0 for each in self.past[a][1:])
+            cell, share = self.open.cells[a][place], self.shares[a].get(place)
+            first, last = self.open.first[cell], self.open.last[cell]
+            positions.append(first + (last - first) * np.clip(getattr(share, "value", 0) or 0, 0, 1))
+        return np.array(positions, dtype=float)
 
     def _add_moves(self) -> None:
         m, first, last = self.model, self.open.first, self.open.last
-        m.features = pyo.Set(initialize=self.names)
+        count = sum(isinstance(axis, Axis) for axis in self.problem.axes)
+        m.features = pyo.Set(initialize=self.names[:count])
+        m.share = pyo.Var(pyo.Any, dense=False, bounds=(0, 1))
         m.steps = pyo.Var(m.features, domain=pyo.Integers)
         m.past = pyo.Var(pyo.Any, dense=False, domain=pyo.Binary)
         m.run = pyo.Var(pyo.Any, dense=False, domain=pyo.Integers)
         m.value = pyo.Expression(pyo.Any)
         m.cell_order, m.run_in_cell, m.steps_of_runs = (pyo.ConstraintList() for _ in range(3))
         self.past: list[list[Any]] = []
+        self.shares: dict[int, dict[int, Any]] = {}
         for a, (j, axis) in enumerate(zip(self.names, self.problem.axes, strict=True)):
             cells, runs = self.open.cells[a], self.open.runs[a]
             self.past.append([1, *(m.past[j, c] for c in range(1, len(cells)))])
             for c in range(2, len(cells)):
                 m.cell_order.add(m.past[j, c] <= m.past[j, c - 1])
+            if not isinstance(axis, Axis):
+                wide = np.flatnonzero(last[cells] > first[cells]).tolist()
+                self.shares[a] = {c: m.share[j, c] for c in wide}
+                for c, share in self.shares[a].items():
+                    m.run_in_cell.add(share <= self.past[a][c] - sum(self.past[a][c + 1 : c + 2]))
+                continue
             # Σ first[c] · inside[c] ≤ run ≤ Σ last[c] · inside[c], over the run's cells
             for r, run in enumerate(runs):
                 in_run = (run[0] <= cells) & (cells <= run[-1])
@@ -74,7 +97,7 @@ class Program:
                 m.run_in_cell.add(m.run[j, r] <= self._by_cell(a, last[cells] * in_run))
             m.steps[j].bounds = int(first[cells[0]]), int(last[cells[-1]])
             m.steps_of_runs.add(m.steps[j] == sum(m.run[j, r] for r in range(len(runs))))
-            if isinstance(axis, Axis) and isinstance(axis.feature, Number):
+            if isinstance(axis.feature, Number):
                 m.value[j] = axis.old + float(axis.feature.step) * m.steps[j]
 
     def _add_cost(self) -> None:
@@ -139,13 +162,14 @@ class Program:
         m.case = pyo.Var(pyo.Any, dense=False, domain=pyo.Binary)
         m.requirement, m.some_case = pyo.Constraint(pyo.Any), pyo.ConstraintList()
         for q, (name, terms) in enumerate(self.problem.clauses):
+            is_tie = name.startswith(TIE)
             if len(terms) > 1:
                 m.some_case.add(sum(m.case[q, i] for i in range(len(terms))) >= 1)
             for i, term in enumerate(terms):
                 unless = 1 - m.case[q, i] if len(terms) > 1 else 0
-                m.requirement[name, q, i] = self._holds(term, unless)
+                m.requirement[name, q, i] = self._holds(term, unless, TIE_SLACK * is_tie)
 
-    def _holds(self, term: Term, unless: Any = 0) -> Any:
+    def _holds(self, term: Term, unless: Any = 0, slack: float = 0.0) -> Any:
         """term ≥ -M · unless, scaled so that HiGHS's absolute tolerances suit it."""
         least, greatest = self._range(term)
         if least >= 0:
@@ -154,7 +178,7 @@ class Program:
         unit = min(max(spread, 1e-9), max(1.0, spread / 1e5))
         if greatest < -1e-6 * unit:  # it cannot hold; say so without a huge coefficient
             return self.model.zero + unless >= 1
-        return (self._sum(term) - least * unless) / unit >= 0
+        return (self._sum(term) - least * unless) / unit >= -slack
 
     def _range(self, term: Term) -> tuple[float, float]:
         first, last = self.open.first, self.open.last
@@ -168,7 +192,14 @@ class Program:
         m = self.model
         parts = [term.constant, m.zero]
         for a, j in enumerate(self.names):
-            parts.append(self._by_cell(a, term.table[self.open.cells[a]]))
+            cells = self.open.cells[a]
+            if a in self.shares:
+                first, last = self.open.first[cells], self.open.last[cells]
+                parts.append(self._by_cell(a, term.table[cells] + term.slope[cells] * first))
+                rises = (term.slope[cells] * (last - first)).tolist()
+                parts += [rises[c] * share for c, share in self.shares[a].items() if rises[c]]
+                continue
+            parts.append(self._by_cell(a, term.table[cells]))
             slopes = [float(term.slope[run[0]]) for run in self.open.runs[a]]
             parts += [slope * m.run[j, r] for r, slope in enumerate(slopes) if slope]
         if term.trees is not None:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfsolve.problem.problem import Problem
+from cfsolve.arrays import Bools
+from cfsolve.problem.problem import TIE, Problem
 
 
 class Leaf(NamedTuple):
@@ -32,7 +33,10 @@ class Pruning:
         width = np.fmax(0, np.fmin(affordable, cells.last - cells.first)).astype(np.int64)
         self.first = np.where(cost.slope < 0, cells.last - width, cells.first)
         self.last = np.where(cost.slope > 0, cells.first + width, cells.last)
-        self.cells = [np.flatnonzero((extra <= self.spare) & (cells.axis == a)) for a in axes]
+        is_open = extra <= self.spare
+        if problem.has_formulas:
+            is_open = self._tied(problem, is_open)
+        self.cells = [np.flatnonzero(is_open & (cells.axis == a)) for a in axes]
         self.everything = [(1 << len(each)) - 1 for each in self.cells]
 
         # A run is a stretch of an axis's open cells over which no term changes its slope.
@@ -48,6 +52,18 @@ class Pruning:
         self._by_cost = [sorted((extra[c], 1 << i) for i, c in enumerate(x)) for x in self.cells]
         self._left: dict[tuple[int, int, int], int] = {}
         self._least: dict[tuple[int, int], float] = {}
+
+    def _tied(self, problem: Problem, is_open: Bools) -> Bools:
+        """A formula costs nothing, so only its arguments keep it from most of its cells."""
+        cells = problem.cells
+        rows = [terms[0] for name, terms in problem.clauses if name.startswith(TIE) and len(terms) == 1]
+        for term in rows * 2:
+            best = term.table + np.maximum(term.slope * self.first, term.slope * self.last)
+            peaks = np.maximum.reduceat(np.where(is_open, best, -np.inf), cells.start[:-1])
+            room = term.constant + peaks.sum() + 1e-9 * (abs(term.constant) + np.abs(peaks).sum())
+            if room >= 0:  # or else HiGHS finds that there is no solution
+                is_open = is_open & (peaks[cells.axis] - best <= room)
+        return is_open
 
     def leaves(self, root: int) -> Iterator[Leaf]:
         forest, trees = self.forest, self.trees

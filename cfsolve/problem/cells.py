@@ -32,7 +32,7 @@ class Cells:
         """-1, 0 or 1: the side of position 0 on which each cell lies."""
         return np.sign(self.first)
 
-    def holding(self, point: Ints) -> Ints:
+    def holding(self, point: Ints | Floats) -> Ints:
         """The cell of a point on each axis, as far as the point goes."""
         own = slice(self.start[len(point)])
         at = point[self.axis[own]]

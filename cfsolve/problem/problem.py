@@ -17,12 +17,14 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.cells import Cells
+from cfsolve.problem.features import Axis
 from cfsolve.problem.forest import Forest
 
 BUDGET_TOLERANCE = 1e-9
 # An engine stops looking for improvements below GAP · max(1, objective). The tolerances nest:
 # search.box.MARGIN < GAP < recourse.case.TOLERANCE < proof.claims.TOLERANCE, the promised 1e-6.
 GAP = 1e-7
+TIE = "tie of "  # begins the name of a clause that ties a formula to its arguments
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,7 @@ class Term:
     def __neg__(self) -> "Term":
         return self * -1.0
 
-    def at(self, cells: Cells, point: Ints) -> float:
+    def at(self, cells: Cells, point: Ints | Floats) -> float:
         """The value at a point, trees left out."""
         held = cells.holding(point)
         return self.constant + float(self.table[held].sum() + self.slope[held] @ point)
@@ -125,6 +127,10 @@ class Problem:
     cutoff: float = math.inf  # the largest such objective that is of interest
     values: Mapping[Hashable, Term] = field(default_factory=dict)  # of formulas, for an export
     unit: float = 1.0  # the gap is GAP · max(unit, |objective|)
+
+    @property
+    def has_formulas(self) -> bool:
+        return bool(self.axes) and not isinstance(self.axes[-1], Axis)
 
     @cached_property
     def cost(self) -> Term:

@@ -21,12 +21,13 @@ class Engine:
 
     def __call__(self, problem: Problem, floor: float = 0.0) -> Solution:
         """`floor` is a cost below which there is known to be no solution."""
-        clock, has_trees = self._clock, len(problem.forest.trees.roots) > 0
+        clock = self._clock
+        suits_search = len(problem.forest.trees.roots) > 0 or problem.has_formulas
         with clock.holding_back(1 - self.share):
-            if self._asked == "search" or (self._asked == "auto" and has_trees):
+            if self._asked == "search" or (self._asked == "auto" and suits_search):
                 return self.by_search(problem, floor)
             with clock.holding_back(0.9 if self._asked == "milp" else 0.0):
-                quick = self.by_search(problem, floor, math.inf if has_trees else LINEAR_WORK)
+                quick = self.by_search(problem, floor, math.inf if suits_search else LINEAR_WORK)
             if self._asked == "auto" and (quick.complete or clock.left <= 0):
                 return quick
             self.method = "milp"

@@ -14,7 +14,7 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.formulas import LARGEST
-from cfsolve.problem.problem import Clause, Term
+from cfsolve.problem.problem import TIE, Clause, Term
 from cfsolve.problem.rules import GridTest
 from cfsolve.problem.ties.axis import Rounding
 from cfsolve.problem.ties.cells import FormulaCells
@@ -29,7 +29,7 @@ class Ties(FormulaCells):
     def clauses(self) -> Iterator[Clause]:
         with np.errstate(all="ignore"):
             for a, definition in enumerate(self._definitions, self.first):
-                name = f"formula {self.axis(a).name}"
+                name = TIE + self.axis(a).name
                 yield from (Clause(name, (term,)) for term in self._tie(a, definition))
                 yield from (Clause(name, terms) for terms in self._stay(a, definition))
         yield from self._pins()
