@@ -7,6 +7,7 @@ Targets: 99% proved within 1 s, and a median below the black box's. Times are CP
 """
 
 import argparse
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -36,6 +37,97 @@ def plain_logistic(features, labels):
     from sklearn.linear_model import LogisticRegression
 
     return pipeline(LogisticRegression(max_iter=1000), features).fit(features, labels)
+
+
+def engineered(features, final, *middle):
+    from feature_engine import encoding, imputation
+    from sklearn.pipeline import make_pipeline
+
+    texts = features.select_dtypes(exclude="number").columns.tolist()
+    fills = imputation.MeanMedianImputer(), imputation.CategoricalImputer(variables=texts)
+    return make_pipeline(*fills, encoding.RareLabelEncoder(0.03, 3), *middle, final)
+
+
+@setup("feature-engine: caps, WoE, logistic")
+def capped_logistic(features, labels):
+    from feature_engine import encoding, outliers
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
+
+    steps = outliers.Winsorizer(tail="both"), encoding.WoEEncoder(), StandardScaler()
+    return engineered(features, LogisticRegression(), *steps).fit(features, labels)
+
+
+@setup("feature-engine: bins, means, forest")
+def binned_forest(features, labels):
+    from feature_engine import discretisation, encoding
+    from sklearn.ensemble import RandomForestClassifier
+
+    bins = discretisation.EqualFrequencyDiscretiser(return_object=True)
+    forest = RandomForestClassifier(50, max_depth=6, random_state=0)
+    return engineered(features, forest, bins, encoding.MeanEncoder()).fit(features, labels)
+
+
+@setup("category_encoders: WOE, boosting")
+def encoded_boosting(features, labels):
+    from category_encoders import WOEEncoder
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.pipeline import make_pipeline
+
+    boosting = HistGradientBoostingClassifier(max_depth=4, random_state=0)
+    return make_pipeline(WOEEncoder(), boosting).fit(features, labels)
+
+
+@setup("imbalanced-learn: SMOTE, logistic")
+def resampled_logistic(features, labels):
+    from imblearn.over_sampling import SMOTE
+    from imblearn.pipeline import make_pipeline
+    from sklearn.linear_model import LogisticRegression
+
+    columns = pipeline(None, features)[0]
+    return make_pipeline(columns, SMOTE(random_state=0), LogisticRegression()).fit(features, labels)
+
+
+@setup("statsmodels: Logit by formula")
+def logit_by_formula(features, labels):
+    from statsmodels.formula.api import logit
+
+    features.fillna(complete(features), inplace=True)
+    terms = [f"np.log({n})" if n.endswith("_amount") else n for n in features]
+    return logit("y ~ " + " + ".join(terms), features.assign(y=labels)).fit(disp=0)
+
+
+@setup("statsmodels: Probit by arrays")
+def probit_by_arrays(features, labels):
+    from statsmodels.api import Probit, add_constant
+
+    features.fillna(complete(features), inplace=True)
+    return Probit(labels, add_constant(features.select_dtypes("number"))).fit(disp=0)
+
+
+def complete(features):
+    """Fillings for the table itself, as statsmodels predicts nothing for a row with a gap."""
+    middles = features.select_dtypes("number").quantile(0.5, interpolation="lower")
+    return features.mode().iloc[0].to_dict() | middles.to_dict()
+
+
+@setup("optbinning: Scorecard in points")
+def scorecard_points(features, labels):
+    from optbinning import BinningProcess, Scorecard
+    from sklearn.linear_model import LogisticRegression
+
+    scale = {"pdo": 20, "odds": 1, "scorecard_points": 500}
+    card = Scorecard(BinningProcess(list(features)), LogisticRegression(), "pdo_odds", scale)
+    card.set_params(reverse_scorecard=True, rounding=True)
+    return card.fit(features, labels, metric_missing="empirical"), {"at_least": 520}
+
+
+@setup("optbinning: points table")
+def points_table(features, labels):
+    card, target = scorecard_points(features, labels)
+    with tempfile.TemporaryDirectory() as folder:
+        card.table().to_csv(Path(folder, "card.csv"))
+        return cfsolve.load_model(Path(folder, "card.csv")), target
 
 
 def rejected(explainer, features: pd.DataFrame, count: int) -> pd.DataFrame:

@@ -233,6 +233,8 @@ class Oracle:
 def as_function(estimator):
     """A bare booster as a function to class probabilities; any other model as it is."""
     library, kind = type(estimator).__module__.split(".")[0], type(estimator).__name__
+    if library == "statsmodels":
+        return statsmodels_function(estimator)
     if kind != "Booster":
         return estimator
 
@@ -248,6 +250,21 @@ def as_function(estimator):
         return np.column_stack([1 - values, values])
 
     return probabilities
+
+
+def statsmodels_function(results):
+    model = results.model
+    kinds = {type(each).__name__ for each in (model, getattr(model, "family", None))}
+
+    def predict(frame):
+        frame = frame.reset_index(drop=True)
+        if not hasattr(model, "formula"):
+            frame = frame.assign(const=1.0)[model.exog_names].astype(float)
+        values = np.asarray(results.predict(frame))
+        is_binary = kinds & {"Logit", "Probit", "Binomial"}
+        return np.column_stack([1 - values, values]) if is_binary else values
+
+    return predict
 
 
 def outputs(estimator, frame):

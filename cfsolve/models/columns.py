@@ -116,6 +116,7 @@ def _choose(
 
 
 def _takes_numbers(final: Any) -> bool:
-    """Whether it is one of scikit-learn's linear or tree models, which take no text."""
+    """Whether it is a sum, or one of scikit-learn's linear or tree models: they take no text."""
     fitted = ("coef_", "feature_importances_", "n_trees_per_iteration_")
-    return kind(final).startswith("sklearn.") and any(name in dir(final) for name in fitted)
+    is_own = kind(final) == "cfsolve.WeightedSum"
+    return is_own or kind(final).startswith("sklearn.") and any(n in dir(final) for n in fitted)

@@ -13,6 +13,7 @@ from cfsolve.errors import CfsolveError, ModelError
 from cfsolve.models.indices import first_unsound
 from cfsolve.models.libraries import ADAPTERS
 from cfsolve.models.libraries.xgboost import with_missing
+from cfsolve.models.scorecards.table import SUFFIXES, load_points
 from cfsolve.models.steps import FUNCTIONS
 
 # What a .skops file may hold beyond the estimators, arrays and ufuncs that skops itself trusts.
@@ -52,13 +53,16 @@ _FUNCTION_NAMES = {f"numpy.{function.__name__}" for function in FUNCTIONS}
 _DISTRIBUTIONS = "scipy.stats._distn_infrastructure."
 _PICKLES = (".pkl", ".pickle", ".joblib", ".sav")
 _PICKLE_STARTS = (b"\x80", b"\x1f\x8b", b"\x78\x5e")  # plain, and as joblib compresses them
-_FORMATS = ".skops, XGBoost's .json or .ubj, LightGBM's .txt, or CatBoost's .cbm or .json"
+_FORMATS = (
+    ".skops, XGBoost's .json or .ubj, LightGBM's .txt, CatBoost's .cbm or .json, or a points "
+    "table as .csv or .xlsx"
+)
 
 
 def load_model(
     path: str | os.PathLike[str], *, trust_pickle: bool = False, missing: float | None = None
 ) -> Any:
-    """Load a .skops, XGBoost, LightGBM or CatBoost file; a pickle only if `trust_pickle`.
+    """Load a .skops file, a booster's file or a points table; a pickle only if `trust_pickle`.
 
     `missing` is the number that an XGBoost model was fitted to take for a gap. Its file drops it.
     """
@@ -99,6 +103,8 @@ def _load(path: Path, content: bytes, trust_pickle: bool) -> Any:
         return importlib.import_module("joblib").load(path)
     if suffix == ".skops":
         return _skops(path, content)
+    if suffix in SUFFIXES:
+        return load_points(path)
     for adapter in ADAPTERS.values():
         if (model := adapter.load(path, content)) is not None:
             return model

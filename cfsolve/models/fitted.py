@@ -16,6 +16,7 @@ def is_estimator(thing: Any) -> bool:
 
 
 def fitted_parts(estimator: Any) -> Parts:
+    estimator = adapter_of(estimator).as_estimator(estimator)
     if isinstance(estimator, type) or not (is_estimator(estimator) or callable(estimator)):
         raise ModelError(
             f"The model is of type {type(estimator).__name__}. Give a fitted estimator, a booster, "

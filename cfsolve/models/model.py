@@ -19,6 +19,7 @@ from cfsolve.models.parts import kind
 from cfsolve.models.quiet import NO_WARNINGS, private_copy, stand_in
 from cfsolve.models.returned import as_numbers, in_columns, labeled_scores
 from cfsolve.models.retyping import by_dtypes, is_uneven
+from cfsolve.models.scorecards.points import PointsTable
 from cfsolve.models.wrappers import cutoff_of
 from cfsolve.tables.containers import CONTAINER, backend_of, from_backend, from_sparse, is_sparse
 from cfsolve.tables.rows import as_array
@@ -62,6 +63,7 @@ class Model:
         self.has_probabilities = self.classes is not None and (
             self._is_bare or hasattr(owner, "predict_proba")
         )
+        self.note: str = estimator.note if isinstance(estimator, PointsTable) else ""
         self._has_margin = hasattr(owner, "decision_function")
         self.cutoff = cutoff_of(self.parts, self.classes, self.has_probabilities)
 
@@ -177,4 +179,5 @@ def as_frame(estimator: Any, data: Any) -> pd.DataFrame:
 
 
 def _loaded(estimator: Any) -> Any:
-    return load_model(estimator) if isinstance(estimator, str | os.PathLike) else estimator
+    estimator = load_model(estimator) if isinstance(estimator, str | os.PathLike) else estimator
+    return adapter_of(estimator).as_estimator(estimator)

@@ -55,6 +55,8 @@ def take_apart(model: Any) -> Parts:
         parts = take_apart(model.steps[-1][1])
         ahead = [each for step in _run_by(model, model.steps[:-1]) for each in flatten(step)]
         return replace(parts, steps=(*ahead, *parts.steps))
+    if name.startswith("cfsolve.") and hasattr(model, "parts"):
+        return model.parts
     if name == "optbinning.Scorecard":
         parts = take_apart(model.estimator_)
         return replace(parts, steps=(ScorecardBins(model), *parts.steps))

@@ -44,7 +44,7 @@ def above(value: float) -> float:
     return value + abs(value) * 2.0**-23 + TINY
 
 
-def _around(values: Sequence[float]) -> list[float]:
+def around(values: Sequence[float]) -> list[float]:
     """Edges that give each value a piece of its own, whether compared in float64 or float32."""
     both = [*values, *np.asarray(values, dtype=np.float32).tolist()]
     return [*both, *below(both)]
@@ -165,7 +165,7 @@ def _function(step: Any, width: int) -> list[Move]:
 
 def _marker_edges(step: Any) -> list[float]:
     marker = step.missing_values
-    return [] if pd.isna(marker) or isinstance(marker, str) else _around([marker])
+    return [] if pd.isna(marker) or isinstance(marker, str) else around([marker])
 
 
 def _imputer(step: Any, width: int) -> list[Move]:
@@ -213,7 +213,7 @@ def _binning_process(step: Any, width: int) -> list[Move]:
         if isinstance(special, dict):
             special = [code for codes in special.values() for code in np.ravel(codes).tolist()]
         if getattr(binning, "dtype", "numerical") == "numerical":
-            moves.append(Move(i, "step", edges=[*below(binning.splits), *_around(special)]))
+            moves.append(Move(i, "step", edges=[*below(binning.splits), *around(special)]))
         else:
             labels = [label for group in binning.splits for label in group]
             moves.append(Move(i, "encode", labels=[*labels, *special]))

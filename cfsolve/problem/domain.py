@@ -23,7 +23,7 @@ from cfsolve.problem.fallback import unread_spec
 from cfsolve.problem.features import Category, Feature, Number
 from cfsolve.problem.forest import LeafValues
 from cfsolve.problem.formulas import in_order
-from cfsolve.problem.goal import Goal
+from cfsolve.problem.goal import Goal, as_asked
 from cfsolve.problem.naming import bind_labels
 from cfsolve.problem.neighbors import Neighbors
 from cfsolve.problem.rules import bind_rules
@@ -60,6 +60,7 @@ class Domain:
         spec = load_spec(spec)
         estimator = load_model(model) if isinstance(model, str | os.PathLike) else model
         table = as_frame(estimator, data).copy()
+        estimator = as_asked(estimator, table, spec)
         return cls(Model(estimator, table, inputs=spec.inputs), table, spec)
 
     def _read_or_blank(self) -> None:

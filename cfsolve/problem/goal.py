@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.errors import ModelError, ScoringError, UsageError
 from cfsolve.labels import find_class
 from cfsolve.models import Model
 from cfsolve.models.parts import kind
+from cfsolve.models.scorecards.points import PointsTable, in_points
 from cfsolve.spec import Spec, find_label
 
 SLACK = 1e-6  # by which rounding may take a probability beyond 0 or 1
@@ -28,6 +30,7 @@ class Goal:
     cutoff: float  # where a binary model's decision flips, in its output for the second class
     has_probabilities: bool
     by_largest: bool = False  # a function gives scores, so no cutoff applies: the largest wins
+    in_points: bool = False
 
     @classmethod
     def bind(cls, spec: Spec, model: Model, rows: Floats) -> "Goal":
@@ -50,6 +53,7 @@ class Goal:
             is_bare=is_bare,
             cutoff=0.5 if model.is_function else model.cutoff,
             has_probabilities=has_probabilities,
+            in_points=getattr(model.parts.final, "unit", None) == "points",
         )
 
     def tried_on(self, model: Model, rows: Floats) -> "Goal":
@@ -85,7 +89,7 @@ class Goal:
     @property
     def quantity(self) -> str:
         if self.column is None:
-            return "prediction"
+            return "points" if self.in_points else "prediction"
         return f"{'P' if self.has_probabilities else 'score'}({self.label})"
 
     def __str__(self) -> str:
@@ -130,6 +134,15 @@ class Goal:
         return np.delete(outputs, self.column or 0, axis=1).max(axis=1) - prediction
 
 
+def as_asked(estimator: Any, data: pd.DataFrame, spec: Spec) -> Any:
+    """The model that a spec is about: without a class, a Scorecard is asked for its points."""
+    if isinstance(estimator, PointsTable):
+        named = () if spec.features == "all" else spec.features
+        estimator.check_codes(data, [str(name) for name in named if spec.entry(name).special])
+    edges = spec.target.at_least, spec.target.at_most
+    return in_points(estimator, edges) if spec.target.label is None else estimator
+
+
 def _are_probabilities(outputs: Floats) -> bool:
     return not (np.abs(outputs - 0.5) > 0.5 + SLACK).any()
 
@@ -159,7 +172,10 @@ def _class_column(spec: Spec, model: Model) -> int | None:
         return None
     if label is None:
         listed = ", ".join(map(repr, classes))
-        raise spec.error(("target",), f"The model is a classifier. Add `class`, one of {listed}.")
+        message = f"The model is a classifier. Add `class`, one of {listed}."
+        if kind(model.estimator) == "optbinning.Scorecard":
+            message += " For a score in points, give an edge that no probability has."
+        raise spec.error(("target",), message)
     try:
         return find_class(label, classes)
     except UsageError as fault:

@@ -7,6 +7,7 @@ import numpy as np
 
 from cfsolve.models.averages import AVERAGES
 from cfsolve.models.libraries import adapter_of
+from cfsolve.models.libraries.own import WeightedSum
 from cfsolve.models.parts import ScorecardBins, kind
 from cfsolve.models.readers import reader_of, trees
 from cfsolve.problem.domain import Domain
@@ -16,6 +17,8 @@ from cfsolve.problem.goal import Goal
 def score_unit(domain: Domain) -> tuple[str, float]:
     """The unit of the model's sum, and how many of it make one of the Score's own."""
     model, final = domain.model, domain.model.parts.final
+    if isinstance(final, WeightedSum) and final.unit:
+        return final.unit, 1.0
     for step in model.parts.steps:
         if isinstance(step, ScorecardBins) and step.scorecard.scaling_method:
             return "points", _points_per_score(step.scorecard)

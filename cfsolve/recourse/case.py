@@ -89,7 +89,7 @@ class Case:
     def result(self, status: Status, **details: Any) -> Result:
         goal, request = self.domain.goal, self.request
         details.setdefault("method", self.engine.method if self.domain.is_read else "lime")
-        if remark := self.domain.schema.remark(self.row):
+        if remark := f"{self.domain.schema.remark(self.row)} {self.domain.model.note}".strip():
             details["message"] = f"{details.get('message', '')} {remark}".lstrip()
         return Result(
             status=status,

@@ -5,6 +5,7 @@ short ranges, so that every row of the grid can be tried.
 """
 
 import importlib
+import tempfile
 import warnings
 from functools import partial
 
@@ -351,6 +352,22 @@ def scorecard(data, labels):
 
 
 case("scorecard", scorecard, text=object, gaps=True)
+
+
+@fits
+def points_table(data, labels):
+    """The Scorecard above, saved as its table with the special code written in."""
+    from cfsolve import load_model
+
+    lines = scorecard(data, labels).table().replace({"Bin": {"Special": "[-2]"}})
+    with tempfile.TemporaryDirectory() as folder:
+        lines[(lines.Variable != "home") | (lines.Bin.astype(str) != "[-2]")].to_csv(
+            f"{folder}/card.csv"
+        )
+        return load_model(f"{folder}/card.csv")
+
+
+case("points-table", points_table, text=object, gaps=True)
 case(
     "binning-trees",
     fits(lambda data, y: make_pipeline(binning(data), forest(random_state=0)).fit(data, y)),
@@ -411,14 +428,47 @@ def encoded(name, final):
 def resampled():
     from imblearn import over_sampling, pipeline
 
-    return pipeline.make_pipeline(
-        encoder("Target"), SimpleImputer(), over_sampling.SMOTE(), shifted(), logistic()
-    )
+    return pipeline.make_pipeline(SimpleImputer(), over_sampling.SMOTE(), shifted(), logistic())
 
 
-for name, final in {"WOE": logistic, "OneHot": logistic, "Ordinal": forest}.items():
+for name, final in {
+    "WOE": logistic,
+    "OneHot": logistic,
+    "Ordinal": forest,
+    "Target": forest,
+}.items():
     case(f"encoder-{name.lower()}", partial(encoded, name, final), text="str", gaps=True)
-case("resampled", resampled, text="str", gaps=True)
+case("resampled", resampled, gaps=True)
+
+
+# statsmodels
+def by_formula(name, terms, **options):
+    def fit(data, labels):
+        from statsmodels.formula import api
+
+        model = getattr(api, name)(f"y ~ {terms}", data.assign(y=labels), **options)
+        return model.fit() if name == "ols" else model.fit(disp=0)
+
+    return fits(fit)
+
+
+def by_arrays(name, family=None):
+    def fit(data, labels):
+        from statsmodels import api
+
+        options = {"family": getattr(api.families, family)()} if family else {}
+        return getattr(api, name)(labels, api.add_constant(data), **options).fit(disp=0)
+
+    return fits(fit)
+
+
+TERMS = "np.log(income) + debt + I(years > 0) + I((years - 1) ** 2) + C(home)"
+case("logit-formula", by_formula("logit", TERMS), text="str")
+case("probit-formula", by_formula("probit", "income + I(debt * 10) + C(years) - 1"))
+case("ols-formula", by_formula("ols", TERMS), "regression", text="category")
+case("logit-arrays", by_arrays("Logit"))
+case("glm-binomial", by_arrays("GLM", "Binomial"))
+case("glm-poisson", by_arrays("GLM", "Poisson"), "positive")
 
 
 # Wrappers

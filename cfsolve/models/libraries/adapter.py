@@ -40,6 +40,10 @@ class Adapter:
     omitted_is_zero = False  # in a sparse matrix
     rounds_integers = False  # to float32, in an array that holds nothing else
 
+    def as_estimator(self, model: Any) -> Any:
+        """The model, or one of cfsolve's own that gives it scikit-learn's methods."""
+        return model
+
     def is_bare(self, model: Any) -> bool:
         return type(model).__name__ == self.bare
 

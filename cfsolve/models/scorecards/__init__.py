@@ -1,0 +1,1 @@
+"""Scorecards in points: an optbinning Scorecard's `score`, and a points table in a file."""
