@@ -87,7 +87,27 @@ def test_a_plan_may_move_to_a_category_that_an_encoder_lumps():
 
 @pytest.mark.parametrize(
     "name",
-    ["BackwardDifference", "BaseN", "Binary", "CatBoost", "Count", "CountTarget", "GLMM", "Gray", "Hashing", "Helmert", "JamesStein", "LeaveOneOut", "MEstimate", "MultiHot", "Polynomial", "Quantile", "RankHot", "Sum", "Summary"],
+    [
+        "BackwardDifference",
+        "BaseN",
+        "Binary",
+        "CatBoost",
+        "Count",
+        "CountTarget",
+        "GLMM",
+        "Gray",
+        "Hashing",
+        "Helmert",
+        "JamesStein",
+        "LeaveOneOut",
+        "MEstimate",
+        "MultiHot",
+        "Polynomial",
+        "Quantile",
+        "RankHot",
+        "Sum",
+        "Summary",
+    ],
 )
 def test_category_encoders(name):
     data, labels = table(0, text="str", gaps=True, rows=60)

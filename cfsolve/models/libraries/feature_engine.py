@@ -19,9 +19,9 @@ def _binned(step: Any, name: Any) -> Move:
     bins = step.binner_dict_[name]
     if hasattr(bins, "best_estimator_"):
         tree = bins.best_estimator_.tree_
-        return Move(0, "step", edges=last_float64(tree.threshold[tree.feature >= 0]))
+        return Move(0, "step", edges=last_float64(tree.threshold[tree.feature >= 0]).tolist())
     ends = np.asarray(bins, dtype=float)  # each bin holds its upper end
-    return Move(0, "step", edges=ends[1:-1], limits=(ends[0], ends[-1]))
+    return Move(0, "step", edges=ends[1:-1].tolist(), limits=(ends[0], ends[-1]))
 
 
 def _shifted_log(step: Any, name: Any) -> Move:

@@ -113,7 +113,7 @@ class Regression:
             raise refusal(model, f"its link {link} is not known to be monotone everywhere")
         if hasattr(model, "family"):
             return model.family.fitted
-        return {"log": np.exp, "identity": links.same}.get(link) or model.cdf
+        return np.exp if link == "log" else links.same if link == "identity" else model.cdf
 
 
 class BinaryRegression(Regression):
