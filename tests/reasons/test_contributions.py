@@ -25,6 +25,10 @@ def is_bare(model):
     return type(model).__name__ == "Booster"
 
 
+def is_statsmodels(model):
+    return type(model).__module__.startswith("statsmodels.")
+
+
 def outputs(model, frame):
     """What the user's own object reports, with a column for each class."""
     if is_bare(model):
@@ -45,6 +49,12 @@ def outputs(model, frame):
 
 def sum_ahead_of_link(name, model):
     """The model's own sum, as a function of a frame; rising with the second class."""
+    if name.endswith("-formula"):
+        return lambda frame: model.predict(frame, **{} if "ols" in name else {"which": "linear"})
+    if is_statsmodels(model):
+        return lambda frame: model.predict(
+            frame.assign(const=1)[model.params.index], which="linear"
+        )
     if isinstance(model, CalibratedClassifierCV):
         inner = sum_ahead_of_link(name, model.calibrated_classifiers_[0].estimator)
         return (lambda frame: -inner(frame)) if "backward" in name else inner
@@ -77,6 +87,7 @@ def test_the_battery(name):
     classes = getattr(model, "classes_", range(3 if "softmax" in name else 2))
     is_regression = not is_bare(model) and name != "scorecard" and not hasattr(model, "classes_")
     is_regression |= name == "catboost-poisson"
+    is_regression &= not name.startswith(("logit-", "probit-", "glm-binomial"))
     wanted = len(name) % 2  # either class, and either edge
     if is_regression:
         target = {"at_least" if wanted else "at_most": 1}
