@@ -63,7 +63,9 @@ class Program:
             place = sum(each.value or 0 for each in self.past[a][1:])
             cell, share = self.open.cells[a][place], self.shares[a].get(place)
             first, last = self.open.first[cell], self.open.last[cell]
-            positions.append(first + (last - first) * np.clip(getattr(share, "value", 0) or 0, 0, 1))
+            positions.append(
+                first + (last - first) * np.clip(getattr(share, "value", 0) or 0, 0, 1)
+            )
         return np.array(positions, dtype=float)
 
     def _add_moves(self) -> None:

@@ -56,7 +56,9 @@ class Pruning:
     def _tied(self, problem: Problem, is_open: Bools) -> Bools:
         """A formula costs nothing, so only its arguments keep it from most of its cells."""
         cells = problem.cells
-        rows = [terms[0] for name, terms in problem.clauses if name.startswith(TIE) and len(terms) == 1]
+        rows = [
+            terms[0] for name, terms in problem.clauses if name.startswith(TIE) and len(terms) == 1
+        ]
         for term in rows * 2:
             best = term.table + np.maximum(term.slope * self.first, term.slope * self.last)
             peaks = np.maximum.reduceat(np.where(is_open, best, -np.inf), cells.start[:-1])

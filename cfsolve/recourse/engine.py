@@ -53,4 +53,6 @@ class Engine:
         ):
             # HiGHS is out of time, or wrong, or lost in its tolerances. It has shown no optimum.
             return Solution(quick.point, quick.bound, False)
+        if problem.has_formulas:  # near a pole, their rows span more digits than HiGHS keeps
+            return Solution(solution.point, quick.bound, solution.complete and quick.complete)
         return solution
