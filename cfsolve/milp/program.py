@@ -13,6 +13,7 @@ A formula's axis has no grid, and so no `steps`. Within its cell it lies anywher
     share[j, c]   how far along cell c, from 0 to 1; 0 if it lies in another
 """
 
+import itertools
 import math
 from functools import cache
 from typing import Any
@@ -128,19 +129,21 @@ class Program:
         m, forest = self.model, self.problem.forest
         m.leaf = pyo.Var(pyo.Any, dense=False, bounds=(0, 1))
         m.one_leaf, m.leaf_in_cells = pyo.ConstraintList(), pyo.ConstraintList()
-        self.settled = np.zeros(forest.values.shape[1])  # the trees that can end in one leaf only
-        self.choices: dict[int, Floats] = {}  # the others' leaf values
+        # By scenario: the trees that can end in one leaf only, and the others' leaf values.
+        self.settled = np.zeros((len(self.problem.score_cells), forest.values.shape[1]))
+        self.choices: list[dict[int, Floats]] = [{} for _ in self.settled]
         inside = cache(self._inside)
         is_needed = any(term.trees is not None for term in self.open.terms)
-        for t, root in enumerate(forest.trees.roots.tolist() if is_needed else ()):
+        roots = forest.trees.roots.tolist() if is_needed else ()
+        for t, (s, root) in enumerate(itertools.product(range(len(self.settled)), roots)):
             if clock.left <= 0:
                 raise TimeoutError
-            leaves = list(self.open.leaves(root))
+            leaves = list(self.open.leaves(root, s))
             values = forest.values[[leaf.node for leaf in leaves]]
             if len(leaves) == 1:
-                self.settled += values[0]
+                self.settled[s] += values[0]
                 continue
-            self.choices[t] = values
+            self.choices[s][t] = values
             m.one_leaf.add(sum(m.leaf[t, i] for i in range(len(leaves))) == 1)
             # For a set S of cells:  Σ_{l that needs a subset of S} leaf[t, l] ≤ Σ_S inside[j, c]
             for a in sorted({a for leaf in leaves for a in leaf.cells}):
@@ -186,7 +189,8 @@ class Program:
         first, last = self.open.first, self.open.last
         parts = [term.table[c] + term.slope[c] * [first[c], last[c]] for c in self.open.cells]
         if term.trees is not None:
-            parts += [values @ term.trees for values in (self.settled, *self.choices.values())]
+            settled, choices = self.settled[term.scenario], self.choices[term.scenario]
+            parts += [values @ term.trees for values in (settled, *choices.values())]
         least, greatest = sum(part.min() for part in parts), sum(part.max() for part in parts)
         return term.constant + float(least), term.constant + float(greatest)
 
@@ -205,8 +209,8 @@ class Program:
             slopes = [float(term.slope[run[0]]) for run in self.open.runs[a]]
             parts += [slope * m.run[j, r] for r, slope in enumerate(slopes) if slope]
         if term.trees is not None:
-            parts.append(float(self.settled @ term.trees))
-            for t, values in self.choices.items():
+            parts.append(float(self.settled[term.scenario] @ term.trees))
+            for t, values in self.choices[term.scenario].items():
                 by_leaf = enumerate((values @ term.trees).tolist())
                 parts += [value * m.leaf[t, i] for i, value in by_leaf if value]
         return pyo.quicksum(parts)

@@ -48,9 +48,9 @@ class Pruning:
             [list(run) for _, run in itertools.groupby(each, lambda c: slopes[c].tobytes())]
             for each in self.cells
         ]
-        self._score_cells = [cells.score_cell[each] for each in self.cells]
+        self._score_cells = [problem.score_cells[:, each] for each in self.cells]
         self._by_cost = [sorted((extra[c], 1 << i) for i, c in enumerate(x)) for x in self.cells]
-        self._left: dict[tuple[int, int, int], int] = {}
+        self._left: dict[tuple[int, int, int, int], int] = {}
         self._least: dict[tuple[int, int], float] = {}
 
     def _tied(self, problem: Problem, is_open: Bools) -> Bools:
@@ -67,7 +67,7 @@ class Pruning:
                 is_open = is_open & (peaks[cells.axis] - best <= room)
         return is_open
 
-    def leaves(self, root: int) -> Iterator[Leaf]:
+    def leaves(self, root: int, scenario: int) -> Iterator[Leaf]:
         forest, trees = self.forest, self.trees
         pending: list[tuple[int, dict[int, int], float]] = [(root, {}, 0.0)]
         while pending:
@@ -79,17 +79,18 @@ class Pruning:
                 way = trees.goes_left(np.array([node]), forest.row_cell[[j]], forest.row_gap[[j]])
                 pending.append((left if way[0] else right, cells, cost))
             else:
-                before, goes_left = cells.get(a, self.everything[a]), self._left_cells(a, node)
+                before = cells.get(a, self.everything[a])
+                goes_left = self._left_cells(a, node, scenario)
                 for child, after in ((right, before & ~goes_left), (left, before & goes_left)):
                     total = cost + self._least_cost(a, after) - self._least_cost(a, before)
                     narrowed = cells if after == before else {**cells, a: after}
                     if total <= self.spare:
                         pending.append((child, narrowed, total))
 
-    def _left_cells(self, a: int, node: int) -> int:
-        key = a, self.trees.cut[node], self.trees.subset[node]
+    def _left_cells(self, a: int, node: int, scenario: int) -> int:
+        key = a, scenario, self.trees.cut[node], self.trees.subset[node]
         if key not in self._left:
-            cells = self._score_cells[a]
+            cells = self._score_cells[a][scenario]
             left = self.trees.goes_left(
                 np.full(len(cells), node), cells, np.zeros_like(cells, bool)
             )

@@ -35,6 +35,7 @@ class Term:
     slope: Floats
     constant: float = 0.0
     trees: Floats | None = None
+    scenario: int = 0  # in which the trees are read
 
     @classmethod
     def of(cls, table: Floats | Bools, constant: float = 0.0) -> "Term":
@@ -42,16 +43,17 @@ class Term:
 
     def __add__(self, other: "Term | float") -> "Term":
         if not isinstance(other, Term):
-            return Term(self.table, self.slope, self.constant + other, self.trees)
+            return Term(self.table, self.slope, self.constant + other, self.trees, self.scenario)
         trees = self.trees if other.trees is None else other.trees
         if self.trees is not None and other.trees is not None:
             trees = self.trees + other.trees
-        constant = self.constant + other.constant
-        return Term(self.table + other.table, self.slope + other.slope, constant, trees)
+        constant, scenario = self.constant + other.constant, self.scenario or other.scenario
+        return Term(self.table + other.table, self.slope + other.slope, constant, trees, scenario)
 
     def __mul__(self, factor: float) -> "Term":
         trees = None if self.trees is None else self.trees * factor
-        return Term(self.table * factor, self.slope * factor, self.constant * factor, trees)
+        table, slope = self.table * factor, self.slope * factor
+        return Term(table, slope, self.constant * factor, trees, self.scenario)
 
     def __neg__(self) -> "Term":
         return self * -1.0
@@ -100,6 +102,7 @@ class Matrix(NamedTuple):
     clause: Ints  # clause q has the rows clause[q] .. clause[q + 1] - 1
     objective: int
     waits: Bools  # for each clause, whether it is a Cut
+    scenario: Ints  # for each row, the one in which its trees are read
 
 
 class Solution(NamedTuple):
@@ -127,6 +130,14 @@ class Problem:
     cutoff: float = math.inf  # the largest such objective that is of interest
     values: Mapping[Hashable, Term] = field(default_factory=dict)  # of formulas, for an export
     unit: float = 1.0  # the gap is GAP · max(unit, |objective|)
+    # Scenario s ≥ 1 reads the same trees at other values: cell c stands for scenarios[s - 1][c].
+    scenarios: tuple[Ints, ...] = ()
+
+    @cached_property
+    def score_cells(self) -> Ints:
+        """(scenarios, cells): the Score's cell that the trees read. Scenario 0 is the plan."""
+        own = self.cells.score_cell
+        return np.array([own, *(own[each] for each in self.scenarios)])
 
     @property
     def has_formulas(self) -> bool:
@@ -189,4 +200,5 @@ class Problem:
             clause=np.cumsum([0, *map(len, clauses)]),
             objective=int(self.objective is not None),
             waits=np.array(waits),
+            scenario=np.array([term.scenario for term in rows], dtype=np.int64),
         )

@@ -37,11 +37,8 @@ class Inequalities:
             np.minimum(index, end[:, None] - 1),
         )
         self.allowed = cells.allowed[index] & real
-        self.first, self.last, self.score_cell = (
-            cells.first[index],
-            cells.last[index],
-            cells.score_cell[index],
-        )
+        self.first, self.last = cells.first[index], cells.last[index]
+        self.score_cells = problem.score_cells[:, index]  # by scenario
         self.table, self.slope = self.matrix.table[:, index], self.matrix.slope[:, index]
         # No result passes through more roundings than this, each of at most EPSILON / 2.
         self.rounding = EPSILON * (self.trees + width + 4 * len(begin) + len(self.matrix.rhs) + 16)

@@ -13,7 +13,7 @@ most that all the floating-point operations behind it can have lost.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,8 @@ class Subproblem:
     low: Ints
     high: Ints
     in_force: frozenset[int]
-    leaves: Regions | None = None  # at least those that the box can reach
+    # By scenario: at least those that the box can reach.
+    leaves: dict[int, Regions] = field(default_factory=dict)
 
 
 def check_refutation(
@@ -72,7 +73,7 @@ class _Checker:
         self.gain_bound = BOUNDS[bound]
         self.forest, self.grid = problem.forest, Inequalities(problem)
         self.unordered = np.flatnonzero(self.forest.unordered)
-        self._leaves: Regions | None = None
+        self._leaves: dict[int, Regions] = {}
 
     def split(
         self, box: Subproblem, axis: int, last_of_lower: int, upper_first: int
@@ -117,9 +118,9 @@ class _Checker:
 
     def _add_rows(
         self, box: Subproblem, view: View, weights: list[tuple[int, float]]
-    ) -> tuple[Floats, Floats, float, Regions | None]:
+    ) -> tuple[Floats, Floats, float, dict[int, Regions]]:
         """Every solution in the box has Σ_axes (table + slope · position) ≥ need."""
-        grid, matrix, leaves = self.grid, self.grid.matrix, box.leaves
+        grid, matrix, kept = self.grid, self.grid.matrix, dict(box.leaves)
         rows, mu = [row for row, _ in weights], np.array([weight for _, weight in weights])
         if len(set(rows)) < len(rows) or not box.in_force.issuperset(rows):
             raise Flaw("uses a row that is not in force")
@@ -132,26 +133,27 @@ class _Checker:
         size = float(
             mu @ np.abs(matrix.rhs[rows]) + mu @ np.abs(matrix.trees[rows]) @ self.forest.sizes
         )
-        if matrix.trees[rows].any():
-            leaves = self._all_leaves() if leaves is None else leaves
+        trees, scenarios = matrix.trees[rows], matrix.scenario[rows]
+        for s in set(scenarios[trees.any(axis=1)].tolist()):
+            leaves = kept[s] if s in kept else self._all_leaves(s)
             costs, moved = move_costs(leaves, view, self.unordered)
             live = np.flatnonzero(costs.sum(axis=1) <= view.spare)
-            leaves = leaves[live]
-            value = self.forest.values[leaves.node] @ (mu @ matrix.trees[rows])
+            leaves = kept[s] = leaves[live]
+            value = self.forest.values[leaves.node] @ ((mu * (scenarios == s)) @ trees)
             at_point, gains = self.gain_bound(
                 leaves, value, costs[live], moved[live], view, self.forest
             )
             table, sizes, need = table + gains, sizes + gains, need - at_point
         size += float(np.where(view.usable, sizes, 0.0).max(axis=1).sum())
-        return table, slopes.sum(axis=0), need - 2 * grid.rounding * size, leaves
+        return table, slopes.sum(axis=0), need - 2 * grid.rounding * size, kept
 
-    def _all_leaves(self) -> Regions:
-        if self._leaves is None:
+    def _all_leaves(self, scenario: int) -> Regions:
+        if scenario not in self._leaves:
             whole = self.grid.view(self.grid.low, self.grid.high)
             if whole is None:
                 raise Flaw("bounds trees in a grid that is empty")
-            self._leaves = reachable_leaves(self.forest, self.grid, whole)
-        return self._leaves
+            self._leaves[scenario] = reachable_leaves(self.forest, self.grid, whole, scenario)
+        return self._leaves[scenario]
 
 
 def _moved(ends: Ints, axis: int, position: int, tighter: Any) -> Ints:

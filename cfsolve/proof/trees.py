@@ -40,7 +40,7 @@ def move_costs(regions: Regions, view: View, unordered: Ints) -> tuple[Floats, B
     return costs, moved
 
 
-def reachable_leaves(forest: Forest, grid: Inequalities, view: View) -> Regions:
+def reachable_leaves(forest: Forest, grid: Inequalities, view: View, scenario: int) -> Regions:
     """Go down all trees a level at a time, leaving out only what costs more than the limit."""
     trees, unordered = forest.trees, np.flatnonzero(forest.unordered)
     count, width = len(trees.roots), int(grid.count[unordered].max(initial=0))
@@ -50,14 +50,14 @@ def reachable_leaves(forest: Forest, grid: Inequalities, view: View) -> Regions:
     while len(level.node):
         is_leaf = trees.feature[level.node] < 0
         leaves.append(level[is_leaf])
-        level = _children(forest, grid, level[~is_leaf], unordered)
+        level = _children(forest, grid, level[~is_leaf], scenario)
         level = level[move_costs(level, view, unordered)[0].sum(axis=1) <= view.spare]
     arrays = zip(*(vars(each).values() for each in [*leaves, level]), strict=True)
     return Regions(*map(np.concatenate, arrays))
 
 
-def _children(forest: Forest, grid: Inequalities, splits: Regions, unordered: Ints) -> Regions:
-    trees, count = forest.trees, len(splits.node)
+def _children(forest: Forest, grid: Inequalities, splits: Regions, scenario: int) -> Regions:
+    trees, count, unordered = forest.trees, len(splits.node), np.flatnonzero(forest.unordered)
     both = splits[np.tile(np.arange(count), 2)]
     node, is_left = both.node.copy(), np.arange(2 * count) < count
     both.node[:] = np.where(is_left, trees.left[node], trees.right[node])
@@ -69,7 +69,7 @@ def _children(forest: Forest, grid: Inequalities, splits: Regions, unordered: In
     row_left = trees.goes_left(node[i], forest.row_cell[feature[i]], forest.row_gap[feature[i]])
     possible[i] = row_left == is_left[i]
     for a in np.unique(axis[axis >= 0]).tolist():
-        i, cells = np.flatnonzero(axis == a), grid.score_cell[a, : grid.count[a]]
+        i, cells = np.flatnonzero(axis == a), grid.score_cells[scenario, a, : grid.count[a]]
         if forest.unordered[a]:
             nodes, tiled = np.repeat(node[i], len(cells)), np.tile(cells, len(i))
             left = trees.goes_left(nodes, tiled, np.zeros(len(nodes), dtype=bool))

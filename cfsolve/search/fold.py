@@ -25,12 +25,15 @@ class ForestArrays(NamedTuple):
     axis_of: Ints
     row_cell: Ints
     row_gap: Bools
-    score_cell: Ints
+    score_cells: Ints  # by scenario and cell
     depth: int
 
 
 class Leaves(NamedTuple):
-    """Leaves in tree order. A literal from 2C up is a set of cells on an unordered axis."""
+    """Leaves in tree order. A literal from 2C up is a set of cells on an unordered axis.
+
+    Of T trees, tree t as scenario s reads it has the number s · T + t.
+    """
 
     tree: Ints
     node: Ints
@@ -50,6 +53,7 @@ class Path(NamedTuple):
     cost: Floats
     trail: Ints  # for each split: node, went left, and the axis's low and high before it
     trail_cost: Floats
+    score_cell: Ints  # in the scenario at hand
 
 
 @allocating
@@ -58,17 +62,19 @@ def fold(nodes: ForestArrays, grid: Grid, box: Box, reach: Floats, spare: float)
     path = Path(
         box.low_cell.copy(), box.high_cell.copy(), np.zeros(len(box.extra), np.int64),
         np.zeros(axes), np.zeros((room, 4), np.int64), np.zeros(room),
+        np.zeros(len(box.extra), np.int64),
     )  # fmt: skip
     pending = np.zeros((room, 3), np.int64)  # split, goes left, length of the trail
     pending_cost, seen = np.zeros(room), np.zeros(axes, np.int64)
     leaves = _empty_leaves(4096, 16384, 4096)
     used = np.zeros(4, np.int64)  # leaves, literals, sets, members
-    tree = 0 if spare >= 0 else len(nodes.roots)
-    while tree < len(nodes.roots):
+    trees = len(nodes.roots) * len(nodes.score_cells)
+    tree = 0 if spare >= 0 else trees
+    while tree < trees:
         tree = _walk(
             nodes, grid, box, reach, spare, tree, path, pending, pending_cost, seen, leaves, used
         )
-        if tree < len(nodes.roots):
+        if tree < trees:
             leaves = _grown(leaves, used)
     return Leaves(
         leaves.tree[: used[0]], leaves.node[: used[0]], leaves.begin, leaves.literal,
@@ -106,9 +112,12 @@ def _walk(
     path: Path, pending: Ints, pending_cost: Floats, seen: Ints, leaves: Leaves, used: Ints,
 ) -> int:  # fmt: skip
     """Walk trees until `leaves` is full. Returns the first tree that is not listed."""
-    for tree in range(first_tree, len(nodes.roots)):
+    count = len(nodes.roots)
+    for tree in range(first_tree, count * len(nodes.score_cells)):
+        for c in range(len(path.score_cell) if tree % count == 0 else 0):
+            path.score_cell[c] = nodes.score_cells[tree // count, c]
         before = used[0], used[1], used[2], used[3]
-        node, cost, length, waiting, fits = nodes.roots[tree], 0.0, 0, 0, True
+        node, cost, length, waiting, fits = nodes.roots[tree % count], 0.0, 0, 0, True
         while True:
             if cost <= spare:
                 node = _next_choice(nodes, grid, path, node)
@@ -136,7 +145,7 @@ def _walk(
         if not fits:
             used[0], used[1], used[2], used[3] = before
             return tree
-    return len(nodes.roots)
+    return count * len(nodes.score_cells)
 
 
 @inlined
@@ -159,8 +168,8 @@ def _next_choice(nodes: ForestArrays, grid: Grid, path: Path, node: int) -> int:
         elif grid.unordered[a]:
             break
         else:
-            left = nodes.score_cell[path.low[a]] <= nodes.cut[node]
-            if left and nodes.score_cell[path.high[a]] > nodes.cut[node]:
+            left = path.score_cell[path.low[a]] <= nodes.cut[node]
+            if left and path.score_cell[path.high[a]] > nodes.cut[node]:
                 break
         node = nodes.left[node] if left else nodes.right[node]
     return node
@@ -184,11 +193,11 @@ def _take(
     if grid.unordered[a]:
         cost = np.inf
         for c in range(box.low_cell[a], box.high_cell[a] + 1):
-            path.bans[c] += _sends_left(nodes, split, nodes.score_cell[c]) != left
+            path.bans[c] += _sends_left(nodes, split, path.score_cell[c]) != left
             if path.bans[c] == 0:
                 cost = min(cost, box.extra[c])
     else:
-        right = first_at_least(nodes.score_cell, path.low[a], path.high[a], nodes.cut[split] + 1)
+        right = first_at_least(path.score_cell, path.low[a], path.high[a], nodes.cut[split] + 1)
         if left:
             path.high[a] = right - 1
         else:
@@ -205,7 +214,7 @@ def _undo(nodes: ForestArrays, grid: Grid, box: Box, path: Path, i: int) -> None
     path.low[a], path.high[a], path.cost[a] = path.trail[i, 2], path.trail[i, 3], path.trail_cost[i]
     if grid.unordered[a]:
         for c in range(box.low_cell[a], box.high_cell[a] + 1):
-            path.bans[c] -= _sends_left(nodes, split, nodes.score_cell[c]) != left
+            path.bans[c] -= _sends_left(nodes, split, path.score_cell[c]) != left
 
 
 @inlined

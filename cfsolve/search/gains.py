@@ -53,11 +53,13 @@ def new_stairs(grid: Grid) -> Stairs:
 
 @helper
 def bound_gains(
-    leaves: Leaves, value: Floats, pool: Pool, begin: int, live: Live, trees: int, grid: Grid,
+    leaves: Leaves, value: Floats, pool: Pool, begin: int, live: Live, scenario: int, grid: Grid,
     box: Box, reach: Floats, stairs: Stairs, gain: Floats,
 ) -> None:  # fmt: skip
     """Fill `gain` with G for the cells of the box."""
-    for t in range(trees):
+    first = live.first[scenario]
+    begin = live.end[first - 1] if first else begin
+    for t in range(first, live.first[scenario + 1]):
         at_home, touched = value[live.home[t]], 0
         for several in (False, True):
             at, waiting = begin, False

@@ -23,10 +23,11 @@ class Live(NamedTuple):
 
     end: Ints  # where each one's records end in the pool
     home: Ints  # its leaf at the point, or the last column of the values if that was left out
+    first: Ints  # scenario s has those from first[s] up to first[s + 1]
 
 
 @allocating
-def first_pool(leaves: Leaves, value: Floats, settled: Floats) -> tuple[Pool, int]:
+def first_pool(leaves: Leaves, value: Floats, settled: Floats, trees: int) -> tuple[Pool, int]:
     """Move each tree's least value into `settled`, and leave out the leaves that have just that.
 
     Such a leaf is never a gain, and it is where the point is if it is in no other.
@@ -40,16 +41,16 @@ def first_pool(leaves: Leaves, value: Floats, settled: Floats) -> tuple[Pool, in
         end = begin
         while end < len(leaves.tree) and leaves.tree[end] == leaves.tree[begin]:
             end += 1
-        for slot in range(len(settled)):
+        for slot in range(len(value)):
             least = np.inf
             for leaf in range(begin, end):
                 least = min(least, value[slot, leaf])
             for leaf in range(begin, end):
                 value[slot, leaf] -= least
-            settled[slot] += least
+            settled[leaves.tree[begin] // trees * len(value) + slot] += least
         for leaf in range(begin, end):
             matters, size = False, leaves.begin[leaf + 1] - leaves.begin[leaf]
-            for slot in range(len(settled)):
+            for slot in range(len(value)):
                 matters |= value[slot, leaf] > 0
             pool[out + TREE], pool[out + LEAF], pool[out + SIZE] = leaves.tree[leaf], leaf, size
             for e in range(size):
@@ -81,15 +82,19 @@ def price_sets(leaves: Leaves, pool: Pool, at: int, end: int, box: Box, reach: F
 @helper
 def keep_live(
     value: Floats, pool: Pool, span: Ints, reach: Floats, spare: float, live: Live, settled: Floats
-) -> int:
+) -> None:
     """Keep the span's records that are within `spare`, tree by tree, and make them the span.
 
-    A leaf that holds the whole box goes into `settled` instead. Returns the number of trees left.
+    A leaf that holds the whole box goes into `settled` instead.
     The unsigned indexes spare numba its test for negative ones, in the hottest loop there is.
     """
     trees, at, end, out = 0, span[0], span[1], span[2]
+    scenario, each = 0, len(live.end) // (len(live.first) - 1)
     while at < end:
         tree, start, home = pool[at + TREE], out, value.shape[1] - 1
+        while tree >= (scenario + 1) * each:
+            scenario += 1
+            live.first[scenario] = trees
         while at < end and pool[np.uint64(at + TREE)] == tree:
             leaf, cost, moves, kept = pool[np.uint64(at + LEAF)], 0.0, 0, out + HEAD
             begin, at = at + HEAD, at + HEAD + pool[np.uint64(at + SIZE)]
@@ -104,10 +109,11 @@ def keep_live(
             out = kept if cost <= spare else out
         if out == start + HEAD:
             out = start
-            for slot in range(len(settled)):
-                settled[slot] += value[slot, home]
+            for slot in range(len(value)):
+                settled[scenario * len(value) + slot] += value[slot, home]
         if out > start:
             live.end[trees], live.home[trees] = out, home
             trees += 1
     span[0], span[1] = span[2], out
-    return trees
+    for later in range(scenario + 1, len(live.first)):
+        live.first[later] = trees

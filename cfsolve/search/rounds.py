@@ -32,7 +32,7 @@ class _Search:
         nodes = (
             trees.roots, trees.feature, trees.cut, trees.gap_left, trees.subset, trees.subsets,
             trees.left, trees.right, forest.values, forest.sizes, forest.axis_of, forest.row_cell,
-            forest.row_gap, cells.score_cell, forest.depth,
+            forest.row_gap, problem.score_cells, forest.depth,
         )  # fmt: skip
         self.arguments = grid, tuple(self.matrix), nodes, problem.unit
         self.halt = np.zeros(1, dtype=np.int64)

@@ -20,8 +20,8 @@ class Rows(NamedTuple):
     value: Floats  # at the box's point
     weight: Floats  # μ, as it goes into the proof
     active: Ints  # 1 for the rows that must hold in this box
-    slot: Ints  # a row's place among those with trees, or -1
-    settled: Floats  # by slot: the part of the trees' sum that is the same all over the box
+    slot: Ints  # a row's place among its scenario's rows with trees, or -1
+    settled: Floats  # by scenario and slot: what the trees add all over the box
     leaf_value: Floats  # by slot and leaf: the rest; the last column is 0
 
 
@@ -64,8 +64,10 @@ def prepare(grid: Grid, matrix: Matrix, nodes: ForestArrays) -> tuple[Work, Pool
         rows.margin[r] = min(margin(matrix, box, r, nodes.sizes), np.inf if r else leeway / 2)
         rows.rhs[r] -= rows.margin[r]
     span = np.zeros(3, np.int64)
-    pool, span[1] = first_pool(leaves, rows.leaf_value, rows.settled)
-    live = Live(np.zeros(trees, np.int64), np.zeros(trees, np.int64))
+    pool, span[1] = first_pool(leaves, rows.leaf_value, rows.settled, trees)
+    scenarios = len(nodes.score_cells)
+    by_tree = np.zeros((2, scenarios * trees), np.int64)
+    live = Live(by_tree[0], by_tree[1], np.zeros(scenarios + 1, np.int64))
     moves, dual = new_dual(len(rows.rhs), axes, cells)
     return Work(
         grid, matrix, box, rows, leaves, live, new_stairs(grid), moves, dual, outer,
@@ -76,13 +78,15 @@ def prepare(grid: Grid, matrix: Matrix, nodes: ForestArrays) -> tuple[Work, Pool
 
 @allocating
 def _slots(matrix: Matrix) -> Ints:
-    """Number the rows that have trees, and give -1 to the others. The count comes last."""
-    slot = np.zeros(len(matrix.rhs) + 1, np.int64)
+    """Number each scenario's rows that have trees; -1 for others. The largest count comes last."""
+    slot, counts = np.zeros(len(matrix.rhs) + 1, np.int64), np.zeros(len(matrix.rhs), np.int64)
     for r in range(len(matrix.rhs)):
         slot[r] = -1
         for k in range(matrix.trees.shape[1]):
             if matrix.trees[r, k] != 0 and slot[r] < 0:
-                slot[r], slot[-1] = slot[-1], slot[-1] + 1
+                s = matrix.scenario[r]
+                slot[r], counts[s] = counts[s], counts[s] + 1
+                slot[-1] = max(slot[-1], counts[s])
     return slot
 
 
@@ -93,10 +97,12 @@ def _rows(matrix: Matrix, nodes: ForestArrays, leaves: Leaves, slot: Ints) -> Ro
     for q in range(len(matrix.clause) - 1):
         active[matrix.clause[q]] = matrix.clause[q + 1] - matrix.clause[q] == 1
     for r in range(count):
+        first = matrix.scenario[r] * len(nodes.roots)
         for leaf in range(len(leaves.tree) if slot[r] >= 0 else 0):
-            for k in range(matrix.trees.shape[1]):
+            is_own = first <= leaves.tree[leaf] < first + len(nodes.roots)
+            for k in range(matrix.trees.shape[1] if is_own else 0):
                 value[slot[r], leaf] += matrix.trees[r, k] * nodes.values[leaves.node[leaf], k]
     return Rows(
         matrix.rhs.copy(), np.zeros(count), np.zeros(count), np.zeros(count), active, slot,
-        np.zeros(slot[-1]), value,
+        np.zeros(len(nodes.score_cells) * slot[-1]), value,
     )  # fmt: skip

@@ -25,7 +25,7 @@ def visit(work: Work, pool: Pool) -> int:
                 rows.weight[r] = 1.0
                 return CLOSED if room < 0 else TRIMMED
 
-    trees = _evaluate(work, pool, spare)
+    _evaluate(work, pool, spare)
     broken = False
     for r in range(1, len(rows.rhs)):
         broken |= rows.active[r] and _breaks(rows, r)
@@ -37,9 +37,9 @@ def visit(work: Work, pool: Pool) -> int:
     # Any one row with trees may close the box. The one that is furthest off picks the split.
     furthest = _furthest_tree_row(rows)
     for r in range(len(rows.rhs)):
-        if _is_other_lead(work, r, furthest) and _bound(work, pool, trees, r)[0] < 0:
+        if _is_other_lead(work, r, furthest) and _bound(work, pool, r)[0] < 0:
             return CLOSED
-    room, count = _bound(work, pool, trees, furthest if furthest >= 0 else matrix.objective)
+    room, count = _bound(work, pool, furthest if furthest >= 0 else matrix.objective)
     return CLOSED if room < 0 else _narrow(work, room, count)
 
 
@@ -54,23 +54,24 @@ def _is_broken_tree_row(rows: Rows, r: int) -> bool:
 
 
 @helper
-def _evaluate(work: Work, pool: Pool, spare: float) -> int:
+def _evaluate(work: Work, pool: Pool, spare: float) -> None:
     """Filter the live leaves, and find every row's value at the point."""
-    rows, live, span, trees = work.rows, work.live, work.span, 0
+    rows, live, span = work.rows, work.live, work.span
+    live.first[:] = 0
     if span[1] > span[0]:
         price_literals(work.box, work.outer, work.reach)
         if len(work.leaves.set_axis):
             price_sets(work.leaves, pool, span[0], span[1], work.box, work.reach)
         limit = spare + 1e-10  # for the nudges
-        trees = keep_live(rows.leaf_value, pool, span, work.reach, limit, live, rows.settled)
+        keep_live(rows.leaf_value, pool, span, work.reach, limit, live, rows.settled)
     for r in range(len(rows.rhs)):
         value, slot = separable_value(work.matrix, work.box, r), rows.slot[r]
         if slot >= 0:
-            value += rows.settled[slot]
-            for t in range(trees):
+            s = work.matrix.scenario[r]
+            value += rows.settled[s * len(rows.leaf_value) + slot]
+            for t in range(live.first[s], live.first[s + 1]):
                 value += rows.leaf_value[slot, live.home[t]]
         rows.value[r] = value
-    return trees
 
 
 @inlined
@@ -108,7 +109,7 @@ def _is_other_lead(work: Work, r: int, furthest: int) -> bool:
 
 
 @helper
-def _bound(work: Work, pool: Pool, trees: int, lead: int) -> tuple[float, int]:
+def _bound(work: Work, pool: Pool, lead: int) -> tuple[float, int]:
     """Add the rows without trees to the lead. Returns the sum's headroom and its number of rows."""
     rows, dual, count = work.rows, work.dual, 1
     dual.rows[0] = lead
@@ -121,8 +122,8 @@ def _bound(work: Work, pool: Pool, trees: int, lead: int) -> tuple[float, int]:
     if rows.slot[lead] >= 0:
         gain = work.gain
         bound_gains(
-            work.leaves, rows.leaf_value[rows.slot[lead]], pool, work.span[0], work.live, trees,
-            work.grid, work.box, work.reach, work.stairs, gain,
+            work.leaves, rows.leaf_value[rows.slot[lead]], pool, work.span[0], work.live,
+            work.matrix.scenario[lead], work.grid, work.box, work.reach, work.stairs, gain,
         )  # fmt: skip
     list_moves(work.matrix, work.box, gain, dual.rows[:count], work.moves)
     choose_weights(work.box, work.moves, dual, count)
