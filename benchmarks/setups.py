@@ -149,14 +149,15 @@ def timed(explainer, rows: pd.DataFrame, method: str) -> tuple[np.ndarray, np.nd
     return np.array(seconds), np.array(proved)
 
 
-def measure(name: str, source: str, folder: Path, count: int) -> dict:
+def measure(name: str, source: str, folder: Path, count: int, blind: int | None) -> dict:
     features, labels = load_table(source, folder)
     with warnings.catch_warnings(action="ignore"):
         fitted = SETUPS[name](features, labels)
     model, target = fitted if isinstance(fitted, tuple) else (fitted, {"class": 1})
     explainer = cfsolve.Explainer(model, features, restrictive_spec(source) | {"target": target})
     rows = rejected(explainer, features, count)
-    (exact, proved), (black_box, _) = (timed(explainer, rows, way) for way in ("auto", "lime"))
+    exact, proved = timed(explainer, rows, "auto")
+    black_box, _ = timed(explainer, rows[:blind], "lime")
     return {
         "Set-up": name,
         "Table": source,
@@ -171,10 +172,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", type=Path, required=True, help="holds the public tables")
     parser.add_argument("--rows", type=int, default=100)
+    parser.add_argument("--black-box-rows", type=int, help="time it on only the first of them")
     parser.add_argument("names", nargs="*", default=[""], help="parts of the set-ups' names")
     options = parser.parse_args()
     names = [name for name in SETUPS if any(part in name for part in options.names)]
-    print(table([measure(n, each, options.data, options.rows) for n in names for each in TABLES]))
+    counts = options.rows, options.black_box_rows
+    print(table([measure(name, each, options.data, *counts) for name in names for each in TABLES]))
 
 
 if __name__ == "__main__":
