@@ -26,19 +26,22 @@ class Signal:
     size: float = 0.0  # `offset` had nothing cancelled, which is what rounding grows with
     depth: int = 0  # how many steps have done arithmetic on it
     is_raw: bool = True  # every number or label is still the feature's own
+    caps: tuple[float, float] | None = None  # a curve that is the line of the clipped feature
 
     def then(self, move: Move, stage: Stage, column: int) -> "Signal":
-        moved = replace(self, stage=stage, column=column)
+        is_line = move.shape in ("copy", "affine") and not len(move.edges)
+        caps = move.caps if self.shape == "copy" else self.caps if is_line else None
+        moved = replace(self, stage=stage, column=column, caps=caps)
         if move.shape == "copy":
             return replace(moved, shape="affine") if move.edges and self.shape == "copy" else moved
         moved = replace(moved, is_raw=False, depth=self.depth + 1)
         if self.shape == "step" or move.shape in ("step", "encode"):
             return replace(moved, shape="step")
-        if "curve" in (self.shape, move.shape):
+        if "curve" in (self.shape, move.shape) and not caps:
             return replace(moved, shape="curve")
         return replace(
             moved,
-            shape="affine",
+            shape="curve" if caps else "affine",
             slope=move.slope * self.slope,
             offset=move.slope * self.offset + move.offset,
             size=abs(move.slope) * self.size + abs(move.offset),

@@ -33,6 +33,7 @@ class Move:
     limits: tuple[float, float] = ANYWHERE  # the inputs that give a finite output
     labels: Sequence[Any] | None = None  # the categories that an encoder knows
     gaps: Sequence[Any] = ()  # the marker that an imputer fills, if it is None, NaN or pd.NA
+    caps: tuple[float, float] | None = None  # a curve that is the input, clipped to these
 
 
 def below(values: Any) -> Any:

@@ -46,6 +46,7 @@ def linear_terms(
         if cells.is_number[j] and signal.shape == "curve":
             smooth.setdefault((j, signal.stage), []).append(i)
             rest[:-1] = 0
+            size += 2 * signal.size if signal.caps else 0
         elif cells.is_number[j] and signal.shape != "step":
             constant += weights[:, i] * signal.offset
             slopes[:, j] += weights[:, i] * signal.slope
@@ -104,6 +105,10 @@ def _curve(cells: Cells, signals: list[Signal], weights: Floats) -> Curve:
 def _parts(cells: Cells, signals: list[Signal], values: Floats) -> Floats:
     if not len(values):
         return np.empty((0, len(signals)))
+    if all(signal.caps for signal in signals):  # which spares a run of the steps for each feature
+        return np.column_stack(
+            [s.slope * np.clip(values, *s.caps or ()) + s.offset for s in signals]
+        )
     j = signals[0].feature
     rows = cells.rows_with({j: np.clip(values, cells.low[j], cells.high[j])})
     return numbers(cells.run(signals[0].stage, rows), [signal.column for signal in signals])

@@ -401,6 +401,7 @@ ENGINEERED = {
         ("outliers.Winsorizer", CAPS | {"variables": ["debt", "income"]}),
         ("encoding.RareLabelEncoder", {"tol": 0.15, "n_categories": 2}),
         "encoding.WoEEncoder",
+        ("scaling.MeanNormalizationScaler", {"variables": ["income"]}),
     ),
     "binned": (
         *FILLS,

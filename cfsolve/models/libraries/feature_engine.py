@@ -12,7 +12,7 @@ from cfsolve.models.reading import last_float64
 from cfsolve.models.steps import Move, above, below, moves_of, power_limits, raised
 
 Changer = Callable[[Any, Any], Move]  # what a step makes of the column with this name
-_SAME, _CURVE = Move(0, "copy"), Move(0, "curve")
+_SAME = Move(0, "copy")
 
 
 def _binned(step: Any, name: Any) -> Move:
@@ -22,6 +22,12 @@ def _binned(step: Any, name: Any) -> Move:
         return Move(0, "step", edges=last_float64(tree.threshold[tree.feature >= 0]).tolist())
     ends = np.asarray(bins, dtype=float)  # each bin holds its upper end
     return Move(0, "step", edges=ends[1:-1].tolist(), limits=(ends[0], ends[-1]))
+
+
+def _capped(step: Any, name: Any) -> Move:
+    low, high = step.left_tail_caps_.get(name, -np.inf), step.right_tail_caps_.get(name, np.inf)
+    caps = float(low), float(max(low, high))  # the lower cap is applied last
+    return Move(0, "curve", edges=[*filter(np.isfinite, caps)], caps=caps)
 
 
 def _shifted_log(step: Any, name: Any) -> Move:
@@ -54,7 +60,8 @@ def _lumped(step: Any, name: Any) -> Move:
 _IN_PLACE: list[tuple[Changer, str]] = [
     (lambda *_: _SAME, "MeanMedianImputer ArbitraryNumberImputer EndTailImputer"),
     (lambda *_: _SAME, "CategoricalImputer"),
-    (lambda *_: _CURVE, "Winsorizer ArbitraryOutlierCapper ArcSinhTransformer"),
+    (_capped, "Winsorizer ArbitraryOutlierCapper"),
+    (lambda *_: Move(0, "curve"), "ArcSinhTransformer"),
     (_encoded, "WoEEncoder MeanEncoder OrdinalEncoder CountFrequencyEncoder DecisionTreeEncoder"),
     (_lumped, "RareLabelEncoder"),
     (_binned, "EqualFrequencyDiscretiser EqualWidthDiscretiser GeometricWidthDiscretiser"),
