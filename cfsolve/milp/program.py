@@ -11,6 +11,7 @@ Feature j moves `steps[j]` places along its grid, which is cut into cells c.
 A formula's axis has no grid, and so no `steps`. Within its cell it lies anywhere:
 
     share[j, c]   how far along cell c, from 0 to 1; 0 if it lies in another
+    rounded[j, c] the same in whole positions, where each of those is one rounded value
 """
 
 import itertools
@@ -26,6 +27,7 @@ from cfsolve.clock import Clock
 from cfsolve.milp.pruning import Leaf, Pruning
 from cfsolve.problem.features import Axis, Number
 from cfsolve.problem.problem import BUDGET_TOLERANCE, TIE, Problem, Term
+from cfsolve.problem.ties.axis import POSITIONS
 
 # A formula's two rows leave a sliver between them, in which HiGHS can miss a solution.
 TIE_SLACK = 1e-6
@@ -74,6 +76,7 @@ class Program:
         count = sum(isinstance(axis, Axis) for axis in self.problem.axes)
         m.features = pyo.Set(initialize=self.names[:count])
         m.share = pyo.Var(pyo.Any, dense=False, bounds=(0, 1))
+        m.rounded = pyo.Var(pyo.Any, dense=False, domain=pyo.NonNegativeIntegers)
         m.steps = pyo.Var(m.features, domain=pyo.Integers)
         m.past = pyo.Var(pyo.Any, dense=False, domain=pyo.Binary)
         m.run = pyo.Var(pyo.Any, dense=False, domain=pyo.Integers)
@@ -90,6 +93,8 @@ class Program:
                 wide = np.flatnonzero(last[cells] > first[cells]).tolist()
                 self.shares[a] = {c: m.share[j, c] for c in wide}
                 for c, share in self.shares[a].items():
+                    if (width := int(last[cells[c]] - first[cells[c]])) < POSITIONS - 1:
+                        m.run_in_cell.add(width * share == m.rounded[j, c])
                     m.run_in_cell.add(share <= self.past[a][c] - sum(self.past[a][c + 1 : c + 2]))
                 continue
             # Σ first[c] · inside[c] ≤ run ≤ Σ last[c] · inside[c], over the run's cells

@@ -27,4 +27,4 @@ def solve(problem: Problem, clock: Clock) -> Solution:
         # Within its tolerances, HiGHS can value a point below what it costs once rounded.
         cost = problem.cost.at(problem.cells, point)
         complete &= cost - bound <= 4 * GAP * max(1.0, cost)
-    return Solution(point.astype(np.int64), bound, complete)
+    return Solution(np.rint(point).astype(np.int64), bound, complete)
