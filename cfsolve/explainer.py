@@ -11,6 +11,8 @@ from cfsolve.checks import check_count
 from cfsolve.errors import DataError
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.new_labels import encode_in_groups
+from cfsolve.problem.rates import refuse_frozen_drivers
+from cfsolve.problem.tied import refuse_tied
 from cfsolve.reasons.answers import Reasons, ReasonsBatch
 from cfsolve.reasons.reasoner import Reasoner
 from cfsolve.reasons.sampled import Sampling
@@ -50,6 +52,8 @@ class Explainer:
         self, model: Any, data: Any, spec: str | os.PathLike[str] | Mapping[str, Any] | Spec
     ) -> None:
         self.domain = Domain.of(model, data, spec)
+        refuse_frozen_drivers(self.domain)
+        refuse_tied(self.domain)
         self.model, self.data, self.spec = self.domain.model, self.domain.table, self.domain.spec
         self._columns = list(self.data.columns)
         self.domain.names = self.domain.bind_labels(strict=True)

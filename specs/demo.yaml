@@ -9,6 +9,7 @@ features:
   age:            {follows: {years_employed: 1}}       # waiting a year makes one a year older
   loan:           {direction: down, max_change: 30%, step: 100}
   card_debt:      {direction: down, max_change: 50%, step: 10}
+  debt_to_income: {formula: "round(100 * card_debt / income, 1)"}   # moves along, at no cost
   savings:        {order: [little, moderate, rich], direction: up, max_change: 1}
 
 max_changes: 3

@@ -120,6 +120,9 @@ class Oracle:
             )
             row[name] = exact(self.old[name]) + move
             is_whole = (self._numbers(name) % 1 == 0).all()
+            is_floored = "min" not in entry and (self._numbers(name) >= 0).all()
+            if is_floored and row[name] < min(0, exact(self.old[name])):
+                return None
             if move and (is_whole and move % 1 or not self._may_reach(name, row[name])):
                 return None
         return row

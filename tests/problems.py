@@ -136,7 +136,7 @@ def _features(rng, data, categories):
     )
     if drivers and spare and rng.random() < 0.5 and (data[spare[0]].dropna() >= 0).all():
         rates = {name: float(rng.choice([1, 0.5, -1, 2])) for name in drivers[: rng.integers(1, 3)]}
-        # Some transformers fail below 0, which a follower has no default bound to prevent.
+        # Some transformers fail below the data's range, which a follower may leave.
         features[spare[0]] = {"follows": rates, "min": float(str(data[spare[0]].min()))}
     return features
 

@@ -33,6 +33,7 @@ from cfsolve.proof.fingerprints import fingerprints, spec_fingerprint
 from cfsolve.proof.migration import migrated_summary
 from cfsolve.proof.verdict import Flaw
 from cfsolve.proof.verifier import Finding, check_certificates
+from cfsolve.proof.version_1 import as_in_version, with_tied_columns
 from cfsolve.report import report_html
 
 BATCH = 128  # certificates that share each call to the model
@@ -83,7 +84,7 @@ class _Check:
         self._check_summary(summary, tally)
         self.unproved += provenance.unproved
         is_shown = self._check_report(summary)
-        return Verdict(
+        verdict = Verdict(
             True,
             sum(summary["proved"].values()),
             manifest.audited,
@@ -92,6 +93,7 @@ class _Check:
             tuple(self.unchecked),
             doubts_report=provenance.doubts_groups or not is_shown,
         )
+        return with_tied_columns(verdict, self.domain, manifest.version)
 
     def _entries(self) -> Iterator[Entry]:
         with self.folder.file(files.REGISTER).open("rb") as file:
@@ -162,7 +164,8 @@ class _Check:
 
     def _check_summary(self, stored: Any, tally: Tally) -> None:
         folder, why_not = self.folder, read_blocked(self.folder, tally.sampled(), self.domain)
-        summary = tally.summary(self.domain, why_not, partial(stated_result, folder))
+        domain = as_in_version(self.domain, self.manifest.version)
+        summary = tally.summary(domain, why_not, partial(stated_result, folder))
         self.confirmed.append("every certificate is about its row, and passes")
         for status, count in summary["statuses"].items():
             if left := count - summary["proved"][status]:

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from cfsolve.cli import options
 from cfsolve.cli.explain import Budget, Penalty, Plans
-from cfsolve.cli.inputs import open_all, open_explainer
+from cfsolve.cli.inputs import open_all, open_explainer, require_free
 from cfsolve.cli.output import NOT_VERIFIED, UNANSWERED, progress, show, show_json
 from cfsolve.display import printable
 
@@ -57,6 +57,7 @@ def audit(
 ) -> None:
     """Answer and certify every row, and write a report."""
     explainer, _ = open_explainer(model, data, spec, trust_pickle, missing)
+    require_free(explainer.spec)
     asked: Any = {"plans": plans, "budget": budget, "penalty": penalty, "method": method.value}
     asked |= {"time_limit": time_limit, "seed": seed, "max_calls": max_calls}
     with _stages("Reading the rows", "Certifying", "Finishing the report") as advance:

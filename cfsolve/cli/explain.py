@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from cfsolve.cli import options
-from cfsolve.cli.inputs import open_explainer, open_rows, row_of
+from cfsolve.cli.inputs import open_explainer, open_rows, require_free, row_of
 from cfsolve.cli.output import UNANSWERED, progress, show, show_json, show_table
 from cfsolve.errors import UsageError
 
@@ -68,6 +68,7 @@ def explain(
     is_plain = plans == 1 and budget is None and penalty is None
     _check_usage(row, rows, frontier, plot, limits, is_plain)
     explainer, table = open_explainer(model, data, spec, trust_pickle, missing)
+    require_free(explainer.spec)
     one = None if row is None else row_of(table, row)
     engine: dict[str, Any] = {"method": method.value, "time_limit": time_limit}
     engine |= {"seed": seed, "max_calls": max_calls}

@@ -1,7 +1,5 @@
 """`cfsolve init`: a spec to start from, in which nothing may change yet."""
 
-import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,7 +8,6 @@ from typer import Option
 
 from cfsolve.cli import options
 from cfsolve.cli.inputs import open_data, open_model
-from cfsolve.display import printable
 from cfsolve.display.names import exact
 from cfsolve.errors import UsageError
 from cfsolve.files import write_file
@@ -29,8 +26,9 @@ version: 1
 # Uncomment each feature that a person can really change. The others stay as they are.
 #   numbers:    {{direction: up, max_change: 10%, step: 50, min: 0, max: 9000, special: [-9]}}
 #   categories: {{order: [low, middle, high], direction: up}} or {{transitions: {{rent: [own]}}}}
-#   knock-on:   {{follows: {{years_employed: 1}}}}
+#   knock-on:   {{follows: {{years_employed: 1}}}} or {{formula: "round(100 * debt / income, 1)"}}
 #   effort:     {{weight: 2}} makes a change count double
+# A `formula` below was found in the data. Its column moves along with those that it names.
 features:
 {features}
 
@@ -90,7 +88,11 @@ def _starter(table: "pd.DataFrame", model: "Model | None", positional: bool) -> 
         columns = [(values, None) for _, values in table.items()]
     else:
         columns = [(table[column.name], column.levels) for column in model.schema.columns]
-    entries = [f"  # {_yaml(values.name)}: {{}}" for values, _ in columns]
+    inputs = [values.name for values, _ in columns]
+    encoded = {values.name for values, levels in columns if levels is not None}
+    tied, names = _tied_lines(table, inputs, encoded)
+    columns += [(table[name], None) for name in names[len(inputs) :]]
+    entries = [f"  {tied.get(name) or f'# {_yaml(name)}: {{}}'}" for name in names]
     width = min(max(map(len, entries)), 44)
     features = [
         f"{entry:<{width}}  # {_summary(values, levels)}"
@@ -98,8 +100,7 @@ def _starter(table: "pd.DataFrame", model: "Model | None", positional: bool) -> 
     ]
     target = _target(model)
     if positional:
-        names = ", ".join(_yaml(values.name) for values, _ in columns)
-        target += f"\n\n{_INPUTS_NOTE}\ninputs: [{names}]"
+        target += f"\n\n{_INPUTS_NOTE}\ninputs: [{', '.join(map(_yaml, inputs))}]"
     return _SPEC.format(target=target, features="\n".join(features))
 
 
@@ -141,8 +142,24 @@ def _summary(values: "pd.Series", levels: Sequence[Any] | None) -> str:
 
 
 def _yaml(value: Any) -> str:
-    """A name or a label that YAML reads back as the same text."""
-    text = str(value)
-    is_plain = re.fullmatch(r"\w(?:[\w ./-]*\w)?", text) and text.lower() != "null"
-    quoted = json.dumps(text, ensure_ascii=not text.isprintable())
-    return text if is_plain else printable(quoted)
+    from cfsolve.spec.writing import yaml_text
+
+    return yaml_text(value)
+
+
+def _tied_lines(
+    table: "pd.DataFrame", inputs: list[Any], encoded: set[Any]
+) -> tuple[dict[Any, str], list[Any]]:
+    """The entries that formulas need; and the columns, which now include their arguments."""
+    from cfsolve.problem.relations import Sample, find_relations
+    from cfsolve.problem.relations.choice import reached
+    from cfsolve.problem.tied import needed_entries
+    from cfsolve.spec.writing import feature_line
+
+    found = find_relations(Sample(table, {}), skipped=encoded)
+    read = reached(inputs, {each.name: each.arguments for each in found})
+    lines = {
+        name: feature_line(name, formula, special, fixed=not formula)
+        for name, (formula, special) in needed_entries([r for r in found if r.name in read]).items()
+    }
+    return lines, [*inputs, *(name for name in table.columns if name in read - set(inputs))]

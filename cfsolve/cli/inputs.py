@@ -79,6 +79,14 @@ def open_explainer(
         return Explainer(estimator, table, wanted), table
 
 
+def require_free(spec: "Spec") -> None:
+    """As `cfsolve init` writes it, a spec may have formulas and yet let nothing change."""
+    entries = [] if spec.features == "all" else spec.features.values()
+    if any(e.formula for e in entries) and all(e.formula or e.fixed for e in entries):
+        message = "Formulas alone change nothing. List or uncomment the features that may change."
+        raise spec.error(("features",), message)
+
+
 def row_of(table: "pd.DataFrame", number: int) -> "pd.DataFrame":
     if not 0 <= number < len(table):
         raise UsageError(f"There is no row {number}. --row runs from 0 to {len(table) - 1}.")

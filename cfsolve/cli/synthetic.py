@@ -36,6 +36,7 @@ def applicants(count: int = 2000) -> pd.DataFrame:
             "income": income.astype(np.int64),
             "loan": loan.astype(np.int64),
             "card_debt": debt.astype(np.int64),
+            "debt_to_income": (100 * debt / income).round(1),
             "late_payments": late,
             "savings": np.array(["little", "moderate", "rich"])[savings],
             "housing": housing,
@@ -55,10 +56,11 @@ def credit_model(table: pd.DataFrame) -> Pipeline:
     ).set_output(transform="pandas")
     # As a lender would insist: more income never hurts, and more debt never helps.
     signs = {"income": 1, "years_employed": 1, "savings": 1}
-    signs |= {"loan": -1, "card_debt": -1, "late_payments": -1}
+    signs |= {"loan": -1, "card_debt": -1, "debt_to_income": -1, "late_payments": -1}
     trees = HistGradientBoostingClassifier(
         max_iter=60, max_depth=3, learning_rate=0.15, monotonic_cst=signs
     )
     # With few distinct amounts, every version of scikit-learn bins them alike and fits this model.
-    inputs = table.drop(columns="outcome").round({"income": -3, "loan": -3, "card_debt": -3})
+    coarse = {"income": -3, "loan": -3, "card_debt": -3, "debt_to_income": 0}
+    inputs = table.drop(columns="outcome").round(coarse)
     return make_pipeline(columns, trees).fit(inputs, table["outcome"])

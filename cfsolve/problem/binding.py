@@ -128,10 +128,10 @@ class _Entry:
         }
         ends: list[Decimal | None] = [None, None]
         formula = given.formula.expression.renamed(self._argument(names)) if given.formula else None
-        if formula:
-            step, ends[0] = Decimal(1), Decimal(0) if (values >= 0).all() else None
-        elif follows:  # only the step that the follower itself insists on; 0 for none
-            step = given.step or Decimal(int(is_whole(values)))
+        if formula or follows:
+            ends[0] = Decimal(0) if (values >= 0).all() else None
+            # Only the step that a follower itself insists on; 0 for none.
+            step = Decimal(1) if formula else given.step or Decimal(int(is_whole(values)))
         else:
             step = given.step or default_step(values, scale)
             # With no data, these widen to just the row's own value.

@@ -26,6 +26,7 @@ from cfsolve.problem.formulas import in_order
 from cfsolve.problem.goal import Goal, as_asked
 from cfsolve.problem.naming import bind_labels
 from cfsolve.problem.neighbors import Neighbors
+from cfsolve.problem.one_hot import group_rules
 from cfsolve.problem.rules import bind_rules
 from cfsolve.spec import Spec, find_label, load_spec
 from cfsolve.tables.column import Column
@@ -49,6 +50,7 @@ class Domain:
         self.formulas = in_order(spec, {}, self.features)
         self.measured: tuple[int, ...] = ()  # formulas whose value a question is about
         self.rules = bind_rules(spec, self.features)
+        self.rules += tuple(group_rules(spec, self.features[: self.inputs], self.data))
         self.max_changes = spec.max_changes
         self.has_threshold = any("Threshold" in kind(each) for each in model.parts.wrappers)
         self.unread = ""
@@ -161,6 +163,7 @@ class Domain:
         wider = self.altered(model=model, schema=schema, features=features, names=self.names)
         vars(wider).pop("neighbors", None)
         wider.rules = bind_rules(self.spec, features)
+        wider.rules += tuple(group_rules(self.spec, features[: self.inputs], self.data))
         wider._read_or_blank()
         if self.is_read and wider.unread:  # the reason might quote another row's label
             wider.unread = "Its exact reading does not hold for a label that the data lacks."

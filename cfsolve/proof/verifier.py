@@ -26,6 +26,7 @@ from cfsolve.proof.fingerprints import canonical, fingerprints, neighbor_tags, s
 from cfsolve.proof.probes import counterexample
 from cfsolve.proof.replay import check_status, decode_row, replay
 from cfsolve.proof.verdict import Flaw, Verdict
+from cfsolve.proof.version_1 import as_in_version, check_old_plan, with_tied_columns
 from cfsolve.result import json_value
 from cfsolve.tables.new_labels import NewLabels
 
@@ -46,7 +47,7 @@ class Verifier:
                 text = file.read(MAX_BYTES + 1)
         except OSError as error:
             raise DataError(f"Cannot read the certificate {path}: {error.strerror}.") from None
-        ((verdict, document),) = check_certificates(self.domain, [text])
+        ((verdict, document),) = self._findings([text])
         if document is None or document.row is None:
             return verdict
         domain, label = self.domain, document.result.index
@@ -59,7 +60,15 @@ class Verifier:
         return replace(verdict, unproved=(line, *verdict.unproved))
 
     def check_many(self, texts: Sequence[bytes]) -> list[Verdict]:
-        return [verdict for verdict, _ in check_certificates(self.domain, texts)]
+        return [verdict for verdict, _ in self._findings(texts)]
+
+    def _findings(self, texts: Sequence[bytes]) -> list[Finding]:
+        return [
+            (with_tied_columns(verdict, self.domain, document.version), document)
+            if document
+            else (verdict, None)
+            for verdict, document in check_certificates(self.domain, texts)
+        ]
 
 
 def check_certificates(domain: Domain, texts: Sequence[bytes]) -> list[Finding]:
@@ -157,6 +166,7 @@ def _confirm(
     domain: Domain, document: Document, row: Floats, confirmed: list[str], probes: list[Task[str]]
 ) -> Task[None]:
     result = document.result
+    today, domain = domain, as_in_version(domain, document.version)
     if document.row and (unread := unread_rows(domain, row[None])):
         domain = domain.blind(unread[0])
     check_status(document, domain, domain.schema.remark(row))
@@ -168,6 +178,9 @@ def _confirm(
     confirmed.append("the problem is the one that this model, data and spec give")
 
     plans = yield from replay(document, actions)
+    if document.version == 1:
+        for number, plan in enumerate(plans, start=1):
+            check_old_plan(today, number, actions.row, actions.decode(plan.point))
     if result.status == "already_met":
         confirmed.append("the row already meets the target")
         return

@@ -16,6 +16,17 @@ from cfsolve.spec.tokens import Cursor, Token, fault_at
 
 _NAMES = (*EXTREMES, *FUNCTIONS, "round", "old")
 _MOST_DIGITS = 15
+_INSTEAD = {
+    "ln": "log(x)",
+    "log10": "log(x) / log(10)",
+    "log2": "log(x) / log(2)",
+    "sum": "a + b",
+    "pow": "a ** b",
+    "power": "a ** b",
+    "ceil": "-floor(-x)",
+    "int": "floor(x)",
+    "clip": "min(max(x, low), high)",
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +48,8 @@ def parse_formula(text: str) -> Formula:
     if parser.next.kind != "end":
         raise parser.unexpected("an operator, or the end of the formula")
     if not expression.columns("column"):
-        raise parser.fault(parser.tokens[0], "This would never change. Name a column, without old.")
+        cure = "Name a column outside old()." if expression.columns() else "Name a column in it."
+        raise parser.fault(parser.tokens[0], f"This formula could never change. {cure}")
     return Formula(text.strip(), expression, parser.spots)
 
 
@@ -49,7 +61,10 @@ class _FormulaParser(Cursor):
         ",": " Write numbers as 20000 or 0.5.",
         "label": " Put a name with spaces in `backticks`, not in quotes.",
         "==": " Give only the right-hand side.",
-    }
+        "/": " Write a // b as floor(a / b).",
+        "[": " Give a column by its name alone, in `backticks` if need be.",
+        ")": " Check the parentheses.",
+    } | dict.fromkeys(("if", "<", "<=", ">", ">="), " A formula has no conditions; try min or max.")
 
     def __init__(self, text: str) -> None:
         super().__init__(text.strip())
@@ -74,28 +89,33 @@ class _FormulaParser(Cursor):
         return Expression("**", (base, self.nested(self.signed))) if self.take("**") else base
 
     def factor(self) -> Expression:
-        if self.take("("):
+        if opening := self.take("("):
             inner = self.nested(self.sum)
-            self.expect(")")
+            self.close(opening)
             return inner
         if token := self.take("number"):
             return number(float(self.decimal(token)))
         if not (token := self.take("name")):
             raise self.unexpected("a column or a number")
-        if self.take("("):
-            return self.call(token)
+        if opening := self.take("("):
+            return self.call(token, opening)
         self.spots.setdefault(token.value, token.start)
         return column(token.value)
 
-    def call(self, function: Token) -> Expression:
+    def close(self, opening: Token) -> None:
+        if self.next.kind == "end":
+            raise self.fault(opening, "This parenthesis is not closed. Add its `)`.")
+        self.expect(")")
+
+    def call(self, function: Token, opening: Token) -> Expression:
         name = function.value.lower()
         if name not in _NAMES:
-            message = f"There is no function {function.value!r}. {suggest(name, _NAMES)}"
-            raise self.fault(function, message)
+            cure = f"Write {_INSTEAD[name]}." if name in _INSTEAD else suggest(name, _NAMES)
+            raise self.fault(function, f"There is no function {function.value!r}. {cure}")
         args = [self.nested(self.sum)]
         while self.take(","):
             args.append(self.nested(self.sum))
-        self.expect(")")
+        self.close(opening)
         if name in EXTREMES:
             if len(args) < 2:
                 raise self.fault(function, f"`{name}` takes two or more values: {name}(a, b).")

@@ -10,7 +10,7 @@ from cfsolve.spec.values import Fault
 
 T = TypeVar("T")
 
-_KEYWORDS = {"if", "then", "and", "or", "not", "in", "true", "false"}
+KEYWORDS = {"if", "then", "and", "or", "not", "in", "true", "false"}
 _SPELLINGS = {
     "=": "==", "≤": "<=", "≥": ">=", "≠": "!=", "<>": "!=", "−": "-", "–": "-", "×": "*", "·": "*",
 }  # fmt: skip
@@ -95,7 +95,7 @@ def _tokenize(text: str, noun: str) -> list[Token]:
             kind, value = "label" if kind == "label" else "name", value[1:-1]
         elif kind == "sign":
             kind = value = _SPELLINGS.get(value, value)
-        elif value.lower() in _KEYWORDS:
+        elif value.lower() in KEYWORDS:
             kind = value.lower()
         tokens.append(Token(kind, value, match.start(), match.end()))
     return [*tokens, Token("end", "", len(text), len(text))]

@@ -12,6 +12,7 @@ from cfsolve.problem.formulate import Question
 from cfsolve.problem.loosening.limit import Enough, Limit, measured_by
 from cfsolve.problem.loosening.on_features import FeatureLimits
 from cfsolve.problem.loosening.on_formulas import formula_limits, measured
+from cfsolve.problem.one_hot import GroupRule
 from cfsolve.problem.problem import Term
 from cfsolve.problem.rules import BoundRule, GridTest, grid_rules
 
@@ -34,7 +35,7 @@ def limits(actions: ActionSet) -> Iterator[Limit]:
             partial(_enough_changes, domain),
         )
     for rule in domain.rules:
-        if rule.applies(domain.features, actions.row):
+        if not isinstance(rule, GroupRule) and rule.applies(domain.features, actions.row):
             lifted = domain.altered(rules=tuple(each for each in domain.rules if each is not rule))
             limit = Limit(
                 None,
