@@ -123,8 +123,8 @@ class Domain:
 
     def bind_labels(self, *, strict: bool) -> DisplayNames:
         column = self.goal.column  # a function's classes are 0, 1, ...
-        classes = self.model.classes or self.model.labels
-        classes = classes or (() if column is None else range(max(column + 1, 2)))
+        named = self.model.classes or self.model.labels
+        classes = named or (() if column is None else range(max(column + 1, 2)))
         columns = list(dict.fromkeys(self.table.columns))
         return bind_labels(self.spec, columns, classes, strict=strict)
 
