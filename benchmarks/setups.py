@@ -11,6 +11,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -128,6 +129,79 @@ def points_table(features, labels):
     with tempfile.TemporaryDirectory() as folder:
         card.table().to_csv(Path(folder, "card.csv"))
         return cfsolve.load_model(Path(folder, "card.csv")), target
+
+
+@setup("Explainable Boosting Machine")
+def explainable_boosting(features, labels):
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    return ExplainableBoostingClassifier(n_jobs=1).fit(features, labels)
+
+
+def _members(features) -> dict:
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.linear_model import LogisticRegression
+    from xgboost import XGBClassifier
+
+    finals = {
+        "logistic": LogisticRegression(max_iter=1000),
+        "forest": RandomForestClassifier(max_depth=8, random_state=0),
+        "XGBoost": XGBClassifier(n_estimators=100, max_depth=4, learning_rate=0.1, n_jobs=1),
+    }
+    return {name: pipeline(final, features) for name, final in finals.items()}
+
+
+def calibrated(member, method, features, labels):
+    from sklearn.calibration import CalibratedClassifierCV
+
+    return CalibratedClassifierCV(_members(features)[member], method=method).fit(features, labels)
+
+
+for member in ("logistic", "XGBoost"):
+    for method in ("sigmoid", "isotonic"):
+        setup(f"Calibrated {member}, {method}")(partial(calibrated, member, method))
+
+
+@setup("Soft vote of three kinds")
+def soft_vote(features, labels):
+    from sklearn.ensemble import VotingClassifier
+
+    vote = VotingClassifier(list(_members(features).items()), voting="soft", weights=[1, 1, 2])
+    return vote.fit(features, labels)
+
+
+@setup("VotingRegressor")
+def voting_regressor(features, labels):
+    from sklearn.ensemble import GradientBoostingRegressor, VotingRegressor
+    from sklearn.linear_model import Ridge
+
+    vote = VotingRegressor([("a", Ridge()), ("b", GradientBoostingRegressor(random_state=0))])
+    return pipeline(vote, features).fit(features, labels), {"at_least": 0.5}
+
+
+@setup("Bagged trees")
+def bagged_trees(features, labels):
+    from sklearn.ensemble import BaggingClassifier
+
+    bagging = BaggingClassifier(n_estimators=25, max_features=0.7, random_state=0)
+    return pipeline(bagging, features).fit(features, labels)
+
+
+@setup("CatBoost with categories")
+def catboost_with_categories(features, labels):
+    from catboost import CatBoostClassifier
+    from sklearn.compose import make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+
+    texts = features.select_dtypes(exclude="number").columns.tolist()
+    filling = make_column_transformer(  # CatBoost takes no gap in a category
+        (SimpleImputer(strategy="constant"), texts),
+        remainder="passthrough",
+        verbose_feature_names_out=False,
+    ).set_output(transform="pandas")
+    model = CatBoostClassifier(cat_features=texts, verbose=0, allow_writing_files=False)
+    return make_pipeline(filling, model).fit(features, labels)
 
 
 def rejected(explainer, features: pd.DataFrame, count: int) -> pd.DataFrame:

@@ -14,7 +14,7 @@ import numpy as np
 from cfsolve.arrays import Ints
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.conditions import separate
-from cfsolve.problem.means import mean_clauses
+from cfsolve.problem.means import is_cut_off, mean_clauses
 from cfsolve.problem.problem import BUDGET_TOLERANCE, Clause, Problem, Term
 from cfsolve.problem.score_terms import ScoreTerms, varies_within_cells
 
@@ -55,8 +55,9 @@ class Question:
 
 def formulate(actions: ActionSet, question: Question, rejected: Sequence[Ints] = ()) -> Problem:
     domain, marks = actions.domain, list(question.marks)
-    allowed = [question.allows(actions, point) for point in rejected]
-    for point, is_allowed in zip(rejected, allowed, strict=True):
+    near = [point for point in rejected if not is_cut_off(actions, question.level, point)]
+    allowed = [question.allows(actions, point) for point in near]
+    for point, is_allowed in zip(near, allowed, strict=True):
         # A point that breaks the spec, by an engine's tolerance, says nothing about any other.
         alone = np.flatnonzero(varies_within_cells(actions) | (not is_allowed))
         marks += [(a, int(point[a]) - shift) for a in alone.tolist() for shift in (0, 1)]
@@ -71,7 +72,7 @@ def formulate(actions: ActionSet, question: Question, rejected: Sequence[Ints] =
     for axes in question.avoid:
         changes = Term.of(counted & np.isin(cells.axis, list(axes)))
         clauses.append(Clause("unlike an earlier plan", (-changes + (len(axes) - 1),)))
-    for point, is_allowed in zip(rejected, allowed, strict=True):
+    for point, is_allowed in zip(near, allowed, strict=True):
         inside = cells.axis >= len(point)
         inside[cells.holding(point)] = True
         inside = scores.same_prediction(point) if is_allowed else inside
@@ -128,7 +129,7 @@ def _target(scores: ScoreTerms, level: float | None, rejected: Sequence[Ints]) -
         else:
             yield Clause("target", (term,))
     if score.link.mean is not None:
-        yield from mean_clauses(scores, conditions.curved, rejected)
+        yield from mean_clauses(scores, level, rejected)
     elif conditions.curved and rejected:
         for values in score(actions.decode(np.array(rejected))):
             for weights in conditions.curved:

@@ -4,44 +4,68 @@ Scores and shares are taken with the signs that make each share rise, toward the
 rise is all that is assumed: between two samples, a share is at most its value at the second.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from cfsolve.arrays import Floats, Ints
+from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.models.score import Link
+from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.conditions import HalfSpace
-from cfsolve.problem.problem import Clause, Cut
+from cfsolve.problem.problem import Clause, Cut, Term
 from cfsolve.problem.score_terms import ScoreTerms
 
 FAR = 1e300
 LEVELS = 1024  # at which each share is sampled over its whole range
 FLOOR = 0.3  # of the way from a member's least probability to the target's
-SAMPLES = 2048  # on each side of a rejected point
+CLEARANCE = 1e-6  # of a score, which is beyond what either engine takes for rounding
+SAMPLES = 1024  # on each side of a rejected point
 LEEWAY = 0.25  # of a rejected point's deficit, by which a cut's lines may lie above the shares
 
 
 def mean_clauses(
-    scores: ScoreTerms, conditions: Sequence[Floats], rejected: Sequence[Ints]
+    scores: ScoreTerms, level: float | None, rejected: Sequence[Ints]
 ) -> Iterator[Clause]:
-    """For each condition a first relaxation, and a cut at each rejected point that breaks it."""
-    actions, score = scores.actions, scores.score
+    """A first relaxation of each side of the target, and a cut at each rejected point."""
+    actions = scores.actions
 
-    def terms(halves: list[HalfSpace]) -> tuple:
-        return tuple(scores.upper(half.weights) + -half.bound for half in halves)
+    def terms(cases: list[HalfSpace]) -> tuple[Term, ...]:
+        return tuple(scores.upper(case.weights) + -case.bound for case in cases)
 
-    for way, need in conditions:
-        shares = _rising_shares(score.link, float(way))
-        if cases := _relaxation(shares, float(need)):
+    for way, need in actions.domain.conditions(level).curved:
+        if cases := _relaxation(_rising_shares(scores.score.link, way), need):
             yield Clause("target", terms(cases))
-        for point in rejected:
-            key = "cut", way, need, point.tobytes()
-            if key not in actions.kept:
-                actions.kept[key] = _cut(shares, need, score(actions.decode(point[None]))[0])
-            if actions.kept[key]:
-                yield Cut("target cut", terms(actions.kept[key]))
+    for point in rejected:
+        if cases := _cut_at(actions, level, point)[0]:
+            yield Cut("target cut", terms(cases))
+
+
+def is_cut_off(actions: ActionSet, level: float | None, point: Ints) -> bool:
+    """Whether an average's cut at a point leaves it out by more than any rounding.
+
+    The model need then not be called, and the point needs no clause of its own.
+    """
+    score = actions.domain.score
+    if score.link.mean is None or score.curves or actions.formulas.live:
+        return False  # with curves or formulas, the scores' own terms are loose
+    return _cut_at(actions, level, point)[1]
+
+
+def _cut_at(actions: ActionSet, level: float | None, point: Ints) -> tuple[list[HalfSpace], bool]:
+    """The cut's cases, if the point misses the target, and whether it is clear of them all."""
+    key, score = ("cut", level, point.tobytes()), actions.domain.score
+    if key not in actions.kept:
+        row = actions.decode(point[None])
+        (scores,), (terms,) = score(row), np.abs(np.nan_to_num(row)) @ np.abs(score.slopes.T)
+        band = 4 * (score.rounding + score.term_rounding * terms) + CLEARANCE * (1 + np.abs(scores))
+        sides = actions.domain.conditions(level).curved
+        cuts = (_cut(_rising_shares(score.link, way), need, scores) for way, need in sides)
+        cases = next(filter(None, cuts), [])
+        is_clear = all(row @ scores + np.abs(row) @ band < bound for row, bound in cases)
+        actions.kept[key] = cases, bool(cases) and is_clear
+    return actions.kept[key]
 
 
 class _Shares:
@@ -56,6 +80,9 @@ class _Shares:
         # Share k is at most levels[i, k] for z ≤ knots[i, k].
         self.levels = np.linspace(self.least, self.most, LEVELS + 1)
         self.knots = self._last_at_most(self.levels[:-1])
+        # How far each score moves, when all move together.
+        width = self.knots[7 * LEVELS // 8] - self.knots[LEVELS // 8]
+        self.pace = np.where((width > 1e-6) & (width < 1e30), width, 1.0)
 
     def __call__(self, z: Floats) -> Floats:
         return self._way * self._shares(z * self.sign)
@@ -141,14 +168,17 @@ def _cut(shares: _Shares, need: float, scores: Floats) -> list[HalfSpace]:
     """
     at = scores * shares.sign
     now, unit = shares(at[None])[0], np.eye(len(at))
-    if (deficit := need - now.sum()) <= 0:
+    if now.sum() >= need:
         return []
-    own = deficit * shares.weights  # each member's part of it
+    # The shares' parts of the deficit are what each gains as all scores rise together.
+    way = _last(lambda t: shares(at + t * shares.pace).sum(axis=1, keepdims=True) < need, 1)
+    ceiling = np.maximum(shares(at + way[None] * shares.pace)[0], now)
+    own = ceiling - now
     slopes = _slopes(shares, now, own)
     low, high = _interval(shares, at, now + LEEWAY * own, slopes, LEEWAY * own)
     # A level line holds all the way down. On the flat of an isotonic curve it also reaches further.
-    ceiling = now + 0.999 * own
-    level_end = _level_end(shares, at, ceiling)
+    level_end = at + _last(lambda t: shares(at + t) <= ceiling, len(at))
+    level_end[ceiling >= shares.most] = FAR
     is_level = level_end >= high
     slopes = np.where(is_level, 0.0, slopes)
     offsets = np.where(is_level, ceiling, now + LEEWAY * own - slopes * at)
@@ -181,11 +211,11 @@ def _interval(
     return z[SAMPLES - down, members], z[SAMPLES + up, members]
 
 
-def _level_end(shares: _Shares, at: Floats, ceiling: Floats) -> Floats:
-    """How far up each share is seen to stay at most `ceiling`."""
-    members, steps = np.arange(len(at)), np.append(0, 2.0 ** np.arange(-60, 100))
-    z = at + steps[:, None]
-    for _ in range(3):
-        last = np.logical_and.accumulate(shares(z[1:]) <= ceiling).sum(axis=0)
-        z = np.linspace(z[last, members], z[np.minimum(last + 1, len(z) - 1), members], 128)
-    return np.where(ceiling >= shares.most, FAR, z[0])
+def _last(holds: Callable[[Floats], Bools], count: int) -> Floats:
+    """For each of `count` monotone tests, how far beyond 0 it is seen to hold."""
+    tests, tried = np.arange(count), np.outer(np.append(0, 2.0 ** np.arange(-40, 88)), [1] * count)
+    for _ in range(4):
+        last = np.logical_and.accumulate(holds(tried[1:])).sum(axis=0)
+        low, high = tried[last, tests], tried[np.minimum(last + 1, len(tried) - 1), tests]
+        tried = low + (high - low) * np.arange(129)[:, None] / 128
+    return low

@@ -8,6 +8,7 @@ from cfsolve.arrays import Ints
 from cfsolve.problem import guard
 from cfsolve.problem.formulate import MOST_REJECTED, Question, formulate
 from cfsolve.problem.judge import Predictions, Task, attempt
+from cfsolve.problem.means import is_cut_off
 from cfsolve.problem.plausibility import neighbor_bounds
 from cfsolve.problem.problem import Problem, Solution
 from cfsolve.recourse.case import Candidate, Case, Found, just_below
@@ -51,7 +52,8 @@ def settle(
                 yield from _confirm_none(case, question, problem)
             return Found(None if complete else fallback, bound, complete)
         point = point[: len(case.actions.axes)]  # formulas are worked out from the rest
-        if question.allows(case.actions, point):
+        is_open = not is_cut_off(case.actions, question.level, point)
+        if is_open and question.allows(case.actions, point):
             candidate = yield from _judged(case, question, bound, point)
             if candidate.passes(question.level):
                 return Found(candidate, bound, complete)
@@ -62,11 +64,19 @@ def settle(
         ):
             return Found(fallback, bound, False)
         rejected.append(point)
-        if len(rejected) % 16 == 3 and question.amend is None:  # a plan to show if this stops short
+        if _wants_fallback(case, len(rejected)) and question.amend is None:
             pushed = yield from pushed_over(case, question, point)
             fallback = min(
                 filter(None, (fallback, pushed)), key=lambda each: each.cost, default=None
             )
+
+
+def _wants_fallback(case: Case, rejections: int) -> bool:
+    """Whether to look now for a plan to show if the loop stops short."""
+    if case.domain.score.link.mean is None:
+        return rejections % 16 == 3
+    # An average takes several cuts as a rule, and calling it costs more than they do.
+    return rejections % 8 == 3 and case.clock.left < 0.9 * case.request.time_limit
 
 
 def _judged(case: Case, question: Question, bound: float, point: Ints) -> Task[Candidate]:

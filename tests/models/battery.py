@@ -592,8 +592,8 @@ def folds(make, method="sigmoid", cv=None):
 
 bagging = partial(ensemble.BaggingClassifier, n_estimators=4, max_features=2)
 for method in ("sigmoid", "isotonic"):
-    case(f"folds-{method}-linear", partial(folds, scaled_logistic, method), text="str", gaps=True)
-    case(f"folds-{method}-xgboost", partial(folds, xgb, method, 3), gaps=True)
+    case(f"folds-{method}-linear", partial(folds, scaled_logistic, method, 3), text="str", gaps=True)
+    case(f"folds-{method}-xgboost", partial(folds, xgb, method), gaps=True)
 case("folds-threshold", lambda: FixedThresholdClassifier(folds(boosting, cv=2), threshold=0.7))
 case(
     "vote",
