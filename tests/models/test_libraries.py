@@ -205,6 +205,10 @@ def test_public_tables_against_brute_force(shared, name, source):
     data, labels = load_table(source, shared / "data")
     fitted = SETUPS[name](data, labels)
     model, target = fitted if isinstance(fitted, tuple) else (fitted, {"class": 1})
+    check_public_table(model, target, data, source)
+
+
+def check_public_table(model, target, data, source):
     real = model.score if type(model).__name__ == "Scorecard" else model
     names = list(Model(model, data).schema.names)
     features = {key: entry for key, entry in POLICIES[source].items() if key in names}
