@@ -153,12 +153,13 @@ def _function(name: str, x: Enclosure) -> Enclosure:
 def _raised(x: Enclosure, power: float) -> Enclosure:
     holds_zero = (x.low <= 0) & (x.high >= 0)
     crosses = (x.low < 0) & (x.high > 0)
+    is_rootless = (x.high < 0) & (x.low > -np.inf) & bool(power % 1)
     if power < 0:
         is_zero = (x.low == 0) & (x.high == 0)
         x = x._replace(low=np.where(holds_zero, np.nan, x.low))
-        return _monotone(lambda each: np.power(each, power), x, is_zero)
+        return _monotone(lambda each: np.power(each, power), x, is_zero | is_rootless)
     is_even = power % 2 == 0 and power > 0
-    raised = _monotone(lambda each: np.power(each, power), x, False, crosses & is_even)
+    raised = _monotone(lambda each: np.power(each, power), x, is_rootless, crosses & is_even)
     return raised._replace(error=np.where(crosses & (not is_even), np.inf, raised.error))
 
 

@@ -89,14 +89,20 @@ class Ties(FormulaCells):
             yield from self._signs(a, constant, parts)
             value, constant = log_size(value), math.log(abs(constant))
             parts = [(b, weight, log_size(x), is_live) for b, weight, x, is_live in parts]
-        tolerance = ROUNDING * (1 + len(parts))
+        tolerance, reach = ROUNDING * (1 + len(parts)), math.inf
+        if not definition.is_product and not np.isfinite(value.high - value.low).all():
+            # An exponential can go far beyond the last cell's end, and would drown the others.
+            ends = np.abs(value.low[np.isfinite(value.low)])
+            reach = 16 * (ends.max(initial=1.0) + definition.size)
         for side in (1.0, -1.0):
             lines = []
             for b, weight, x, is_live in [*parts, (a, -1.0, value, np.ones(len(value.low), bool))]:
                 center, slope = x.times(side * weight).above()
-                center = np.fmin(
-                    center + tolerance * np.fmin(np.abs(center) + np.abs(slope), HUGE), np.inf
-                )
+                center = center + tolerance * np.fmin(np.abs(center) + np.abs(slope), HUGE)
+                if (is_far := ~(np.abs(center) + np.abs(slope) < reach)).any():
+                    top = np.maximum(center + np.abs(slope), -reach)
+                    center = np.where(is_far, np.where(top < reach, top, np.inf), center)
+                    slope = np.where(is_far, 0.0, slope)
                 lines.append((b, np.where(is_live, center, -np.inf), slope))
             yield self._term(lines, side * constant + tolerance * definition.size)
 
