@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 import cfsolve
+from benchmarks import own_steps
 from benchmarks.common import load_table, pipeline, restrictive_spec
 from benchmarks.markdown import duration, share, table
 
@@ -202,6 +203,24 @@ def catboost_with_categories(features, labels):
     ).set_output(transform="pandas")
     model = CatBoostClassifier(cat_features=texts, verbose=0, allow_writing_files=False)
     return make_pipeline(filling, model).fit(features, labels)
+
+
+def own_step(build, is_linear, features, labels):
+    from sklearn.linear_model import LogisticRegression
+    from xgboost import XGBClassifier
+
+    final = LogisticRegression(max_iter=1000) if is_linear else XGBClassifier(max_depth=4, n_jobs=1)
+    return build(final, features).fit(features, labels)
+
+
+for what, build in {
+    "own function": own_steps.with_function,
+    "own class": own_steps.with_class,
+    "own lambda on arrays": own_steps.with_lambda,
+    "feature-engine's ratios": own_steps.with_feature_engine,
+}.items():
+    setup(f"{what}, logistic")(partial(own_step, build, True))
+    setup(f"{what}, XGBoost")(partial(own_step, build, False))
 
 
 def rejected(explainer, features: pd.DataFrame, count: int) -> pd.DataFrame:

@@ -17,6 +17,18 @@ FUNCTIONS: dict[str, Any] = {
     "floor": np.floor,
 }
 EXTREMES: dict[str, Any] = {"min": np.minimum, "max": np.maximum}
+# The rest are known only to a model's traced steps. A test gives 1 or 0.
+LOGARITHMS: dict[str, Any] = {"log2": np.log2, "log10": np.log10}
+TESTS: dict[str, Any] = {"<": np.less, "<=": np.less_equal, "==": np.equal, "isnan": np.isnan}
+_OTHERS: dict[str, Any] = {
+    **FUNCTIONS,
+    **LOGARITHMS,
+    "**": np.power,
+    "trunc": np.trunc,
+    "whole": np.positive,
+    "where": np.where,
+    "replace": lambda x, old, new: np.where(np.isnan(x) if np.isnan(old) else x == old, new, x),
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +39,10 @@ class Expression:
     column, old     the column, as it is in a plan and as it was in the row
     sum, product    the sign before each argument: + or -, and * or /
     round           the digits
-    **, min, max and the FUNCTIONS need none.
+
+    The others need none. The arguments of `where` are a test and its two outcomes, and those of
+    `replace` a value, a number (or NaN), and what takes that number's place. `whole` is its
+    argument, which the model computes in 64-bit integers.
     """
 
     op: str
@@ -56,6 +71,12 @@ class Expression:
             return replace(self, detail=name(self.detail))
         return replace(self, args=tuple(arg.renamed(name) for arg in self.args))
 
+    def of(self, columns: Any) -> "Expression":
+        """With the expression `columns[name]` in the place of each column."""
+        if self.op == "column":
+            return columns[self.detail]
+        return replace(self, args=tuple(arg.of(columns) for arg in self.args))
+
     def __call__(self, new: Any, old: Any = None) -> Any:
         """Its value, where `new[column]` and `old[column]` give numbers or arrays."""
         with np.errstate(all="ignore"):
@@ -75,9 +96,9 @@ class Expression:
             return total
         if op in EXTREMES:
             return reduce(EXTREMES[op], rest, first)
-        if op == "**":
-            return np.power(first, rest[0])
-        return np.round(first, self.detail) if op == "round" else FUNCTIONS[op](first)
+        if op in TESTS:
+            return TESTS[op](first, *rest) * 1.0
+        return np.round(first, self.detail) if op == "round" else _OTHERS[op](first, *rest)
 
 
 def number(value: float) -> Expression:

@@ -24,7 +24,9 @@ def read_once(monkeypatch):
 
     read, scores = domain.read, {}
 
-    def remembering(model, data):
+    def remembering(model, data, floors):
+        if model.has_own_steps:  # how those are read depends on the spec
+            return read(model, data, floors=floors)
         if id(model.estimator) not in scores:
             scores[id(model.estimator)] = model.estimator, read(model, data)
         return scores[id(model.estimator)][1]

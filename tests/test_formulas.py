@@ -53,7 +53,7 @@ def objectives(plans, /, budget=None, penalty=None, **_):
     return plans.cost[plans.met] if budget is None else plans.miss[plans.distance <= budget + 1e-9]
 
 
-def check(seed, methods=("search", "milp", "lime")):
+def check(seed, methods=("search", "milp", "lime"), problem=problem):
     """Returns how many of the exact answers were not proved."""
     parts = FORMS[seed % len(FORMS)]
     case, unproved = problem(seed, parts), 0

@@ -28,8 +28,8 @@ ROWS = DATA[MODEL.predict(DATA) == 0].iloc[:150]
 def in_the_reader(monkeypatch):
     read = domain.read
 
-    def misread(*given):
-        score = read(*given)
+    def misread(*given, **options):
+        score = read(*given, **options)
         return replace(score, constant=score.constant - 0.4)
 
     monkeypatch.setattr(domain, "read", misread)
@@ -48,8 +48,8 @@ def in_the_target(monkeypatch, by=0.4):
 def in_a_weight(monkeypatch):
     read = domain.read
 
-    def misread(*given):
-        score = read(*given)
+    def misread(*given, **options):
+        score = read(*given, **options)
         return replace(score, slopes=score.slopes * [1, 1, 1, 1, 1, 1 - 1e-6])
 
     monkeypatch.setattr(domain, "read", misread)

@@ -11,6 +11,7 @@ import pandas as pd
 from cfsolve.arrays import Bools, Floats
 from cfsolve.errors import ModelError
 from cfsolve.models.bisection import bisect, ranks
+from cfsolve.models.derived import REACH
 from cfsolve.models.links import HALF_ULP32
 from cfsolve.models.model import Model
 from cfsolve.models.precision import Precision
@@ -18,7 +19,6 @@ from cfsolve.models.reading import numbers
 from cfsolve.models.signals import Signal, Stage, Table
 from cfsolve.models.steps import Move, below
 
-REACH = 1e30  # numbers are read this far, which is safely within float32
 SAMPLE = 256  # rows of data
 SHORT = ("int8", "uint8", "int16", "uint16")
 LARGEST_HALF = float(np.finfo(np.float16).max)
@@ -39,7 +39,7 @@ class Cells:
         self.base = np.array(
             [_typical(*each) for each in zip(self.rows.T, model.known, strict=True)]
         )
-        self.precision = Precision(model, tables, self._plain_rows())
+        self.precision = Precision(model, tables, self.plain_rows())
         # Numbers that are read only at the values of their dtype, with the first and last of those.
         minded = set(self.precision.minds_fractions)
         if prefer_whole and model.parts.steps and any(c.numpy_type == np.float32 for c in columns):
@@ -49,7 +49,7 @@ class Cells:
         is_half = np.array([column.numpy_type == np.float16 for column in columns], dtype=bool)
         self.halves = np.flatnonzero(is_half & self.is_number).tolist()
 
-    def _plain_rows(self) -> Floats:
+    def plain_rows(self) -> Floats:
         """The rows of data, without gaps and without categories that the model does not know."""
         return np.where(self.is_number & ~np.isnan(self.rows), self.rows, self.base)
 

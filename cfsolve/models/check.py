@@ -59,6 +59,7 @@ def _compare(score: Score, cells: Cells, rows: Floats) -> None:
 
 def disagrees(score: Score, rows: Floats, outputs: Floats, decisions: Ints | None) -> Bools:
     """The rows for which no score within the rounding band gives these outputs and decisions."""
+    rows = score.extended(rows)
     scores, link = score(rows), score.link
     terms = np.abs(np.nan_to_num(rows)) @ np.abs(score.slopes.T)
     # Our own sum is rounded too, though by less than a float64 model's.

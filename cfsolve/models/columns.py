@@ -11,6 +11,7 @@ from cfsolve.models.libraries.adapter import Adapter, Labels
 from cfsolve.models.libraries.categories import text_columns
 from cfsolve.models.parts import Parts, kind, members
 from cfsolve.models.signals import Signal, follow, selections
+from cfsolve.models.tracing.own import has_own_steps
 
 
 class Encoding(NamedTuple):
@@ -56,6 +57,11 @@ def uses_of(parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None)
     encodings: list[Encoding] = []
     numbers: set[int] = set()
     imputed: dict[int, Any] = {}
+    if has_own_steps(parts):
+        from cfsolve.models.tracing.tracer import SAMPLE_ROWS, with_traces
+
+        sample = data[chosen].iloc[:SAMPLE_ROWS].set_axis(needed or chosen, axis=1)
+        parts = with_traces(parts, features, sample.to_numpy() if width and not names else sample)
     for member in members(parts):
         trace, last = follow(member, features)
         encodings += [
@@ -80,7 +86,9 @@ def uses_of(parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None)
             encodings += [Encoding(signals[i], labels, booster) for i, labels in native.items()]
         others = ("step",) if booster or _takes_numbers(member.final) else ("step", "copy")
         numbers |= {signal.feature for signal in signals if signal.shape not in others}
-    return Uses(chosen, features, encodings, numbers, imputed)
+    raw = range(len(chosen))  # derived columns come after these
+    encodings = [each for each in encodings if each.signal.feature in raw]
+    return Uses(chosen, features, encodings, numbers.intersection(raw), imputed)
 
 
 def _choose(

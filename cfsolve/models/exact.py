@@ -26,11 +26,17 @@ from cfsolve.models.terms import group_splits, linear_terms, raw_trees
 from cfsolve.models.wrappers import wrapped
 
 
-def read(model: Model, data: pd.DataFrame, prefer_whole: bool = True) -> Score:
+def read(
+    model: Model,
+    data: pd.DataFrame,
+    prefer_whole: bool = True,
+    floors: Sequence[float] | None = None,
+) -> Score:
     """The model as one formula, checked against the model itself.
 
     With `prefer_whole`, short integers beside float32 are read at whole values only, even where
     the model would let fractions be read too. Stored certificates rest on those cuts.
+    `floors` are the least values that plans can take, where those lie below the data's.
 
     Raises UnreadableModelError, with the step and the reason, if it cannot be read exactly.
     """
@@ -38,7 +44,12 @@ def read(model: Model, data: pd.DataFrame, prefer_whole: bool = True) -> Score:
         raise UnreadableModelError("A function cannot be read exactly: it can only be called.")
     try:
         with np.errstate(all="ignore"):
-            return _read(model, data, prefer_whole)
+            if not (model.has_own_steps and model.is_private):
+                return _read(model, data, prefer_whole)
+            from cfsolve.models.tracing.twin import Twin, with_derived
+
+            twin = Twin(model, data, floors)
+            return with_derived(_read(twin, twin.data, prefer_whole), twin, model)
     except UnreadableModelError:
         raise
     except ModelError as error:

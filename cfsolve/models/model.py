@@ -20,6 +20,7 @@ from cfsolve.models.quiet import NO_WARNINGS, private_copy, stand_in
 from cfsolve.models.returned import as_numbers, in_columns, labeled_scores
 from cfsolve.models.retyping import by_dtypes, is_uneven
 from cfsolve.models.scorecards.points import PointsTable
+from cfsolve.models.tracing.own import has_own_steps
 from cfsolve.models.wrappers import cutoff_of
 from cfsolve.tables.containers import CONTAINER, backend_of, from_backend, from_sparse, is_sparse
 from cfsolve.tables.rows import as_array
@@ -47,6 +48,7 @@ class Model:
         self.estimator = estimator = estimator if copied is None else copied
         self.is_function = not is_estimator(estimator)
         self.parts = fitted_parts(estimator)
+        self.has_own_steps = has_own_steps(self.parts)
         self.inputs = Inputs(self.parts, data, inputs)
         self.schema, self.known = self.inputs.schema, self.inputs.known
         self.minded: Sequence[int] = [
@@ -124,7 +126,8 @@ class Model:
         """Run some part of the model on a frame, quietly."""
         try:
             with NO_WARNINGS, np.errstate(all="ignore"):
-                return method(self.inputs.feed(frame))
+                table = self.inputs.feed(frame)
+                return method(_disposable(table) if self.has_own_steps else table)
         except CfsolveError:
             raise
         except Exception as error:
@@ -148,7 +151,7 @@ class Model:
 
 
 def _disposable(table: Any) -> Any:
-    """A function may write into its argument. A polars or Arrow table is made for each call."""
+    """A user's code may write into its argument. A polars or Arrow table is made for each call."""
     return table if backend_of(table) else table.copy()
 
 

@@ -5,7 +5,8 @@
 
 A regressor or a binary classifier has one score; a multiclass model has one for each class,
 and an average of probabilities has one for each member.
-Features are the columns of the model's Schema, and `x` is an encoded row.
+Features are the columns of the model's Schema, and `x` is an encoded row. After them come the
+columns that the model's own steps derive from those, if any.
 
 Each feature is cut into *cells*. A number x is in cell `searchsorted(cuts[j], x)`, so a cut is the
 last float64 of its cell. A category's cell is its level. One more cell, the last, holds the gap.
@@ -19,6 +20,7 @@ from typing import Literal
 import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
+from cfsolve.models.derived import REACH, Beyond, Derived
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,13 +130,35 @@ class Score:
     # these features has a value that its dtype holds, and each of those has no gap.
     dtype_bound: tuple[int, ...] = ()
     gap_bound: tuple[int, ...] = ()
+    derived: tuple[Derived, ...] = ()  # the last features
 
     @cached_property
     def first_cell(self) -> Ints:
         return np.cumsum([0, *(len(cuts) + 2 for cuts in self.cuts)])
 
+    @property
+    def first_derived(self) -> int:
+        return len(self.cuts) - len(self.derived)
+
+    def extended(self, rows: Floats) -> Floats:
+        """Encoded rows with their derived columns."""
+        if rows.shape[1] == len(self.cuts):
+            return rows
+        return np.column_stack([rows, *(d.values(rows).clip(-REACH, REACH) for d in self.derived)])
+
+    def has_derived(self, rows: Floats, what: Beyond) -> Bools:
+        """Whether each encoded row has a derived value that is "rejected", or "unread"."""
+        found = np.zeros(len(rows), dtype=bool)
+        for j, each in enumerate(self.derived, self.first_derived):
+            values = each.values(rows)
+            found |= (values < self.low[j]) & (each.beyond[0] == what)
+            found |= (values > self.high[j]) & (each.beyond[1] == what)
+            found |= np.isnan(values) & (what == "rejected" and not each.takes_gap)
+        return found
+
     def cells(self, rows: Floats) -> Ints:
         """The cell of each value of encoded rows."""
+        rows = self.extended(rows)
         cells = np.empty(rows.shape, dtype=np.int64)
         for j, cuts in enumerate(self.cuts):
             cells[:, j] = np.searchsorted(cuts, rows[:, j]) + np.isnan(rows[:, j])
@@ -142,6 +166,7 @@ class Score:
 
     def __call__(self, rows: Floats) -> Floats:
         """The scores of encoded rows, as (n, scores)."""
+        rows = self.extended(rows)
         cells, is_gap = self.cells(rows), np.isnan(rows)
         scores = self.constant + np.where(is_gap, 0.0, rows) @ self.slopes.T
         scores += self.tables.T[cells + self.first_cell[:-1]].sum(axis=1)

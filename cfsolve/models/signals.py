@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from cfsolve.errors import UnreadableModelError
 from cfsolve.models.libraries import adapter_of
@@ -11,6 +11,7 @@ from cfsolve.models.steps import Move
 from cfsolve.tables.containers import backend_of
 
 Stage = Callable[[Any], Any]  # from the model's input to a table somewhere inside the model
+TRACED = "_cfsolve_traced"  # the attribute that holds a Traced, in a copy of the step
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,15 @@ class Table:
 
     stage: Stage
     signals: Sequence[Signal | None] | None
+    names: list[Any] | None = None  # after a user's own step, which hands on any column it gets
+
+
+class Traced(NamedTuple):
+    """What a user's own step does. A Move whose source is past its inputs is a derived column."""
+
+    moves: list[Move]
+    derived: dict[int, int]  # by place among its outputs, the feature that stands for it
+    names: list[Any] | None
 
 
 @dataclass
@@ -65,22 +75,31 @@ class Trace:
 
     def through(self, steps: Sequence[Any], table: Table) -> Table:
         for step in steps:
-            if (signals := table.signals) is None:
+            if table.signals is None:
                 break
             stage = _after(table.stage, step)
             if kind(step) in ("sklearn.ColumnTransformer", "sklearn.FeatureUnion"):
-                table = Table(stage, self._side_by_side(step, table, stage))
+                table = Table(stage, self.side_by_side(step, table, stage))
                 continue
             try:
-                moves = adapter_of(step).moves(step, len(signals))
+                table = self.step(step, table, stage)
             except UnreadableModelError as fault:
                 self.faults.append(fault)
                 return Table(stage, None)
-            self.visits.append((table, moves))
-            table = Table(stage, _moved(signals, moves, stage))
         return table
 
-    def _side_by_side(self, step: Any, table: Table, stage: Stage) -> list[Signal | None] | None:
+    def step(self, step: Any, table: Table, stage: Stage) -> Table:
+        signals, names = table.signals or (), None
+        if (traced := getattr(step, TRACED, None)) is None:
+            moves = adapter_of(step).moves(step, len(signals))
+        else:
+            moves, names = traced.moves, traced.names
+            made = [Signal(j, stage, i, is_raw=False) for i, j in traced.derived.items()]
+            signals = [*signals, *made]
+        self.visits.append((table, moves))
+        return Table(stage, _moved(signals, moves, stage), names)
+
+    def side_by_side(self, step: Any, table: Table, stage: Stage) -> list[Signal | None] | None:
         joined: list[Signal | None] = []
         for name, transformer, branch in _branches(step, table):
             signals = self.through(flatten(transformer), branch).signals
@@ -137,22 +156,28 @@ def _some_columns(step: Any, table: Table, places: list[int]) -> Table:
             return whole.select(names) if backend_of(whole) else whole[names]
         return _safe_indexing(whole, places, axis=1)
 
-    return Table(stage, table.signals and [table.signals[place] for place in places])
+    found = places
+    names = getattr(step, "feature_names_in_", None)
+    if table.names and names is not None and set(names[places]) <= set(table.names):
+        found = [table.names.index(name) for name in names[places]]
+    return Table(stage, table.signals and [table.signals[place] for place in found])
 
 
-def follow(parts: Parts, features: Sequence[int | None]) -> tuple[Trace, Table]:
+def start(table: Any) -> Any:
+    return table
+
+
+def follow(
+    parts: Parts, features: Sequence[int | None], trace: Trace | None = None
+) -> tuple[Trace, Table]:
     """Trace the steps, up to the table that the final estimator works on.
 
     `features` has the feature behind each column that the model was fitted on, or None if dropped.
     """
-
-    def start(table: Any) -> Any:
-        return table
-
     signals = [None if j is None else Signal(j, start, j) for j in features]
     steps = list(parts.steps)
     if kind(parts.final).startswith("sklearn.HistGradientBoosting"):
         # It encodes native categories with a ColumnTransformer, which also moves them first.
         steps += flatten(parts.final._preprocessor)
-    trace = Trace()
+    trace = trace or Trace()
     return trace, trace.through(steps, Table(start, signals))

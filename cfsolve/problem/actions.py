@@ -8,6 +8,7 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.cells import Cells, cut_cells
+from cfsolve.problem.derived import RowDerived
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.features import Axis, Category, Feature, Number
 from cfsolve.problem.followers import Followers
@@ -60,7 +61,26 @@ class ActionSet:
         """The points with their followers moved along, less those that leave a feature's limits."""
         points = self.followers.moved(points)
         points = points[((self.low <= points) & (points <= self.high)).all(axis=1)]
-        return points[self.formulas.allowed(self.decode(points))] if self.formulas.live else points
+        return points[self._has_values(self.decode(points))] if self.computes else points
+
+    @property
+    def computes(self) -> bool:
+        """Whether a plan sets off a formula of the spec, or of the model's own steps."""
+        return bool(self.formulas.live or self.domain.score.derived)
+
+    def _has_values(self, rows: Floats) -> Bools:
+        """Whether the spec allows each formula's value, and the model takes each derived one."""
+        return self.formulas.allowed(rows) & ~self.domain.score.has_derived(rows, "rejected")
+
+    @cached_property
+    def derived(self) -> RowDerived:
+        domain = self.domain
+        return RowDerived(domain.score, domain.features, self.row, self.axes, self.formulas)
+
+    @cached_property
+    def tied(self) -> dict[int, frozenset[int]]:
+        """The features that get an axis for a formula's value, and the axes that move each."""
+        return {j: self.formulas.roots[j] for j in self.formulas.live} | self.derived.roots
 
     def tests(self) -> Iterator[GridTest]:
         return (test for rule in self.rules for tests in rule.clauses for test in tests)
@@ -154,7 +174,7 @@ class ActionSet:
         if most is not None and len(self.changed(point)) > most:
             return False
         row = self.row
-        if self.formulas.live and not self.formulas.allowed((row := self.decode(point))[None])[0]:
+        if self.computes and not self._has_values((row := self.decode(point))[None])[0]:
             return False
         return all(rule.holds(self.axes, point, row) for rule in self.rules)
 
@@ -168,12 +188,11 @@ class ActionSet:
     @cached_property
     def forest(self) -> Forest:
         score, leaves = self.domain.score, self.domain.leaves
-        axis_of = np.full(len(self.row), -1)
+        row = self.derived.row
+        axis_of = np.full(len(row), -1)
         axis_of[self.indexes] = np.arange(len(self.axes))
-        gaps = np.isnan(self.row)
-        cells = [
-            cuts.searchsorted(x) for cuts, x in zip(score.cuts, self.row.tolist(), strict=True)
-        ]
+        gaps = np.isnan(row)
+        cells = [cuts.searchsorted(x) for cuts, x in zip(score.cuts, row.tolist(), strict=True)]
         return Forest(
             trees=score.trees,
             values=leaves.values,

@@ -73,9 +73,10 @@ class Domain:
             self._adopt(_blank_score(self.schema))
 
     def _read(self) -> Score:
-        score = read(self.model, self.table)
+        floors = [_floor(feature) for feature in self.features[: self.inputs]]
+        score = read(self.model, self.table, floors=floors)
         if unread_spec(self.features, score):
-            score = read(self.model, self.table, prefer_whole=False)
+            score = read(self.model, self.table, prefer_whole=False, floors=floors)
         if reason := unread_spec(self.features, score):
             raise UnreadableModelError(reason)
         return score
@@ -86,6 +87,7 @@ class Domain:
         self.movable = [j for j in driver_order(self.features) if self.features[j].free]
         self.leaves = LeafValues.of(score)
         self.cuts = [_axis_cuts(feature, score) for feature in self.features]
+        self.cuts += score.cuts[score.first_derived :]
         self.conditions = lru_cache(maxsize=64)(
             partial(checked_conditions, self.goal, score.link, len(score.constant))
         )
@@ -214,17 +216,33 @@ def _blank_score(schema: Schema) -> Score:
 
 
 def _padded(score: Score, schema: Schema) -> Score:
-    """Extend a score to the columns that it does not read."""
-    others = schema.columns[len(score.cuts) :]
+    """Extend a score to the columns that it does not read, which come before its derived ones."""
+    at, trees = score.first_derived, score.trees
+    others = schema.columns[at:]
     cuts = [np.arange(len(column.levels or ()) - 1, dtype=float) for column in others]
+    cells = [int(score.first_cell[at])] * sum(len(each) + 2 for each in cuts)
+    places = np.full(len(others), at)
     return replace(
         score,
-        cuts=(*score.cuts, *cuts),
-        low=np.append(score.low, [-math.inf] * len(others)),
-        high=np.append(score.high, [math.inf] * len(others)),
-        slopes=np.pad(score.slopes, [(0, 0), (0, len(others))]),
-        tables=np.pad(score.tables, [(0, 0), (0, sum(len(each) + 2 for each in cuts))]),
+        cuts=(*score.cuts[:at], *cuts, *score.cuts[at:]),
+        low=np.insert(score.low, places, -math.inf),
+        high=np.insert(score.high, places, math.inf),
+        slopes=np.insert(score.slopes, places, 0.0, axis=1),
+        tables=np.insert(score.tables, np.array(cells, dtype=int), 0.0, axis=1),
+        curves=tuple(
+            replace(each, feature=each.feature + len(others) * (each.feature >= at))
+            for each in score.curves
+        ),
+        trees=replace(trees, feature=trees.feature + len(others) * (trees.feature >= at)),
     )
+
+
+def _floor(feature: Feature) -> float:
+    """The least value that the spec lets a plan give a feature, the data's own aside."""
+    if not feature.free or isinstance(feature, Category):
+        return math.inf
+    least = feature.data_min if feature.min is None else feature.min
+    return -math.inf if least is None else float(least)
 
 
 def _within(feature: Feature, score: Score) -> Feature:

@@ -48,7 +48,8 @@ def bad_rows(domain: "Domain", table: pd.DataFrame, rows: Floats) -> dict[int, s
 def unread_rows(domain: "Domain", rows: Floats) -> dict[int, str]:
     """By position, why the reading does not cover an encoded row or the values in its reach."""
     score, reasons = domain.score, {}
-    outside = (rows < score.low) & (score.low > -REACH) | (rows > score.high) & (score.high < REACH)
+    low, high = score.low[: score.first_derived], score.high[: score.first_derived]
+    outside = (rows < low) & (low > -REACH) | (rows > high) & (high < REACH)
     for i, j in np.argwhere(outside).tolist():
         name = domain.schema.names[j]
         reasons[i] = f"A transformer gives no number for {rows[i, j]:g} in {name!r}."

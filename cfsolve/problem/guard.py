@@ -22,9 +22,7 @@ def around(actions: ActionSet, point: Ints) -> Ints:
         lesser += [[*own[:a], k, *own[a + 1 :]] for k in {shorter, 0}]
     points = np.array([own, *lesser], dtype=np.int64)
     return (
-        points
-        if actions.counts.all() and not actions.formulas.live
-        else actions.with_followers(points)
+        points if actions.counts.all() and not actions.computes else actions.with_followers(points)
     )
 
 

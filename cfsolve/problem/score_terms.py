@@ -10,6 +10,7 @@ from cfsolve.errors import ModelError
 from cfsolve.models.score import Curve, Score
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.cells import marks_closing_in
+from cfsolve.problem.derived import GAP
 from cfsolve.problem.features import Axis, Category
 from cfsolve.problem.formulas import LARGEST
 from cfsolve.problem.problem import Term
@@ -27,7 +28,7 @@ class ScoreTerms:
         """Cells end at the `marks`, and shrink toward the rejected points where lines stand in."""
         self.actions, self.score, self.ties = actions, actions.domain.score, None
         marks = [*marks, *_curve_marks(actions, rejected)]
-        if actions.formulas.live and actions.domain.is_read:
+        if actions.tied and actions.domain.is_read:
             self.ties = Ties(actions, marks, rejected)
             self.cells, self.all_cells = self.ties.own_cells, self.ties.cells
         else:
@@ -56,12 +57,13 @@ class ScoreTerms:
             term += self._curved(number, curve.weights @ weights)
         if self.ties is None:
             return term
-        parts = (self._of_formula(self.ties, j, weights) for j in actions.formulas.live)
+        parts = (self._of_formula(self.ties, j, weights) for j in actions.tied)
         return sum(parts, self.ties.widened(term))
 
     def _of_formula(self, ties: Ties, j: int, weights: Floats) -> Term:
         """What a formula's feature adds by leaving the row's own value."""
-        score, own, axis = self.score, self.actions.row[j], ties.axis(ties.axis_of[j])
+        score, own, axis = self.score, self.actions.derived.row[j], ties.axis(ties.axis_of[j])
+        own = 0.0 if math.isnan(own) else own  # only the tables hold a gap
         tables = weights @ score.tables[:, score.first_cell[j] : score.first_cell[j + 1]]
         cells = ties.cells.score_cell[ties.cells.of(ties.axis_of[j])]
         rounding = score.term_rounding * (np.abs(weights) @ np.abs(score.slopes[:, j]))
@@ -71,7 +73,7 @@ class ScoreTerms:
             low, high = np.clip([axis.low, axis.high], -LARGEST, LARGEST)
             values = np.linspace(low, high, FORMULA_SAMPLES + 1, axis=1)
             parts = self._parts(curve, values.ravel()).reshape(*values.shape, -1)
-            parts = parts * (curve.weights @ weights)
+            parts = parts * (curve.weights @ weights) * (axis.low != GAP)[:, None, None]
             intercept, slope = chord_above(values, parts, np.diff(values) > 0)
             rate, offset = rate + slope, offset + intercept - parts[axis.stay, 0].sum()
         return ties.above(j, rate, offset)
@@ -89,7 +91,7 @@ class ScoreTerms:
         actions, cells = self.actions, self.cells
         slopes = weights @ self.score.slopes
         rounding = self.score.term_rounding * (np.abs(weights) @ np.abs(self.score.slopes))
-        row = np.where(actions.forest.row_gap, 0.0, actions.row)
+        row = np.where(actions.forest.row_gap, 0.0, actions.derived.row)
         # new - old = jump + stride · position
         strides = (
             np.array([float(axis.feature.step) for axis in actions.axes]) * ~actions.is_category
@@ -131,7 +133,8 @@ class ScoreTerms:
         return known[key]
 
     def _sample(self, curve: Curve) -> tuple[Floats, Ints, Floats]:
-        old, a = self.actions.row[curve.feature], self.actions.forest.axis_of[curve.feature]
+        old = self.actions.derived.row[curve.feature]
+        a = self.actions.forest.axis_of[curve.feature]
         positions = np.zeros((0, CURVE_SAMPLES + 1), dtype=np.int64)
         if math.isnan(old):
             return np.zeros(len(curve.weights)), positions, np.zeros(0)
@@ -148,26 +151,27 @@ class ScoreTerms:
     def _parts(self, curve: Curve, values: Floats) -> Floats:
         parts = curve.parts(values)
         if not np.isfinite(parts).all():
-            name = self.actions.domain.features[curve.feature].name
+            name = (*self.actions.domain.features, *self.score.derived)[curve.feature].name
             raise ModelError(f"The model fails on some values of {name!r}. Give `min` and `max`.")
         return parts
 
     def same_prediction(self, point: Ints) -> Bools:
         """The cells of a box around a point in which the model computes just what it does there."""
-        actions, cells, trees = self.actions, self.all_cells, self.score.trees
-        row, smooth = actions.decode(point), _is_smooth(self.score)
+        actions, cells = self.actions, self.all_cells
+        trees = self.ties.forest.trees if self.ties else self.score.trees
+        row, smooth = self.score.extended(actions.decode(point[None]))[0], _is_smooth(self.score)
         splits, went_left = self._path(row)
         same = cells.axis >= len(point)
         same[cells.holding(point)] = True
         alone = varies_within_cells(actions)
         stepped = {j: a for a, j in enumerate(actions.indexes.tolist()) if not alone[a]}
         if self.ties is not None:
-            stepped |= {j: self.ties.axis_of[j] for j in actions.formulas.live if not smooth[j]}
+            stepped |= {j: self.ties.axis_of[j] for j in actions.tied if not smooth[j]}
         for j, a in stepped.items():
             mine = cells.of(a)
             score_cells = cells.score_cell[mine]
             tables = self.score.tables[:, self.score.first_cell[j] :]
-            own = tables[:, [self.score.cuts[j].searchsorted(row[j])]]
+            own = tables[:, [self.score.cuts[j].searchsorted(row[j]) + math.isnan(row[j])]]
             alike = (tables[:, score_cells] == own).all(axis=0)
             reading = trees.feature[splits] == j
             nodes, left = splits[reading], went_left[reading]
@@ -218,8 +222,8 @@ def varies_within_cells(actions: ActionSet) -> Bools:
     """For each axis, whether it moves a smooth feature: its own, or a formula's."""
     smooth = _is_smooth(actions.domain.score)
     varies = smooth[actions.indexes]
-    for j in actions.formulas.live:
-        varies[list(actions.formulas.roots[j])] |= smooth[j]
+    for j, roots in actions.tied.items():
+        varies[list(roots)] |= smooth[j]
     return varies
 
 

@@ -87,7 +87,15 @@ def _model_parts(domain: Domain) -> list[Any]:
         numbers += [curve.weights for curve in score.curves]
         outputs = score.link.unsnapped or score.link.outputs
         numbers += [outputs(scores), np.array([domain.goal.cutoff])]
-        shapes = [trees.roots, trees.feature, trees.cut, trees.gap_left, trees.subsets, trees.left]
+        shapes: list[Any] = [
+            trees.roots,
+            trees.feature,
+            trees.cut,
+            trees.gap_left,
+            trees.subsets,
+            trees.left,
+        ]
+        shapes += [[repr(each.expression), each.takes_gap, each.beyond] for each in score.derived]
     else:
         rows, shapes = domain.data[:, : domain.inputs], []
         rows = rows[np.argsort(np.isnan(rows).any(axis=1), kind="stable")[:256]]

@@ -18,6 +18,8 @@ def why_not_one_sum(domain: Domain) -> str:
         return domain.unread
     if domain.score.link.kind != "monotone" or len(domain.score.constant) > 1:
         return "The model has several scores, and its output depends on them all."
+    if domain.score.derived:
+        return "The model's own steps derive columns, so it is not one sum over the raw ones."
     return ""
 
 

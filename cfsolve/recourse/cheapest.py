@@ -105,9 +105,7 @@ def _confirm_none(case: Case, question: Question, problem: Problem) -> Task[None
 def _is_curved(case: Case, level: float | None) -> bool:
     """Whether lines stand in for a curve, a formula or a softmax, so that more is relaxed."""
     domain = case.domain
-    return bool(
-        domain.score.curves or case.actions.formulas.live or domain.conditions(level).curved
-    )
+    return bool(domain.score.curves or case.actions.tied or domain.conditions(level).curved)
 
 
 def known_rejections(case: Case, level: float | None) -> list[Ints]:

@@ -30,6 +30,8 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import make_pipeline, make_union
 
+from tests.models import own_steps
+
 NUMBERS = ["income", "debt", "years"]
 CASES = {}
 
@@ -592,7 +594,9 @@ def folds(make, method="sigmoid", cv=None):
 
 bagging = partial(ensemble.BaggingClassifier, n_estimators=4, max_features=2)
 for method in ("sigmoid", "isotonic"):
-    case(f"folds-{method}-linear", partial(folds, scaled_logistic, method, 3), text="str", gaps=True)
+    case(
+        f"folds-{method}-linear", partial(folds, scaled_logistic, method, 3), text="str", gaps=True
+    )
     case(f"folds-{method}-xgboost", partial(folds, xgb, method), gaps=True)
 case("folds-threshold", lambda: FixedThresholdClassifier(folds(boosting, cv=2), threshold=0.7))
 case(
@@ -618,3 +622,55 @@ case(
 case("bagging", lambda: bagging(bootstrap_features=True), gaps=True)
 case("bagging-few-rows", lambda: bagging(max_samples=3), "multiclass")
 case("bagging-regressor", lambda: ensemble.BaggingRegressor(None, 3, max_features=2), "regression")
+
+
+# Users' own steps
+def own(step, final, **options):
+    return make_pipeline(function(step), SimpleImputer(**options), final())
+
+
+def own_on_arrays(step, final):
+    return prepared(final(), filled(function(step), preprocessing.StandardScaler()))
+
+
+def own_with_text(final):
+    text = (preprocessing.OneHotEncoder(handle_unknown="ignore"), ["home", "years"])
+    columns = ColumnTransformer([("text", *text)], remainder=filled())
+    return make_pipeline(function(own_steps.with_text), columns, final())
+
+
+def created(final):
+    from feature_engine.creation import MathFeatures, RelativeFeatures
+
+    return make_pipeline(
+        RelativeFeatures(["debt"], ["income"], ["div", "sub"]),
+        RelativeFeatures(["income"], ["years"], ["div"], fill_value=0),
+        MathFeatures(["income", "years"], ["mean", "max"]),
+        final(),
+    )
+
+
+for step, final in {
+    own_steps.one_column_each: logistic,
+    own_steps.zero_as_gap: forest,
+    own_steps.choices: logistic,
+    own_steps.logs: forest,
+}.items():
+    case(f"own-{step.__name__}", partial(own, step, final, add_indicator=True), gaps=True)
+case("own-text", partial(own_with_text, logistic), text="str", gaps=True)
+case("own-created", partial(created, logistic))
+for step, final in ((own_steps.of_arrays, logistic), (own_steps.stacked, forest)):
+    case(f"own-{step.__name__}", partial(own_on_arrays, step, final), text="str", gaps=True)
+case("own-class", lambda: make_pipeline(own_steps.Capped(), xgb()), gaps=True)
+case("own-gap-xgboost", lambda: make_pipeline(function(own_steps.per_year), xgb()), gaps=True)
+case(
+    "own-infinity-lightgbm",
+    lambda: make_pipeline(function(lambda t: t.assign(cover=t.years / t.debt)), lgbm()),
+    text="category",
+)
+case(
+    "own-curve",
+    lambda: own(
+        own_steps.per_year, lambda: make_pipeline(preprocessing.PowerTransformer(), logistic())
+    ),
+)

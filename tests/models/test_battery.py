@@ -36,7 +36,9 @@ def assert_reads(model, score, rows):
     assert not disagrees(score, rows, outputs, decisions).any()
     if score.counts_votes:
         whole = (score.trees.value == np.rint(score.trees.value)).all(axis=1)
-        pure = whole[score.trees.leaves(score.cells(rows), np.isnan(rows))].all(axis=1)
+        pure = whole[score.trees.leaves(score.cells(rows), np.isnan(score.extended(rows)))].all(
+            axis=1
+        )
         assert (score.link.outputs(scores) == outputs)[pure].all()
         assert decisions is None or (score.link.decide(scores) == decisions)[pure].all()
 

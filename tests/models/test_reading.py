@@ -116,7 +116,7 @@ REFUSED = {
     "PCA.*PowerTransformer": lambda: make_pipeline(PCA(), PowerTransformer(), LogisticRegression()),
     "Normalizer": lambda: ahead(Normalizer()),
     "PolynomialFeatures.*multiplies": lambda: ahead(PolynomialFeatures()),
-    "FunctionTransformer.*<lambda>": lambda: ahead(FunctionTransformer(lambda rows: rows)),
+    "FunctionTransformer.*<lambda>": lambda: ahead(FunctionTransformer(lambda rows: np.sin(rows))),
     "no number for -. in 'years'": lambda: ahead(FunctionTransformer(np.sqrt), forest),
     "Stricter.*subclass of LogisticRegression": Stricter,
     "KNeighborsClassifier": KNeighborsClassifier,

@@ -5,14 +5,16 @@ divided evenly among its positions. Position 0 is for the row's own value while 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.expression import Expression
+from cfsolve.problem.derived import GAP
 from cfsolve.problem.features import Axis
 from cfsolve.problem.ties.definition import Definition
 from cfsolve.problem.ties.enclosure import ROUNDING, Enclosure
@@ -56,6 +58,12 @@ def argument_marks(axis: Axis, scale: float) -> Ints:
     marks = np.floor((ladder(abs(axis.old) or scale) - axis.old) / step + 1e-6)
     marks = np.append(marks, math.floor(-axis.old / step + 1e-6) - 1)  # 0 has a cell of its own
     return marks[(axis.low <= marks) & (marks < axis.high)].astype(np.int64)
+
+
+def marks_at(axis: Axis, values: Floats) -> Ints:
+    """Positions after which cells end, such that none has numbers on both sides of a value."""
+    nearest = np.rint((values[np.isfinite(values)] - axis.old) / float(axis.feature.step))
+    return (nearest.clip(axis.low, axis.high)[:, None] + [-1, 0]).ravel().astype(np.int64)
 
 
 class Rounding(NamedTuple):
@@ -108,6 +116,16 @@ def value_range(definition: Definition, parts: list[tuple[Enclosure, Bools]]) ->
     return np.where(np.isnan(widened), [-np.inf, np.inf], widened)
 
 
+def range_of_pieces(pieces: Sequence[Definition], parts: list[Any]) -> tuple[float, float]:
+    """As `value_range`, over all that are not constants of a derived column."""
+    ends = [
+        value_range(each, own)
+        for each, own in zip(pieces, parts, strict=True)
+        if not each.when or (own and all(is_live.any() for _, is_live in own))
+    ]
+    return min((x[0] for x in ends), default=np.inf), max((x[1] for x in ends), default=-np.inf)
+
+
 def intervals(cuts: Floats, low: float, high: float, size: float, rounding: Rounding) -> Floats:
     """The rounded values from `low` to `high`, as the lower and the upper ends of cells."""
     if low > high:
@@ -117,6 +135,14 @@ def intervals(cuts: Floats, low: float, high: float, size: float, rounding: Roun
     highs = np.unique(rounding.at_most(np.append(cuts, [-far, far])))
     highs = highs[(low <= highs) & (highs < high)]
     return np.array([np.append(low, rounding.after(highs)), np.append(highs, high)])
+
+
+def with_constants(cells: Floats, limits: tuple[float, float], constants: Floats) -> Floats:
+    """A derived column's cells within the model's limits, and one for each value that they lack."""
+    cells = cells[:, (limits[0] <= cells[1]) & (cells[0] <= limits[1])]
+    is_held = ((cells[0, :, None] <= constants) & (constants <= cells[1, :, None])).any(axis=0)
+    cells = np.hstack([cells, [np.unique(constants[~is_held & ~np.isnan(constants)])] * 2])
+    return cells[:, cells[0].argsort()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,6 +187,8 @@ class FormulaAxis:
             slope = np.where(is_exact, (high - low) / 2, unrounded.slope)
             error = np.where(is_exact, 0.0, unrounded.error + unit / 2)
             value = value._replace(slope=slope, error=error + ROUNDING * np.abs(value.center))
+        if own == GAP or GAP in high[-1:]:  # a slope does not apply to a gap
+            value = Enclosure._make([*(np.where(high == GAP, 0.0, x) for x in value[:5]), False])
         first = last - count.astype(np.int64) + 1
         return cls(name, feature, low, high, first, last, stay, value, unrounded)
 

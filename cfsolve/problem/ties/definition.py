@@ -5,10 +5,11 @@ gets an axis of its own. In the expressions here, a column is an axis.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cfsolve.expression import EXTREMES, Expression, column, joined, number
+from cfsolve.problem.pieces import Piece
 
 _KEEP_INFINITY = ("abs", "log", "log1p", "sqrt")  # what is not finite stays so under these
 
@@ -33,6 +34,8 @@ class Definition:
     is_vital: bool
     expression: Expression  # all of it, the rounding aside
     feature: int | None = None
+    pieces: tuple["Definition", ...] = ()  # of a derived column, which has no parts of its own
+    when: tuple[tuple[int, float, float], ...] = ()  # a piece holds while axes lie in these spans
 
     @property
     def is_void(self) -> bool:
@@ -45,11 +48,31 @@ class Definitions:
 
     def __init__(self, first: int) -> None:
         self.first, self.all = first, list[Definition]()
+        self._tested: dict[Expression, int] = {}
 
     def add_feature(self, feature: int, expression: Expression) -> int:
         axis = self._define(expression, True)
         self.all[-1] = replace(self.all[-1], feature=feature)
         return axis
+
+    def add_derived(self, feature: int, pieces: Sequence[Piece]) -> int:
+        defined = []
+        for when, value in pieces:
+            spans = tuple((self._axis_for(x), *span) for x, span in when.items())
+            if value.op in ("round", "floor") and len(pieces) > 1:  # the others do not round
+                value = column(self._axis_for(value))
+            self._define(value, False)
+            defined.append(replace(self.all.pop(), when=spans))
+        whole = replace(defined[0], parts=(), when=(), feature=feature, pieces=tuple(defined))
+        self.all.append(whole)
+        return self.first + len(self.all) - 1
+
+    def _axis_for(self, expression: Expression) -> int:
+        if expression.op == "column":
+            return expression.detail
+        if expression not in self._tested:
+            self._tested[expression] = self._define(expression, False)
+        return self._tested[expression]
 
     def _define(self, expression: Expression, is_vital: bool) -> int:
         rounding = None
@@ -78,7 +101,7 @@ class Definitions:
         return self.first + len(self.all) - 1
 
     def _on_one_axis(self, expression: Expression, is_vital: bool) -> Expression:
-        if expression.op == "number" or _is_on_one_axis(expression):
+        if expression.op == "number" or is_on_one_axis(expression):
             return expression
         op, args = expression.op, expression.args
         if op in ("sum", "product", "round", "floor"):
@@ -111,13 +134,13 @@ def on_axes(
     return replace(expression, args=tuple(on_axes(arg, axes, row) for arg in expression.args))
 
 
-def _is_on_one_axis(expression: Expression) -> bool:
+def is_on_one_axis(expression: Expression) -> bool:
     rounds = any(each.op in ("round", "floor") for each in expression.walk())
     return len(expression.columns()) == 1 and not rounds
 
 
 def _is_mixed_product(expression: Expression) -> bool:
-    return expression.op == "product" and not _is_on_one_axis(expression)
+    return expression.op == "product" and not is_on_one_axis(expression)
 
 
 def _terms(expression: Expression, weight: float) -> Iterator[tuple[float, Expression]]:
@@ -127,7 +150,7 @@ def _terms(expression: Expression, weight: float) -> Iterator[tuple[float, Expre
         if expression.op in ("sum", "product")
         else ()
     )
-    if _is_on_one_axis(expression):
+    if is_on_one_axis(expression):
         yield weight, expression
     elif expression.op == "sum":
         for sign, arg in pairs:

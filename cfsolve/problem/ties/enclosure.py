@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cfsolve.arrays import Floats
-from cfsolve.expression import EXTREMES, FUNCTIONS, Expression
+from cfsolve.expression import EXTREMES, FUNCTIONS, LOGARITHMS, Expression
 
 ROUNDING = 1e-13  # relative; far more than one operation loses
 
@@ -147,7 +147,7 @@ def _function(name: str, x: Enclosure) -> Enclosure:
         return _monotone(np.exp, x, False)
     outside = {"log": x.high <= 0, "log1p": x.high <= -1, "sqrt": x.high < 0}.get(name, False)
     turn = name == "abs" and (x.low < 0) & (x.high > 0)
-    return _monotone(FUNCTIONS[name], x, x.broken | outside, turn)
+    return _monotone((FUNCTIONS | LOGARITHMS)[name], x, x.broken | outside, turn)
 
 
 def _raised(x: Enclosure, power: float) -> Enclosure:

@@ -30,8 +30,12 @@ class Ties(FormulaCells):
         with np.errstate(all="ignore"):
             for a, definition in enumerate(self._definitions, self.first):
                 name = TIE + self.axis(a).name
-                yield from (Clause(name, (term,)) for term in self._tie(a, definition))
-                yield from (Clause(name, terms) for terms in self._stay(a, definition))
+                pieces = definition.pieces or (definition,)
+                for piece, enclosed in zip(pieces, self._parts[a - self.first], strict=True):
+                    unless = self._outside(piece)
+                    yield from (Clause(name, (x, *unless)) for x in self._tie(a, piece, enclosed))
+                if not definition.pieces:  # a derived column always has its formula's value
+                    yield from (Clause(name, terms) for terms in self._stay(a, definition))
         yield from self._pins()
 
     def above(self, j: int, rate: Floats | float, offset: Floats | float = 0.0) -> Term:
@@ -76,13 +80,22 @@ class Ties(FormulaCells):
         table[is_huge & ~is_low] = abs(lowest) + (greatest - lowest) + trees + 1
         return replace(term, table=table, slope=slope)
 
-    def _tie(self, a: int, definition: Definition) -> Iterator[Term]:
+    def _outside(self, piece: Definition) -> list[Term]:
+        """A term that is at least 0 wherever a piece does not hold; none if it always does."""
+        lines = []
+        for a, low, high in piece.when:
+            x, _ = self._variable(a)
+            lines.append((a, ~((low <= x.low) & (x.high <= high)), 0.0))
+        return [self._term(lines, -1.0)] if lines else []
+
+    def _tie(self, a: int, definition: Definition, enclosed: list[Any]) -> Iterator[Term]:
         """Σ weight · part + constant - value ≥ 0, and ≤ 0. For a product, the same of log |·|."""
         value, constant = self.axis(a).unrounded, definition.constant
-        parts = [
-            (p.axis, p.weight, *x)
-            for p, x in zip(definition.parts, self._parts[a - self.first], strict=True)
-        ]
+        pairs = zip(definition.parts, enclosed, strict=True)
+        parts = [(part.axis, part.weight, x, is_live) for part, (x, is_live) in pairs]
+        if definition.when and not parts:
+            yield self._term([(a, self.axis(a).holding(constant), 0.0)], -1.0)
+            return
         if definition.is_void or (definition.is_product and not constant):
             return
         if definition.is_product:
@@ -142,10 +155,10 @@ class Ties(FormulaCells):
 
     def _pins(self) -> Iterator[Clause]:
         """At a rejected point's arguments, a formula has its true value, and a rule its truth."""
-        formulas, seen = self.actions.formulas, set()
+        seen = set()
         for i, point in enumerate(self._rejected, 1):
-            for j in formulas.live:
-                roots, a = sorted(formulas.roots[j]), self.axis_of[j]
+            for j, moving in self.actions.tied.items():
+                roots, a = sorted(moving), self.axis_of[j]
                 if (key := (j, point[roots].tobytes())) not in seen:
                     seen.add(key)
                     is_true = self.axis(a).holding(self._values[a][i])

@@ -1,0 +1,11 @@
+"""Users' own steps, read by calling them on a table that records what is done to it.
+
+own        which steps those are
+values     one cell of such a table, and the arithmetic on it
+functions  NumPy's and pandas' functions, on grids of such cells
+recorder   the table, which passes for a DataFrame, a Series or an array
+outputs    what one step puts out, as expressions that are held against the real step
+shapes     an expression of one column as a Move
+tracer     all of a model's own steps: a Move or a derived column for each output
+twin       the model with its derived columns as inputs, which is read like any other
+"""
