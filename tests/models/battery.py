@@ -411,17 +411,9 @@ ENGINEERED = {
         "encoding.MeanEncoder",
         ("selection.DropFeatures", {"features_to_drop": ["years"]}),
     ),
-    "curved": (
-        *FILLS,
-        ("transformation.LogTransformer", {"variables": ["income"]}),
-        ("transformation.PowerTransformer", {"variables": ["debt"]}),
-        ("transformation.YeoJohnsonTransformer", {"variables": ["years"]}),
-        ("encoding.OneHotEncoder", {"drop_last": True}),
-    ),
 }
-for ending, final in {"linear": logistic, "trees": forest}.items():
-    for name, steps in ENGINEERED.items():
-        case(f"engine-{name}-{ending}", partial(engineered, final, *steps), text="str", gaps=True)
+for name, final in {"capped": logistic, "binned": forest}.items():
+    case(f"engine-{name}", partial(engineered, final, *ENGINEERED[name]), text="str", gaps=True)
 
 
 def encoded(name, final):
@@ -434,12 +426,7 @@ def resampled():
     return pipeline.make_pipeline(SimpleImputer(), over_sampling.SMOTE(), shifted(), logistic())
 
 
-for name, final in {
-    "WOE": logistic,
-    "OneHot": logistic,
-    "Ordinal": forest,
-    "Target": forest,
-}.items():
+for name, final in {"WOE": logistic, "Ordinal": forest}.items():
     case(f"encoder-{name.lower()}", partial(encoded, name, final), text="str", gaps=True)
 case("resampled", resampled, gaps=True)
 

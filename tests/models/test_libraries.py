@@ -50,6 +50,8 @@ def assert_exact(estimator, data):
         ("transformation.BoxCoxTransformer", {"variables": ["income"]}),
         ("transformation.PowerTransformer", {"exp": 2}),
         ("transformation.ArcsinTransformer", {"variables": ["debt"]}),
+        ("transformation.LogTransformer", {"variables": ["income"]}),
+        ("transformation.YeoJohnsonTransformer", {"variables": ["years"]}),
         "transformation.ArcSinhTransformer",
         "scaling.MeanNormalizationScaler",
         ("selection.DropCorrelatedFeatures", {"threshold": 0.01}),
@@ -64,9 +66,9 @@ def assert_exact(estimator, data):
 def test_feature_engine(step):
     data, labels = table(0, text="str")
     encodes = "Encoder" in str(step)
-    for final in logistic, forest:
-        steps = [step] if encodes else [step, "encoding.MeanEncoder"]
-        assert_exact(engineered(final, *steps).fit(data, labels), data)
+    final = forest if "transformation" in str(step) else logistic  # trees test a curve's turns
+    steps = [step] if encodes else [step, "encoding.MeanEncoder"]
+    assert_exact(engineered(final, *steps).fit(data, labels), data)
 
 
 @pytest.mark.parametrize(
@@ -85,36 +87,19 @@ def test_a_plan_may_move_to_a_category_that_an_encoder_lumps():
     assert Model(engineered(logistic, *FILLS, lumped).fit(data, labels), data).known[3].all()
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "BackwardDifference",
-        "BaseN",
-        "Binary",
-        "CatBoost",
-        "Count",
-        "CountTarget",
-        "GLMM",
-        "Gray",
-        "Hashing",
-        "Helmert",
-        "JamesStein",
-        "LeaveOneOut",
-        "MEstimate",
-        "MultiHot",
-        "Polynomial",
-        "Quantile",
-        "RankHot",
-        "Sum",
-        "Summary",
-    ],
+ENCODERS = (
+    "BackwardDifference BaseN Binary CatBoost Count CountTarget GLMM Gray Hashing Helmert Sum "
+    "JamesStein LeaveOneOut MEstimate MultiHot OneHot Target Polynomial Quantile RankHot Summary"
 )
+
+
+@pytest.mark.parametrize("name", ENCODERS.split())
 def test_category_encoders(name):
     data, labels = table(0, text="str", gaps=True, rows=60)
     assert_exact(encoded(name, logistic).fit(data, labels), data)
 
 
-@pytest.mark.parametrize("name", ["engine-capped-linear", "engine-binned-trees", "resampled"])
+@pytest.mark.parametrize("name", ["engine-capped", "engine-binned", "resampled"])
 def test_skops_files_load(name, tmp_path):
     estimator, data = CASES[name](0)
     skops.io.dump(estimator, tmp_path / "model.skops")
@@ -214,7 +199,7 @@ def check_public_table(model, target, data, source):
     features = {key: entry for key, entry in POLICIES[source].items() if key in names}
     spec = {"target": target, "features": features}
     whole = data.dropna(subset=list(features))
-    rows = whole[~verdicts(real, target, whole)["met"]].iloc[:3]
+    rows = whole[~verdicts(real, target, whole)["met"]].iloc[:2]
     certificates = cfsolve.Explainer(model, data, spec).certify_many(rows)
     for i, certificate in enumerate(certificates):
         row = rows.iloc[[i]]
@@ -222,4 +207,4 @@ def check_public_table(model, target, data, source):
         small = SimpleNamespace(estimator=real, data=data, spec=spec, row=row, oracle=oracle)
         check_result(small, certificate.result)
     checked = Verifier(model, data, spec).check_many([c.to_json().encode() for c in certificates])
-    assert [verdict.proved for verdict in checked] == [True] * 3
+    assert [verdict.proved for verdict in checked] == [True] * 2

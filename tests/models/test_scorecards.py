@@ -11,6 +11,7 @@ from optbinning import BinningProcess, Scorecard
 import cfsolve
 from cfsolve.errors import ModelError, SpecError
 from tests.checks import check_result
+from tests.cli.test_commands import records, run
 from tests.models.battery import logistic, table
 from tests.oracle import Oracle
 
@@ -134,3 +135,14 @@ def test_a_value_without_a_bin_fails_only_its_row(tmp_path):
     first, second = cfsolve.Explainer(load(tmp_path, PRINTED), DATA, SPEC).explain_many(rows)
     assert first.status == "error" and "'boat'" in first.message
     assert second.status != "error"
+
+
+def test_a_points_table_on_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    load(tmp_path, PRINTED)
+    DATA.assign(income=[1, *DATA.income[1:]], home=["rent", *DATA.home[1:]]).to_csv("data.csv")
+    (tmp_path / "spec.yaml").write_text("target: {at_least: 520}\nfeatures: all\n")
+    files = "--model", "card.csv", "--data", "data.csv", "--spec", "spec.yaml"
+    (result,) = records(run("explain", *files, "--row", 0, "--json"))
+    assert result["status"] == "optimal"
+    assert result["plans"][0]["prediction"] == 450 + 40 + 5 + 25
