@@ -196,7 +196,10 @@ class Explainer:
         rows: Any = None,
         *,
         out: str | os.PathLike[str],
-        by: Hashable | None = None,
+        by: Hashable | list[Hashable] | None = None,
+        against: Hashable | list[Hashable] | None = None,
+        title: str | None = None,
+        model_name: str | None = None,
         jobs: int = 1,
         scheduler: Any = None,
         progress: Callable[[int, int], object] | None = None,
@@ -211,7 +214,12 @@ class Explainer:
         rows
             What `explain_many` takes, an iterable of DataFrames, or a table file. None is the data.
         by
-            The column whose groups are compared. It need not be a model input.
+            The column whose groups are compared, or a list of columns, whose combinations are the
+            groups. They need not be model inputs.
+        against
+            The reference group: its value, or one for each column. By default, the largest.
+        title, model_name
+            For the head of the report. By default, the model is named by its class.
         jobs, scheduler
             How many processes work, this one included; or a Dask scheduler's address or client.
         progress
@@ -222,7 +230,8 @@ class Explainer:
         from cfsolve.audit.run import run_audit
 
         request = Request.of(options)
-        return run_audit(self.domain, request, rows, out, by, jobs, scheduler, progress)
+        shown: dict[str, Any] = {"against": against, "title": title, "model_name": model_name}
+        return run_audit(self.domain, request, rows, out, by, jobs, scheduler, progress, **shown)
 
     def to_pyomo(self, row: Any, *, budget: float | None = None) -> "pyo.ConcreteModel":
         """The row's mixed-integer program, to read, extend or give to another solver."""

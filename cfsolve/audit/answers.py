@@ -20,6 +20,7 @@ from cfsolve.problem.new_labels import encode_in_groups
 from cfsolve.proof.certificate import MAX_BYTES, parse
 from cfsolve.proof.verdict import Flaw
 from cfsolve.proof.verifier import Finding, run_untimed
+from cfsolve.report.wording import group_values
 
 
 class Outcome(StrEnum):
@@ -109,15 +110,18 @@ def retested(domain: Domain, table: pd.DataFrame) -> dict[int, tuple[ActionSet, 
     return {i: each for i, each in outcomes.items() if not isinstance(each, CfsolveError)}
 
 
-def table_header(by: str | None) -> list[str]:
-    groups = [] if by is None else ["group" if by in ("position", "index", *_COLUMNS) else by]
+def table_header(by: list[str]) -> list[str]:
+    taken = ("position", "index", *_COLUMNS)
+    groups = [
+        name if name not in taken else f"group:{name}" if len(by) > 1 else "group" for name in by
+    ]
     return [_cell(name) for name in ("position", "index", *groups, *_COLUMNS)]
 
 
-def table_line(position: int, entry: Entry, answer: Answer, by: str | None) -> list[str]:
+def table_line(position: int, entry: Entry, answer: Answer, by: list[str]) -> list[str]:
     result, plan = answer.result, answer.result["plan"] or {}
     changes = plan.get("changes", {}).items()
-    cells = [position, entry.label, *([] if by is None else [entry.group])]
+    cells = [position, entry.label, *(group_values(entry.group) if by else [])]
     cells += [result["status"], answer.outcome.value, answer.proved, result["prediction"]]
     cells += [plan.get(key) for key in ("prediction", "meets_target", "cost", "distance")]
     cells += [

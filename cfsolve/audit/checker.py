@@ -6,7 +6,6 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,6 @@ from cfsolve.audit.answers import (
     Answer,
     accepted_answer,
     is_black_box,
-    stated_result,
     table_header,
     table_line,
 )
@@ -74,7 +72,7 @@ class _Check:
                 raise Flaw(f"The audit was made with another {name}.")
         self.confirmed.append("the audit was made with this model, data and spec")
         self._check_files()
-        provenance = Provenance(self.domain, manifest.by, self._entries, manifest.version)
+        provenance = Provenance(self.domain, manifest.columns, self._entries, manifest.version)
         provenance.check(rows, manifest.whole_data)
         self.confirmed += provenance.confirmed
         tally = self._check_rows()
@@ -123,7 +121,7 @@ class _Check:
         )
 
     def _check_rows(self) -> Tally:
-        tally, by = Tally(self.manifest), self.manifest.by
+        tally, by = Tally(self.manifest, self.domain), self.manifest.columns
         with self.folder.file(files.RESULTS).open(encoding="utf-8-sig", newline="") as file:
             try:
                 table, header = csv.reader(file), table_header(by)
@@ -165,7 +163,9 @@ class _Check:
     def _check_summary(self, stored: Any, tally: Tally) -> None:
         folder, why_not = self.folder, read_blocked(self.folder, tally.sampled(), self.domain)
         domain = as_in_version(self.domain, self.manifest.version)
-        summary = tally.summary(domain, why_not, partial(stated_result, folder))
+        summary = tally.summary(domain, why_not, folder, with_reasons=not self._is_excused(stored))
+        if self.manifest.title or self.manifest.model_name:
+            self.unchecked.append("the title and the model's name, which are the auditor's words")
         self.confirmed.append("every certificate is about its row, and passes")
         for status, count in summary["statuses"].items():
             if left := count - summary["proved"][status]:
@@ -185,6 +185,13 @@ class _Check:
                 f"{files.SUMMARY} does not match the certificates{place and ', at ' + place[1:]}."
             )
         self.confirmed.append(f"{files.RESULTS} and {files.SUMMARY} match the certificates")
+
+    def _is_excused(self, stored: Any) -> bool:
+        """Whether a black box gave no reasons. It may have been down, and be up again."""
+        gave_none = isinstance(stored, dict) and stored.get("reasons_basis", True) is None
+        if is_excused := gave_none and bool(stored.get("in_need")) and not self.domain.is_read:
+            self.unchecked.append("that the model could give no principal reasons")
+        return is_excused
 
     def _check_report(self, summary: dict[str, Any]) -> bool:
         if self.folder.read(files.REPORT).replace(b"\r\n", b"\n") == report_html(summary).encode():

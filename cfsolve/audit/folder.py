@@ -61,6 +61,8 @@ class Folder:
                 manifest = self._continued(wanted, domain)
                 for draft in self.path.glob(_DRAFTS):  # left by a run that was killed
                     draft.unlink()
+                if (self.path / SUMMARY).exists() and manifest != self.manifest():
+                    (self.path / SUMMARY).unlink()  # until it is made again, as now asked
                 self.write_json(MANIFEST, manifest.to_dict())
                 yield manifest
             finally:

@@ -48,3 +48,20 @@ def gap(first: Estimate, second: Estimate) -> Estimate:
         return _estimate(a - b)
     down, up = math.hypot(a - a_low, b_high - b), math.hypot(a_high - a, b - b_low)
     return _estimate(a - b, a - b - down, a - b + up)
+
+
+def ratio(first: Estimate, second: Estimate) -> Estimate:
+    """One share over another. The ends are the r at which the interval of first − r · second,
+    made as in `gap`, touches 0 (Donner and Zou's MOVER). It stays sound where the first is 0."""
+    a, a_low, a_high = first.values()
+    b, b_low, b_high = second.values()
+    if a is None or a_low is None or a_high is None or not (b and b_low and b_high):
+        return _estimate(None)
+
+    def terms(a_end: float, b_end: float) -> tuple[float, float, float]:
+        """(a − r b)² = (a − a_end)² + r² (b − b_end)² is q r² − 2 a b r + p = 0."""
+        p, q = a_end * (2 * a - a_end), b_end * (2 * b - b_end)
+        return p, q, a * b + math.sqrt(max((a * b) ** 2 - p * q, 0.0))
+
+    (p, _, lower), (_, q, upper) = terms(a_low, b_high), terms(a_high, b_low)
+    return _estimate(a / b, p / lower if a else 0.0, upper / q)

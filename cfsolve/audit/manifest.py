@@ -1,4 +1,4 @@
-"""audit.json: what was asked. The report shows it, so no field has room for free text.
+"""audit.json: what was asked. The report shows it, so only the two captions are free text.
 
 To add a field to this version, give it a default that means what a folder without it has meant.
 """
@@ -21,10 +21,12 @@ _LIBRARIES = (
 
 Library = Annotated[str, Field(pattern=r"^[a-z][a-z-]{0,19}$")]
 Release = Annotated[str, Field(pattern=r"^[0-9][0-9A-Za-z.+!_-]{0,59}$")]
+LONGEST_CAPTION = 200
+Caption = Annotated[str, Field(max_length=LONGEST_CAPTION)]
 
 
 class _Fields(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=())
 
 
 class Run(_Fields):
@@ -62,9 +64,19 @@ class Manifest(_Fields):
     audited: Annotated[int, Field(ge=1)]  # rows
     whole_data: bool  # whether the rows were not given, and so are the data's
     register_sha256: str
-    by: str | None
+    by: str | Annotated[list[str], Field(min_length=2)] | None
     options: Options
     runs: Annotated[list[Run], Field(min_length=1)]
+    # Whether the summary has approval rates, moves and reasons. Without them, the reference group
+    # is the one with the most rows in need.
+    extended: bool = False
+    against: str | None = None  # the reference group's key, if it was chosen
+    title: Caption | None = None
+    model_name: Caption | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.by] if isinstance(self.by, str) else self.by or []
 
     def to_dict(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True)

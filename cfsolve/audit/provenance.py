@@ -8,21 +8,23 @@ from typing import Any
 
 from cfsolve.audit.answers import retested
 from cfsolve.audit.folder import certificate_name
+from cfsolve.audit.groups import key_of
 from cfsolve.audit.register import Entry, chunks, entries
 from cfsolve.labels import GAP_WORDS, find_label
 from cfsolve.problem.domain import Domain
 from cfsolve.proof.verdict import Flaw
+from cfsolve.report.wording import group_values
 
 _CURE = "Give the audited table as `rows` (--rows)"
 
 
 class Provenance:
     def __init__(
-        self, domain: Domain, by: str | None, audited: Callable[[], Iterator[Entry]], version: int
+        self, domain: Domain, by: list[str], audited: Callable[[], Iterator[Entry]], version: int
     ) -> None:
         self._version = version
         self._domain, self._by, self._audited = domain, by, audited
-        self._has_groups = by is not None
+        self._has_groups = bool(by)
         self.doubts_groups = False  # whether a table that has the rows lacks their groups
         self.confirmed: list[str] = []
         self.unproved: list[str] = []
@@ -34,7 +36,7 @@ class Provenance:
             if stray := self._compare(zip_longest(self._audited(), self._entries(rows)), table):
                 raise Flaw(f"The groups are not those of {table}: {stray}.")
             self.confirmed.append(f"the audited rows are {table}: all of them, in order")
-            self.doubts_groups = self._by is not None and not self._has_groups
+            self.doubts_groups = bool(self._by) and not self._has_groups
         elif pairs := self._in_data():
             stray = self._compare(pairs, "the data")
             self.confirmed.append("each audited row is a row of the data, and none comes twice")
@@ -49,15 +51,16 @@ class Provenance:
         else:
             self._has_groups = False
             self.unproved.append(f"that the rows are the right ones, and all of them. {_CURE}")
+        columns = " and ".join(map(repr, self._by))
         if self._has_groups:
-            self.confirmed.append(f"each row's group is its {self._by!r} in that table")
-        elif self._by is not None:
-            self.unproved.append(f"each row's group. {_CURE}, with its column {self._by!r}")
+            self.confirmed.append(f"each row's group is its {columns} in that table")
+        elif self._by:
+            self.unproved.append(f"each row's group. {_CURE}, with its column {columns}")
 
     def _entries(self, rows: Any) -> Iterator[Entry]:
         for table in chunks(rows, self._domain, self._by):
-            self._has_groups = self._has_groups and find_label(self._by, table.columns) is not None
-            by = self._by if self._has_groups else None
+            self._has_groups &= all(find_label(x, table.columns) is not None for x in self._by)
+            by = self._by if self._has_groups else []
             yield from entries(table, self._domain.schema, by, self._version)
 
     def _in_data(self) -> list[tuple[Entry, Entry]]:
@@ -99,8 +102,8 @@ class Provenance:
 
 def retest_refused(domain: Domain, rows: Any, refused: dict[str, int]) -> None:
     """Rows with sound cells that are said to be unusable, by digest, must be so."""
-    for table in chunks(rows, domain, None):
-        digests = [str(entry.digest) for entry in entries(table, domain.schema, None)]
+    for table in chunks(rows, domain, ()):
+        digests = [str(entry.digest) for entry in entries(table, domain.schema, ())]
         places = [i for i, digest in enumerate(digests) if digest in refused]
         for i in retested(domain, table.iloc[places]):
             raise Flaw(
@@ -115,5 +118,8 @@ def _identity(entry: Entry) -> str:
 
 def _same_group(first: Entry, second: Entry) -> bool:
     # pandas reads these words as gaps and cfsolve as labels, and either may have read the table.
-    keys = {first.group_key, second.group_key}
-    return len(keys) == 1 or ("" in keys and {key.casefold() for key in keys} <= GAP_WORDS)
+    ours, theirs = group_values(first.group), group_values(second.group)
+    return len(ours) == len(theirs) and all(
+        len(keys) == 1 or ("" in keys and {key.casefold() for key in keys} <= GAP_WORDS)
+        for keys in ({key_of(a), key_of(b)} for a, b in zip(ours, theirs, strict=True))
+    )

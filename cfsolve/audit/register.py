@@ -3,8 +3,7 @@
 import hashlib
 import json
 import os
-import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -12,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Floats
-from cfsolve.display.names import exact
-from cfsolve.errors import DataError, suggest
+from cfsolve.audit.groups import groups_of
 from cfsolve.labels import find_label
 from cfsolve.models.expected import rows_for
 from cfsolve.problem.domain import Domain
@@ -25,29 +23,24 @@ from cfsolve.tables.new_labels import NewLabels
 from cfsolve.tables.rows import as_rows, is_table
 from cfsolve.tables.schema import Schema
 
-_NUMERAL = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d{1,15})?")
-
 
 class Entry(NamedTuple):
     label: Any  # the row's index
     group: Any
     digest: str | None  # of the model's inputs; None if a cell is bad
 
-    @property
-    def group_key(self) -> str:
-        return "" if self.group is None else exact(self.group)
-
     def line(self) -> bytes:
         return json.dumps(self).encode() + b"\n"
 
 
-def chunks(rows: Any, domain: Domain, by: Hashable | None) -> Iterator[pd.DataFrame]:
+def chunks(rows: Any, domain: Domain, by: Sequence[Hashable]) -> Iterator[pd.DataFrame]:
     """A table file, an iterable of DataFrames, or what `explain_many` takes; None is the data."""
     data = domain.table
     if isinstance(rows, str | os.PathLike):
         like = data.copy(deep=False)
-        if by is not None and find_label(by, data.columns) is None:
-            like[by] = np.resize(["NA", "None"], len(data))  # so 01, NA and None stay labels
+        for name in by:
+            if find_label(name, data.columns) is None:
+                like[name] = np.resize(["NA", "None"], len(data))  # so 01, NA and None stay labels
         for chunk in rows_for(domain.model.estimator, domain.model.schema, rows, like):
             with blamed_on(rows):
                 domain.schema.encode(chunk.iloc[:0])
@@ -67,21 +60,13 @@ def chunks(rows: Any, domain: Domain, by: Hashable | None) -> Iterator[pd.DataFr
         yield from (table.iloc[begin : begin + CHUNK] for begin in range(0, len(table), CHUNK))
 
 
-def group_column(table: pd.DataFrame, by: Any) -> pd.Series:
-    names: list[Hashable] = list(table.columns)
-    if names.count(by) > 1:
-        raise DataError(f"There are {names.count(by)} columns named {by!r}. Keep one.")
-    if (place := find_label(by, names)) is None:
-        raise DataError(f"The rows have no column {by!r} to group by. {suggest(by, names)}")
-    return table.iloc[:, place]
-
-
-def entries(table: pd.DataFrame, schema: Schema, by: Any, version: int = 2) -> list[Entry]:
+def entries(
+    table: pd.DataFrame, schema: Schema, by: Sequence[Hashable], version: int = 2
+) -> list[Entry]:
     """In version 1, a label that the data lacks was a bad cell."""
     rows, faults, new = schema.encode_new(table)
     bad = {*faults, *(new if version == 1 else ())}
-    groups = [None] * len(table) if by is None else map(_group, group_column(table, by).tolist())
-    lines = zip(table.index.tolist(), groups, canonical(rows), strict=True)
+    lines = zip(table.index.tolist(), groups_of(table, by), canonical(rows), strict=True)
     return [
         Entry(json_value(label), group, None if i in bad else _digest(row, new.get(i, {})))
         for i, (label, group, row) in enumerate(lines)
@@ -97,19 +82,3 @@ def digest_of(stated: Mapping[str, Any], schema: Schema) -> str:
 def _digest(row: Floats, new: NewLabels) -> str:
     labels = json.dumps(json_value(list(new.items()))).encode() if new else b""
     return hashlib.sha256(row.tobytes() + labels).hexdigest()[:32]
-
-
-def _group(value: Any) -> Any:
-    """A label that does not depend on how its table was read: 1, 1.0 and "1" are one group."""
-    if isinstance(value, str):
-        value = value.strip()
-        is_number = _NUMERAL.fullmatch(value) and value.removesuffix(".0") == exact(float(value))
-        if not is_number:
-            return value or None
-        value = float(value)
-    if value is None or pd.isna(value) is True:
-        return None
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    plain = json_value(value)
-    return str(value) if plain is None or isinstance(plain, list) else plain

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import tempfile
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
@@ -16,15 +16,17 @@ from typing import Any
 import pandas as pd
 
 from cfsolve.audit import folder as files
-from cfsolve.audit.answers import Answer, stated_result, table_header, table_line
+from cfsolve.audit.answers import Answer, table_header, table_line
 from cfsolve.audit.blocked import Blocked, read_blocked
 from cfsolve.audit.certifying import certify_batch
 from cfsolve.audit.folder import RESUME, Folder, certificate_name
-from cfsolve.audit.manifest import Manifest, Options, Run, stored_option
+from cfsolve.audit.groups import as_columns
+from cfsolve.audit.manifest import LONGEST_CAPTION, Manifest, Options, Run, stored_option
 from cfsolve.audit.register import Entry, chunks
 from cfsolve.audit.spool import Spool
 from cfsolve.audit.summary import Tally
 from cfsolve.checks import check_count
+from cfsolve.display import printable
 from cfsolve.errors import CfsolveError, UsageError
 from cfsolve.files import replacing, write_file
 from cfsolve.problem.domain import Domain
@@ -35,6 +37,7 @@ from cfsolve.recourse.batches import answer_batch, most_rows
 from cfsolve.recourse.request import Request
 from cfsolve.recourse.why_not import as_why_not, why_not
 from cfsolve.report import report_html, summary_text
+from cfsolve.report.wording import group_values
 from cfsolve.workers import Workers, local_workers
 
 WHY_NOT_BATCH = 2
@@ -69,8 +72,8 @@ class Audit:
         with (self.folder / files.REGISTER).open("rb") as register:
             labels, groups, _ = zip(*map(json.loads, register), strict=True)
         table["index"] = pd.Series(labels)
-        if self.summary["by"] is not None:
-            table[table.columns[1]] = pd.Series(groups)
+        for place in range(len(as_columns(self.summary["by"]))):
+            table[table.columns[1 + place]] = pd.Series([group_values(g)[place] for g in groups])
         return table
 
     def __str__(self) -> str:
@@ -86,19 +89,28 @@ def run_audit(
     jobs: int,
     scheduler: Any,
     progress: Callable[[int, int], object] | None,
+    *,
+    against: Any = None,
+    title: str | None = None,
+    model_name: str | None = None,
 ) -> Audit:
     """`Explainer.audit` describes the arguments."""
-    _check_usage(out, by, jobs, scheduler, progress)
+    _check_usage(out, jobs, scheduler, progress)
+    by, model_name = as_columns(by), _kind(domain) if model_name is None else model_name
+    captions = {"title": _caption("title", title), "model_name": _caption("model_name", model_name)}
     domain.for_method(request.method)  # refuses a method that this model does not allow
     options, folder = asdict(request), Folder(out)
     try:
         with _workers(domain, jobs, scheduler) as workers, tempfile.TemporaryFile() as file:
             spool = Spool(file, chunks(rows, domain, by), domain.schema, by)
-            with folder.claimed(_manifest(domain, spool, options, rows is None), domain) as asked:
-                tally, answers = Tally(asked), _answers(folder, spool, workers, options, progress)
+            key = None if against is None else spool.groups.named(against, spool.by)
+            wanted = _manifest(domain, spool, options, rows is None, against=key, **captions)
+            with folder.claimed(wanted, domain) as asked:
+                tally = Tally(asked, domain)
+                answers = _answers(folder, spool, workers, options, progress)
                 _write_rows(folder, spool, answers, tally)
                 blocked = _why_not(folder, spool, workers, options, tally.sampled())
-                summary = tally.summary(domain, blocked, partial(stated_result, folder))
+                summary = tally.summary(domain, blocked, folder)
                 write_file(folder.path / files.REPORT, report_html(summary))
                 folder.write_json(files.SUMMARY, summary)
     except (OSError, Flaw) as error:
@@ -106,18 +118,35 @@ def run_audit(
     return Audit(folder.path, summary)
 
 
-def _check_usage(out: Any, by: Any, jobs: int, scheduler: Any, progress: Any) -> None:
+def _check_usage(out: Any, jobs: int, scheduler: Any, progress: Any) -> None:
     check_count("jobs", jobs)
     if not isinstance(out, str | os.PathLike) or out == "":
         raise UsageError(f"`out` must name a folder, not {out!r}.")
-    if not isinstance(by, Hashable):
-        raise UsageError("`by` is the name of one column. To cross two, join them in a new column.")
     if scheduler is not None and jobs > 1:
         raise UsageError(
             "A scheduler uses all of its workers. Give `jobs` or `scheduler`, not both."
         )
     if progress is not None and not callable(progress):
         raise UsageError("`progress` must be a function of the rows done and the rows in all.")
+
+
+def _caption(option: str, text: Any) -> str | None:
+    if text is None:
+        return None
+    if (
+        not isinstance(text, str)
+        or len(line := printable(" ".join(text.split()))) > LONGEST_CAPTION
+    ):
+        raise UsageError(f"`{option}` must be text of at most {LONGEST_CAPTION} characters.")
+    return line or None
+
+
+def _kind(domain: Domain) -> str:
+    """A function's name, or the class of a model or of a Pipeline's last step."""
+    model = domain.model.estimator
+    while isinstance(steps := getattr(model, "steps", None), list) and steps:
+        model = steps[-1][-1]
+    return str(getattr(model, "__name__", type(model).__name__))[:LONGEST_CAPTION]
 
 
 def _workers(domain: Domain, jobs: int, scheduler: Any) -> AbstractContextManager[Workers]:
@@ -128,7 +157,9 @@ def _workers(domain: Domain, jobs: int, scheduler: Any) -> AbstractContextManage
     return cluster_workers(domain, scheduler, RESUME)
 
 
-def _manifest(domain: Domain, spool: Spool, options: dict[str, Any], whole_data: bool) -> Manifest:
+def _manifest(
+    domain: Domain, spool: Spool, options: dict[str, Any], whole_data: bool, **shown: str | None
+) -> Manifest:
     return Manifest(
         format="cfsolve-audit",
         version=2,
@@ -136,9 +167,11 @@ def _manifest(domain: Domain, spool: Spool, options: dict[str, Any], whole_data:
         audited=spool.rows,
         whole_data=whole_data,
         register_sha256=spool.sha256,
-        by=spool.by,
+        by=spool.by if len(spool.by) > 1 else next(iter(spool.by), None),
         options=Options(**{name: stored_option(value) for name, value in options.items()}),
         runs=[Run.now()],
+        extended=True,
+        **shown,
     )
 
 

@@ -6,34 +6,36 @@ memory does not grow with the rows.
 
 import hashlib
 import pickle
-from collections.abc import Iterable, Iterator
-from typing import IO, Any
+from collections.abc import Hashable, Iterable, Iterator
+from typing import IO
 
 import pandas as pd
 
-from cfsolve.audit.register import Entry, entries, group_column
-from cfsolve.errors import DataError
+from cfsolve.audit.groups import MOST_GROUPS, Census, group_column
+from cfsolve.audit.register import Entry, entries
+from cfsolve.errors import DataError, UsageError
 from cfsolve.tables.schema import Schema
-
-MOST_GROUPS = 1000
 
 
 class Spool:
     def __init__(
-        self, file: IO[bytes], tables: Iterable[pd.DataFrame], schema: Schema, by: Any
+        self, file: IO[bytes], tables: Iterable[pd.DataFrame], schema: Schema, by: list[Hashable]
     ) -> None:
         self._file, self._chunks = file, 0
         self.rows = 0
-        self.by: str | None = None  # as the rows spell it
-        digest, groups = hashlib.sha256(), set[str]()
+        self.by: list[str] = []  # as the rows spell them
+        self.groups, digest = Census(), hashlib.sha256()
         for table in tables:
             lines = entries(table, schema, by)
-            if by is not None:
-                self.by = str(group_column(table, by).name)
-                groups.update(entry.group_key for entry in lines)
-            if len(groups) > MOST_GROUPS:
+            self.by = [str(group_column(table, name).name) for name in by]
+            if len(set(self.by)) < len(by):
+                raise UsageError("`by` names a column twice. Give each once.")
+            for entry in lines:
+                self.groups.add(entry.group)
+            if len(self.groups) > MOST_GROUPS:
                 raise DataError(
-                    f"Column {by!r} has over {MOST_GROUPS:,} values, too many to compare. "
+                    f"Grouping by {' and '.join(map(repr, by))} gives over {MOST_GROUPS:,} values, "
+                    "too many to compare. "
                     "Group by a column of bands, or of a few labels."
                 )
             digest.update(b"".join(entry.line() for entry in lines))

@@ -1,26 +1,28 @@
 """An audit's figures, gathered one row at a time. The checker works them out again the same way."""
 
-import hashlib
 import math
 from array import array
-from bisect import insort
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from cfsolve.arrays import Floats
 from cfsolve.audit import intervals
-from cfsolve.audit.answers import IN_NEED, Answer, Outcome
+from cfsolve.audit.answers import IN_NEED, Answer, Outcome, stated_result
 from cfsolve.audit.blocked import Blocked
-from cfsolve.audit.folder import certificate_name
+from cfsolve.audit.folder import MANIFEST, Folder, certificate_name
+from cfsolve.audit.groups import Census
 from cfsolve.audit.manifest import Manifest
+from cfsolve.audit.moves import Move, Moves, moves_of
+from cfsolve.audit.principal import QUICK_SAMPLE, Draw, no_reasons, sampled_reasons
 from cfsolve.audit.register import Entry
 from cfsolve.display.names import exact
 from cfsolve.lime import pick
 from cfsolve.problem.domain import Domain
+from cfsolve.problem.features import Category
 from cfsolve.problem.overview import limits_in_force
+from cfsolve.proof.verdict import Flaw
 from cfsolve.result import Status, json_value
 
 Json = dict[str, Any]
@@ -37,9 +39,9 @@ _QUANTILES = {"min": 0, "p10": 0.1, "p25": 0.25, "p75": 0.75, "p90": 0.9, "max":
 
 
 class _Count:
-    """The rows of one group, or of all. Of each it keeps a cost at most."""
+    """The rows of one group, or of all. Of each it keeps a cost and its moves' sizes at most."""
 
-    def __init__(self, label: Any = None) -> None:
+    def __init__(self, seed: int, label: Any = None) -> None:
         self.label = label
         self.outcomes = Counter[str]()
         self.statuses = Counter[str]()
@@ -47,9 +49,10 @@ class _Count:
         self.features = Counter[str]()
         self.costs = array("d")
         self.proved_costs = 0
-        self.blocked: list[tuple[bytes, int]] = []  # the lowest hashes of positions: a fair draw
+        self.moves = Moves()
+        self.blocked, self.denied = Draw(SAMPLE), Draw(QUICK_SAMPLE[0], f"{seed}:")
 
-    def add(self, position: int, answer: Answer, outcome: Outcome, changed: list[str]) -> None:
+    def add(self, position: int, answer: Answer, outcome: Outcome, moves: list[Move]) -> None:
         result = answer.result
         self.outcomes[outcome] += 1
         self.statuses[result["status"]] += 1
@@ -57,11 +60,13 @@ class _Count:
         if outcome == Outcome.RECOURSE:
             self.costs.append(result["plan"]["cost"])
             self.proved_costs += answer.proved and result["status"] == Status.OPTIMAL
-            self.features.update(changed)
+            self.features.update(move.feature for move in moves)
+            self.moves.add(moves)
+        if outcome in IN_NEED:
+            self.denied.offer(position)
         is_plain = result["budget"] is None and result["penalty"] is None
         if result["status"] == "infeasible" and is_plain and result["method"] in ("search", "milp"):
-            insort(self.blocked, (hashlib.sha256(b"%d" % position).digest(), position))
-            del self.blocked[SAMPLE:]
+            self.blocked.offer(position)
 
     @property
     def in_need(self) -> int:
@@ -89,11 +94,17 @@ class _Count:
             "limits": _limits(sample),
         }
 
+    @property
+    def approval(self) -> intervals.Estimate:
+        approved = self.outcomes[Outcome.ALREADY_MET]
+        return intervals.share(approved, approved + self.in_need)
+
 
 class Tally:
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: Manifest, domain: Domain) -> None:
         self.manifest = manifest
-        self._all = _Count()
+        self._categories = {str(f.name) for f in domain.features if isinstance(f, Category)}
+        self._all, self._census = _Count(manifest.options.seed), Census()
         self._groups: dict[str, _Count] = {}
         self._methods = Counter[str]()
         # For each set of changed features: the costs of its plans, and their rows.
@@ -102,37 +113,43 @@ class Tally:
         )
 
     def add(self, position: int, entry: Entry, answer: Answer) -> None:
-        outcome, plan, changed = answer.outcome, answer.result["plan"], []
+        outcome, plan, moves = answer.outcome, answer.result["plan"], []
         if outcome == Outcome.RECOURSE:
-            changed = [name for name in plan["changes"] if name not in plan["knock_on"]]
-            costs, positions = self._alike[tuple(sorted(changed))]
+            moves = moves_of(plan, self._categories)
+            costs, positions = self._alike[tuple(sorted(move.feature for move in moves))]
             costs.append(plan["cost"])
             positions.append(position)
         self._methods[answer.result["method"]] += 1
-        self._all.add(position, answer, outcome, changed)
+        self._all.add(position, answer, outcome, moves)
         if self.manifest.by is not None:
-            if (key := entry.group_key) not in self._groups:
-                self._groups[key] = _Count(entry.group)
-            self._groups[key].add(position, answer, outcome, changed)
+            if (key := self._census.add(entry.group)) not in self._groups:
+                self._groups[key] = _Count(self.manifest.options.seed, entry.group)
+            self._groups[key].add(position, answer, outcome, moves)
 
     def _ranked(self) -> list[_Count]:
-        """The group with the most rows in need comes first. Gaps are measured from it."""
-        return sorted(self._groups.values(), key=lambda group: (-group.in_need, exact(group.label)))
+        """The reference group, and then the others, from the one with the most rows in need."""
+        groups = sorted(self._groups.values(), key=lambda g: (-g.in_need, exact(g.label)))
+        if not (groups and self.manifest.extended):
+            return groups
+        key = self._census.largest() if self.manifest.against is None else self.manifest.against
+        if key not in self._groups:
+            raise Flaw(f"{MANIFEST} names a reference group that has no rows.")
+        return sorted(groups, key=lambda group: group is not self._groups[key])
 
     def _samples(self) -> list[list[int]]:
         """The rows whose limits are examined: for all rows, and then for each group."""
         groups, (fewest, most) = self._ranked(), GROUP_SAMPLE
         size = min(max(GROUP_SAMPLES // max(len(groups), 1), fewest), most)
-        drawn = [g.blocked[: size * (i < GROUP_SAMPLES // size)] for i, g in enumerate(groups)]
-        return [[position for _, position in each] for each in (self._all.blocked, *drawn)]
+        drawn = [g.blocked.first(size * (i < GROUP_SAMPLES // size)) for i, g in enumerate(groups)]
+        return [self._all.blocked.first(SAMPLE), *drawn]
 
     def sampled(self) -> list[int]:
         return sorted(set().union(*self._samples()))
 
     def summary(
-        self, domain: Domain, why_not: list[Blocked], result_of: Callable[[int], Json]
+        self, domain: Domain, why_not: list[Blocked], folder: Folder, *, with_reasons: bool = True
     ) -> Json:
-        """`why_not` has a record for each sampled row. `result_of` reads a row's certificate."""
+        """`why_not` has a record for each sampled row."""
         records = {record.position: record for record in why_not}
         samples = [[records[position] for position in each] for each in self._samples()]
         groups = [
@@ -141,12 +158,12 @@ class Tally:
         ]
         for group in groups:
             group["gaps"] = None if group is groups[0] else _gaps(group, groups[0])
-        return {
+        summary = {
             **self.manifest.to_dict(),
             **self._all.figures(samples[0]),
             "histogram": _histogram(np.asarray(self._all.costs)),
             "groups": groups,
-            "cases": self._cases(result_of),
+            "cases": self._cases(folder),
             "methods": dict(sorted(self._methods.items())),
             "target": str(domain.goal),
             "spec": domain.spec.to_dict(),
@@ -154,8 +171,29 @@ class Tally:
             "data_rows": len(domain.data),
             "scales": _scales(domain),
         }
+        if self.manifest.extended:
+            self._extend(summary, domain, folder, with_reasons)
+        return summary
 
-    def _cases(self, result_of: Callable[[int], Json]) -> list[Json]:
+    def _extend(self, summary: Json, domain: Domain, folder: Folder, with_reasons: bool) -> None:
+        """Add the approval rates, the moves and the reasons."""
+        counts = [self._all, *self._ranked()]
+        draws = [count.denied for count in counts]
+        summary["reasons_basis"], reasons = (
+            sampled_reasons(domain, folder, self.manifest.options, draws)
+            if with_reasons
+            else no_reasons(draws)
+        )
+        for part, count, own in zip([summary, *summary["groups"]], counts, reasons, strict=True):
+            moves = count.moves.figures(len(count.costs))
+            part |= {"approval_rate": count.approval, "moves": moves, "reasons": own}
+            if count is not self._all:
+                ratio = intervals.ratio(count.approval, counts[1].approval)
+                # The reference group's own ratio is 1 whatever the draw.
+                own_ends = {"low": None, "high": None} if count is counts[1] else {}
+                part["adverse_impact_ratio"] = ratio | own_ends
+
+    def _cases(self, folder: Folder) -> list[Json]:
         """SP-LIME's pick, with W_ij = 1 where row i's plan changes feature j.
 
         Plans that change the same features are the same to the pick, so the one of median cost
@@ -173,7 +211,7 @@ class Tally:
                 "position": position,
                 "certificate": certificate_name(position),
                 "alike": max(weights[position].values()),
-                "result": result_of(position),
+                "result": stated_result(folder, position),
             }
             for position in map(int, pick(weights, CASES).chosen if weights else ())  # type: ignore[arg-type]
         ]

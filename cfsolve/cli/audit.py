@@ -19,7 +19,18 @@ Out = Annotated[
 Rows = Annotated[
     Path | None, Option(metavar="TABLE", help="The rows to audit.  [default: the data]")
 ]
-By = Annotated[str | None, Option(metavar="COLUMN", help="Compare the groups in this column.")]
+By = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Compare the groups in this column. Repeat it to cross columns."),
+]
+Against = Annotated[
+    list[str] | None,
+    Option(metavar="GROUP", help="The group to compare with.  [default: the largest]"),
+]
+Title = Annotated[str | None, Option(metavar="TEXT", help="The report's title.")]
+ModelCaption = Annotated[
+    str | None, Option(metavar="TEXT", help="The model's name in the report.  [default: its class]")
+]
 Jobs = Annotated[int, Option(metavar="N", help="How many processes work at once.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on the Dask cluster with this scheduler.")
@@ -42,6 +53,9 @@ def audit(
     out: Out,
     rows: Rows = None,
     by: By = None,
+    against: Against = None,
+    title: Title = None,
+    model_name: ModelCaption = None,
     jobs: Jobs = 1,
     scheduler: Scheduler = None,
     as_json: SummaryAsJson = False,
@@ -60,6 +74,7 @@ def audit(
     require_free(explainer.spec)
     asked: Any = {"plans": plans, "budget": budget, "penalty": penalty, "method": method.value}
     asked |= {"time_limit": time_limit, "seed": seed, "max_calls": max_calls}
+    asked |= {"against": against or None, "title": title, "model_name": model_name}
     with _stages("Reading the rows", "Certifying", "Finishing the report") as advance:
         done = explainer.audit(
             rows, by=by, out=out, jobs=jobs, scheduler=scheduler, progress=advance, **asked

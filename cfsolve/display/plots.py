@@ -20,6 +20,8 @@ def plot_frontier(frontier: "pd.DataFrame") -> "Figure":
         raise UsageError("Give the DataFrame that `explainer.frontier(row)` returns.")
     from matplotlib.figure import Figure
 
+    from cfsolve.display.fonts import lettering
+
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots()
     points = frontier.sort_values("cost")
@@ -43,9 +45,9 @@ def plot_frontier(frontier: "pd.DataFrame") -> "Figure":
     names = DisplayNames.restored(frontier.attrs)
     quantity = names.target(frontier.attrs.get("quantity", "prediction"))
     target = names.target(frontier.attrs.get("target", "the target"))
-    axes.set_title(f"The cost of getting closer to {target}", loc="left", parse_math=False)
+    axes.set_title(f"The cost of getting closer to {target}", loc="left", **lettering(target))
     axes.set_xlabel("Cost")
-    axes.set_ylabel(quantity, parse_math=False)
+    axes.set_ylabel(quantity, **lettering(quantity))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)
     if len(points):

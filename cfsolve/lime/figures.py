@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from cfsolve.arrays import Floats
 from cfsolve.display import printable
+from cfsolve.display.fonts import lettering
 from cfsolve.lime import summary
-from cfsolve.lime.fonts import lettering
 from cfsolve.lime.summary import BarChart
 
 WIDTH, ROW = 8.0, 0.28  # inches

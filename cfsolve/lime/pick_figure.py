@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from cfsolve.arrays import Floats
+from cfsolve.display.fonts import lettering
 from cfsolve.lime import summary
 from cfsolve.lime.figures import WIDTH, blank_figure, shortened
-from cfsolve.lime.fonts import lettering
 from cfsolve.lime.summary import WeightTable
 
 LETTER, LINE = 0.075, 0.14  # inches, at 8 points

@@ -84,8 +84,7 @@ class Comparer:
     ) -> Iterator[list[Reasons]]:
         """The reasons of a batch at a time, in order. A bad row's say what is wrong with it."""
         check_count("top", top)
-        is_slow = bool(self.reference.inexact) or self._shapley.walks
-        size = SLOW_BATCH_ROWS if is_slow else BATCH_ROWS
+        size = SLOW_BATCH_ROWS if self.is_slow else BATCH_ROWS
         pieces = (
             partial(_answer_batch, table.iloc[some], top, sampling)
             for table in map(self.domain.model.schema.needed, tables)
@@ -93,6 +92,11 @@ class Comparer:
         )
         with local_workers(self, check_count("jobs", jobs)) as workers:
             yield from workers.map(pieces)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether each row is sampled, or walks the trees with each reference row."""
+        return bool(self.reference.inexact) or self._shapley.walks
 
     @cached_property
     def _shapley(self) -> ExactShapley:

@@ -51,29 +51,56 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def two_places(ratio: float | None) -> str:
+    """With more where two would round it onto 0.8 or 1, which readers compare it with."""
+    if ratio is None:
+        return "–"
+    is_near = round(ratio, 2) in (0.8, 1) and abs(ratio - round(ratio, 2)) > 1e-12
+    return f"{ratio:.{4 if is_near else 2}f}"
+
+
+def group_values(group: Any) -> list[Any]:
+    """A group's value in each `by` column."""
+    return group if isinstance(group, list) else [group]
+
+
+def group_name(group: Any) -> str:
+    return " · ".join(map(exact, group_values(group)))
+
+
+def by_name(summary: Json) -> str:
+    names, by = DisplayNames.restored(summary), summary["by"]
+    return "" if by is None else " · ".join(map(names.name, group_values(by)))
+
+
 def summary_text(summary: Json) -> str:
     """The counts and shares, for all rows and for each group."""
     shown, counts = outcomes(summary), summary["outcomes"]
 
     def cells(name: str, figures: Json) -> list[str]:
+        ratio = figures.get("adverse_impact_ratio")
         shares = (
             f"{figures['outcomes'][key]:,} ({percent(figures['shares'][key]['value'])})"
             for key in shown
         )
         return [
             name,
+            percent(figures["approval_rate"]["value"]),
+            *[two_places(ratio["value"]) if ratio else ""] * bool(summary["groups"]),
             f"{figures['in_need']:,}",
             *shares,
             figure(figures["cost"]["median"]["value"]),
         ]
 
     headings = [
-        "" if summary["by"] is None else DisplayNames.restored(summary).name(summary["by"]),
+        by_name(summary),
+        "Approved",
+        *["Ratio"] * bool(summary["groups"]),
         "In need",
         *shown.values(),
         "Median cost",
     ]
-    rows = [cells("All", summary), *(cells(exact(g["group"]), g) for g in summary["groups"])]
+    rows = [cells("All", summary), *(cells(group_name(g["group"]), g) for g in summary["groups"])]
     lines = [
         f"{counted(summary['rows'], 'row')} audited. Already meeting the target: "
         f"{counts['already_met']:,}. Unusable: {counts['error']:,}. "
@@ -81,4 +108,7 @@ def summary_text(summary: Json) -> str:
         "",
         *(line.plain for line in table_lines(headings, rows)),
     ]
+    if summary["groups"]:
+        reference = group_name(summary["groups"][0]["group"])
+        lines += ["", f"The ratio is a group's approval rate over that of {reference}."]
     return "\n".join(lines)

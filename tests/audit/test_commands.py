@@ -106,4 +106,4 @@ def test_the_report_fits_its_page_in_a_browser(audit, tmp_path):
     ]
     shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=60).stdout
     found = json.loads(shown.split("<title>")[1].split("</title>")[0])
-    assert found["sections"] == 6 and found["drawn"] > 15 and not found["clipped"]
+    assert found["sections"] == 9 and found["drawn"] > 15 and not found["clipped"]

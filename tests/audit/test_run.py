@@ -262,7 +262,7 @@ def test_bad_usage_writes_nothing(explainer, table, tmp_path):
     many = pd.concat([table] * 9).assign(id=range(1080))
     for options, reason in [
         ({"by": "sx"}, "Did you mean 'sex'"),
-        ({"by": ["sex", "late"]}, "one column"),
+        ({"by": [["sex"], "late"]}, "a list of such names"),
         ({"rows": many, "by": "id"}, "over 1,000 values"),
         ({"rows": table.iloc[:0]}, "no rows"),
         ({"rows": []}, "no rows"),
@@ -302,7 +302,8 @@ def test_version_2_of_the_folder_stays_as_it_is(audit, table):
         )
     )
     assert " ".join(audit.summary) == (
-        "format version fingerprints audited whole_data register_sha256 by options runs rows "
+        "format version fingerprints audited whole_data register_sha256 by options runs "
+        "extended model_name rows "
         "in_need outcomes statuses proved shares cost features limits histogram groups cases "
-        "methods target spec data_rows scales"
+        "methods target spec data_rows scales reasons_basis approval_rate moves reasons"
     )
