@@ -1,7 +1,7 @@
 """The library's front door."""
 
 import os
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, cast
 
@@ -196,8 +196,8 @@ class Explainer:
         rows: Any = None,
         *,
         out: str | os.PathLike[str],
-        by: Hashable | list[Hashable] | None = None,
-        against: Hashable | list[Hashable] | None = None,
+        by: Hashable | Sequence[Hashable] | None = None,
+        against: Hashable | Sequence[Hashable] | None = None,
         title: str | None = None,
         model_name: str | None = None,
         jobs: int = 1,

@@ -65,7 +65,7 @@ def sampled_reasons(
         each = min(sizes[0], sizes[1] // min(max(len(draws) - 1, 1), SHOWN_GROUPS))
         samples = [draws[0].first(sizes[0])]
         samples += [draw.first(each * (i < SHOWN_GROUPS)) for i, draw in enumerate(draws[1:])]
-        positions, found = sorted(set().union(*samples)), {}
+        positions, found = sorted(set().union(*samples)), dict[Any, tuple[Reason, ...]]()
         sampling = Sampling(options.seed, min(options.max_calls, MOST_CALLS))
         is_exact = True
         for batch in comparer.many([_rows(domain, folder, positions)], TOP, sampling):
