@@ -18,7 +18,7 @@ from cfsolve.reasons.reasoner import Reasoner
 from cfsolve.reasons.sampled import Sampling
 from cfsolve.recourse.answer import answer
 from cfsolve.recourse.batches import Query, answer_batch, answer_tables
-from cfsolve.recourse.request import Method, Options, PlainOptions, Request
+from cfsolve.recourse.request import Method, Options, PlainOptions, Request, WhyNotOptions
 from cfsolve.result import Result, WhyNot
 from cfsolve.spec import Spec
 from cfsolve.tables.given import keep_other_columns
@@ -71,6 +71,7 @@ class Explainer:
         plans: int = 1,
         budget: float | None = None,
         penalty: float | None = None,
+        or_more: bool = False,
         seed: int = 0,
         max_calls: int = 20_000,
     ) -> Result:
@@ -89,10 +90,12 @@ class Explainer:
             Come as close to the target as a distance of this much allows.
         penalty
             Minimize miss² + penalty · cost.
+        or_more
+            Find the cheapest plan that still meets the target if its changes go further.
         seed, max_calls
             For a black box: the random seed, and the most rows that the model is asked about.
         """
-        request = Request(method, time_limit, plans, budget, penalty, seed, max_calls)
+        request = Request(method, time_limit, plans, budget, penalty, seed, max_calls, or_more)
         return self._one(answer, request, row)
 
     def explain_many(self, rows: Any, *, jobs: int = 1, **options: Unpack[Options]) -> list[Result]:
@@ -117,20 +120,20 @@ class Explainer:
         query = partial(frontier, points=check_count("points", points, 2))
         return self._one(query, Request.plain(options), row)
 
-    def why_not(self, row: Any, **options: Unpack[PlainOptions]) -> WhyNot:
+    def why_not(self, row: Any, **options: Unpack[WhyNotOptions]) -> WhyNot:
         """For a row with no recourse: how near it can get, and what loosening would open a plan.
 
-        `options` are those of `frontier`.
+        `options` are those of `frontier`, and `or_more`.
         """
         from cfsolve.recourse.why_not import why_not
 
-        return self._one(why_not, Request.plain(options), row)
+        return self._one(why_not, Request.of(options, WhyNotOptions), row)
 
-    def why_not_many(self, rows: Any, **options: Unpack[PlainOptions]) -> list[WhyNot]:
+    def why_not_many(self, rows: Any, **options: Unpack[WhyNotOptions]) -> list[WhyNot]:
         """`why_not` for each row, in order."""
         from cfsolve.recourse.why_not import as_why_not, why_not
 
-        return [*map(as_why_not, self._many(why_not, Request.plain(options), rows))]
+        return [*map(as_why_not, self._many(why_not, Request.of(options, WhyNotOptions), rows))]
 
     def reasons(
         self,

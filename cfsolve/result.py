@@ -39,6 +39,9 @@ class Plan:
     objective: float  # what the question minimizes: the cost, the miss or miss² + λ · cost
     neighbor: Hashable | None  # under `plausibility`, the index of the nearest row of the data
     build_row: "Callable[[], pd.DataFrame]" = field(repr=False, compare=False)
+    or_more: bool = False  # whether it was shown to hold: going further also meets the target
+    # Under `or_more`, each feature that can go further, with the limit up to which that was tested.
+    up_to: dict[Hashable, Any] = field(default_factory=dict)
 
     @cached_property
     def row(self) -> "pd.DataFrame":
@@ -63,6 +66,8 @@ class Plan:
             "miss": self.miss,
             "objective": self.objective,
             "neighbor": json_value(self.neighbor),
+            "or_more": self.or_more,
+            "up_to": {str(name): json_value(limit) for name, limit in self.up_to.items()},
         }
 
 
@@ -102,6 +107,7 @@ class Result(Displayed):
     penalty: float | None = None
     model_rows: int = 0  # how many rows the real model was asked about
     message: str = ""  # what is wrong with a bad row, or what else the reader should know
+    or_more: bool = False  # whether only plans that hold were asked for
     names: DisplayNames = field(default_factory=DisplayNames, repr=False, compare=False)
 
     def _page(self) -> "Page":
@@ -128,6 +134,7 @@ class Result(Displayed):
             "method": self.method,
             "budget": "inf" if self.budget == float("inf") else self.budget,
             "penalty": self.penalty,
+            "or_more": self.or_more,
             "model_rows": self.model_rows,
             "message": self.message,
         }

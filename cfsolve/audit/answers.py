@@ -12,6 +12,7 @@ from cfsolve.audit.manifest import stored_option
 from cfsolve.audit.register import Entry, digest_of
 from cfsolve.display import csv_safe, printable
 from cfsolve.display.names import exact
+from cfsolve.display.wording import onward
 from cfsolve.errors import CfsolveError
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
@@ -82,6 +83,7 @@ def accepted_answer(
     agrees = {
         "budget": result.budget == stored_option(options["budget"]),
         "penalty": result.penalty == options["penalty"],
+        "`or_more`": result.or_more == options["or_more"],
         "number of plans": document.plans_asked == options["plans"],
         # A row on which the reading fails is answered as by a black box.
         "method": result.method in (*methods, "lime"),
@@ -126,7 +128,10 @@ def table_line(position: int, entry: Entry, answer: Answer, by: list[str]) -> li
     cells += [plan.get(key) for key in ("prediction", "meets_target", "cost", "distance")]
     cells += [
         result["lower_bound"],
-        " | ".join(f"{name}: {exact(old)} -> {exact(new)}" for name, (old, new) in changes),
+        " | ".join(
+            f"{name}: {exact(old)} -> {exact(new)}{onward(plan, name)}"
+            for name, (old, new) in changes
+        ),
         result["method"],
         result["message"],
         certificate_name(position),

@@ -53,6 +53,7 @@ class Options(_Fields):
     penalty: Size | None
     seed: int
     max_calls: int
+    or_more: bool = False
 
 
 class Manifest(_Fields):

@@ -234,17 +234,18 @@ def _why_not(
         return read_blocked(folder, positions, workers.shared)
     table = spool.take(positions) if positions else pd.DataFrame()
     seconds = min(options["time_limit"], WHY_NOT_SECONDS)
+    request = Request(time_limit=seconds, or_more=options["or_more"])
     parts = (slice(i, i + WHY_NOT_BATCH) for i in range(0, len(positions), WHY_NOT_BATCH))
-    done = workers.map(partial(_examine, table.iloc[p], positions[p], seconds) for p in parts)
+    done = workers.map(partial(_examine, table.iloc[p], positions[p], request) for p in parts)
     found = [each for batch in done for each in batch]
     folder.write_json(files.WHY_NOT, [each.model_dump() for each in found])
     return found
 
 
 def _examine(
-    table: pd.DataFrame, positions: list[int], seconds: float, domain: Domain
+    table: pd.DataFrame, positions: list[int], request: Request, domain: Domain
 ) -> list[Blocked]:
-    answers, _ = answer_batch(why_not, Request(time_limit=seconds), table, domain)
+    answers, _ = answer_batch(why_not, request, table, domain)
     return [
         Blocked.model_validate({"position": position, **as_why_not(answer).to_dict()["why_not"]})
         for position, answer in zip(positions, answers, strict=True)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from cfsolve.cli import options
-from cfsolve.cli.explain import Budget, Penalty, Plans
+from cfsolve.cli.explain import Budget, OrMore, Penalty, Plans
 from cfsolve.cli.inputs import open_all, open_explainer, require_free
 from cfsolve.cli.output import NOT_VERIFIED, UNANSWERED, progress, show, show_json
 from cfsolve.display import printable
@@ -62,6 +62,7 @@ def audit(
     plans: Plans = 1,
     budget: Budget = None,
     penalty: Penalty = None,
+    or_more: OrMore = False,
     method: options.Method = options.MethodName.AUTO,
     time_limit: options.TimeLimit = 60,
     seed: options.Seed = 0,
@@ -73,7 +74,7 @@ def audit(
     explainer, _ = open_explainer(model, data, spec, trust_pickle, missing)
     require_free(explainer.spec)
     asked: Any = {"plans": plans, "budget": budget, "penalty": penalty, "method": method.value}
-    asked |= {"time_limit": time_limit, "seed": seed, "max_calls": max_calls}
+    asked |= {"time_limit": time_limit, "seed": seed, "max_calls": max_calls, "or_more": or_more}
     asked |= {"against": against or None, "title": title, "model_name": model_name}
     with _stages("Reading the rows", "Certifying", "Finishing the report") as advance:
         done = explainer.audit(

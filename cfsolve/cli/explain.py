@@ -24,6 +24,9 @@ Budget = Annotated[
     float | None, Option(metavar="DISTANCE", help="Get as close as this distance allows.")
 ]
 Penalty = Annotated[float | None, Option(metavar="WEIGHT", help="Minimize miss² + WEIGHT · cost.")]
+OrMore = Annotated[
+    bool, Option("--or-more", help="Give only plans that still work if their changes go further.")
+]
 Frontier = Annotated[bool, Option("--frontier", help="List the best prediction at each cost.")]
 Plot = Annotated[
     Path | None, Option(metavar="FILE", help="Also draw the frontier, as .png, .svg or .pdf.")
@@ -51,6 +54,7 @@ def explain(
     plans: Plans = 1,
     budget: Budget = None,
     penalty: Penalty = None,
+    or_more: OrMore = False,
     why_not: WhyNotFlag = None,
     frontier: Frontier = False,
     plot: Plot = None,
@@ -65,7 +69,7 @@ def explain(
 ) -> None:
     """Find the cheapest plan, or show that none exists."""
     frontier = frontier or plot is not None
-    is_plain = plans == 1 and budget is None and penalty is None
+    is_plain = plans == 1 and budget is None and penalty is None and not or_more
     _check_usage(row, rows, frontier, plot, limits, is_plain)
     explainer, table = open_explainer(model, data, spec, trust_pickle, missing)
     require_free(explainer.spec)
@@ -77,10 +81,11 @@ def explain(
     elif frontier:
         _frontier(explainer, one, engine, plot, as_json)
     else:
+        engine["or_more"] = or_more
         asked = {"plans": plans, "budget": budget, "penalty": penalty, **engine}
         if rows is None:
             with progress("Solving"):
-                answers: Iterable[Any] = [(one, explainer.explain(one, **asked))]
+                answers: Iterable[Any] = [(one, _solve_row(explainer, one, asked, as_json))]
         else:
             answers = _solve_file(explainer, rows, table, jobs, asked)
         if why_not is None:
@@ -103,10 +108,20 @@ def _check_usage(
     if (frontier or limits) and (rows is not None or not is_plain or (frontier and limits)):
         raise UsageError(
             "--frontier and --limits each go with --row alone. Leave out the other, and --rows, "
-            "--plans, --budget and --penalty."
+            "--plans, --budget, --penalty and --or-more."
         )
     if plot is not None and plot.suffix[1:].lower() not in _PLOT_FORMATS:
         raise UsageError(f"Cannot draw {plot}. End its name in .png, .svg or .pdf.")
+
+
+def _solve_row(explainer: "Explainer", row: Any, asked: dict[str, Any], as_json: bool) -> "Result":
+    """A reader is told if the plan does not hold."""
+    from cfsolve.recourse.request import Request
+    from cfsolve.recourse.spikes import answer_and_warn
+
+    if as_json:
+        return explainer.explain(row, **asked)
+    return explainer._one(answer_and_warn, Request.of(asked), row)
 
 
 def _solve_file(

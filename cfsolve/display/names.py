@@ -41,11 +41,13 @@ class DisplayNames:
             return with_unit(size, "percentage point" + "s" * (size != 1))
         return self.value(feature, size, grouped=grouped)
 
-    def change(self, feature: Hashable, old: Any, new: Any, is_knock_on: bool) -> str:
+    def change(
+        self, feature: Hashable, old: Any, new: Any, is_knock_on: bool, *, grouped: bool = False
+    ) -> str:
         move = ""
         if is_number(old) and is_number(new):
             size = Decimal(str(new)) - Decimal(str(old))
-            move = "+-"[size < 0] + self.difference(feature, abs(size).normalize())
+            move = "+-"[size < 0] + self.difference(feature, abs(size).normalize(), grouped=grouped)
         return f"{move} (knock-on)" if is_knock_on else move
 
     def target(self, text: str) -> str:

@@ -7,16 +7,16 @@ from decimal import Decimal
 from typing import Any
 
 from cfsolve.display.escaping import printable
-from cfsolve.display.names import DisplayNames, exact
+from cfsolve.display.names import DisplayNames, exact, is_number
 
 Answer = dict[str, Any]
 
 _STATUSES = {
     "already_met": ("good", "The target is met as it is."),
-    "optimal": ("good", "No plan is {better}."),
+    "optimal": ("good", "No plan{that} is {better}."),
     "feasible": ("open", "The plan obeys the spec, but one that is {better} may exist."),
     "infeasible": ("bad", "No recourse: {impossible}."),
-    "unknown": ("open", "No plan was found, and none was ruled out."),
+    "unknown": ("open", "No plan{that} was found, and none was ruled out."),
     "error": ("bad", "The row cannot be used."),
 }
 
@@ -42,9 +42,11 @@ def describe(answer: Answer, names: DisplayNames) -> Page:
     """Word the `to_dict()` of a Result or a WhyNot."""
     tone, meaning = _STATUSES[answer["status"]]
     plain = answer["budget"] is None and answer["penalty"] is None
+    holds, aim = answer.get("or_more", False), "meets the target" if plain else "will do"
     meaning = meaning.format(
+        that=" that holds" * holds,
         better="cheaper" if plain else "better",
-        impossible=f"no change that the spec allows {'meets the target' if plain else 'will do'}",
+        impossible=f"no change that the spec allows {aim}{' and holds' * holds}",
     )
     title = f"Row {printable(answer['index'])}: {answer['status']}. {meaning}"
     plans = [] if answer["status"] == "already_met" else answer["plans"]
@@ -68,15 +70,55 @@ def standing(answer: Answer, names: DisplayNames) -> str:
 
 def plan_cells(plan: Answer, names: DisplayNames) -> list[tuple[str, ...]]:
     """For each change: the feature, its old and new values, and the move."""
+    up_to = plan.get("up_to", {})
     return [
         (
             names.name(name),
-            names.value(name, old),
-            names.value(name, new),
-            names.change(name, old, new, name in plan["knock_on"]),
+            names.value(name, old, grouped=bool(up_to)),
+            names.value(name, new, grouped=bool(up_to)) + onward(plan, name),
+            names.change(name, old, new, name in plan["knock_on"], grouped=bool(up_to)),
         )
         for name, (old, new) in plan["changes"].items()
     ]
+
+
+def onward(plan: Answer, name: str) -> str:
+    """What follows a new value that may go further."""
+    if name not in plan.get("up_to", {}):
+        return ""
+    (old, new), limit = plan["changes"][name], plan["up_to"][name]
+    if not all(map(is_number, (old, new, limit))) or (old < new) != (new < limit):
+        return " or beyond"
+    return " or more" if new > old else " or less"
+
+
+def holding_line(plan: Answer, names: DisplayNames) -> str:
+    """How far a plan was tested. It must have been asked to hold."""
+    ends = "; ".join(
+        f"{names.name(name)} = {names.value(name, limit, grouped=True)}"
+        for name, limit in plan.get("up_to", {}).items()
+    )
+    if not ends:
+        return "None of these changes can go further." if plan.get("or_more") else ""
+    verb = "Shown to hold" if plan.get("or_more") else "Sampled, and not shown to hold,"
+    proviso = ", wherever the knock-on effects are allowed" * bool(plan["knock_on"])
+    return f"{verb} as far as {ends}{proviso}."
+
+
+def overshoot_note(answer: Answer, failure: Answer, names: DisplayNames) -> str:
+    """That the best plan does not hold. `failure` is the same plan, taken further."""
+    planned = answer["plan"]["changes"]
+    values = " and ".join(
+        f"{names.name(name)} = {names.value(name, new)}"
+        for name, (_, new) in failure["changes"].items()
+        if name not in failure["knock_on"] and new != planned[name][1]
+    )
+    prediction = prediction_text(failure["prediction"], answer["target"])
+    return (
+        f"{'Plan 1' if len(answer['plans']) > 1 else 'The plan'} does not hold if it is taken "
+        f"further: with {values}, {names.target(answer['quantity'])} = {prediction}. "
+        "--or-more finds the cheapest plan that holds."
+    )
 
 
 def _facts(answer: Answer, names: DisplayNames) -> list[str]:
@@ -105,6 +147,8 @@ def _plan(title: str, plan: Answer, answer: Answer, names: DisplayNames) -> Sect
         figures.append(f"Nearest row of the data: {plan['neighbor']}")
     lines = [] if rows else ["This plan changes nothing."]
     lines.append(printable(". ".join(figures) + "."))
+    if line := holding_line(plan, names):
+        lines.append(line)
     if not plan["meets_target"]:
         margin = f"misses by {plan['miss']:.4g}" if plan["miss"] else "lies just on its edge"
         lines.append(f"This does not meet the target: it {margin}.")
@@ -115,6 +159,8 @@ def _why_not(answer: Answer, names: DisplayNames) -> list[Section]:
     found = answer["why_not"]
     closest = found["closest"]
     sections = [_plan("Closest within reach", closest, answer, names)] if closest else []
+    if closest and closest["meets_target"] and answer["status"] == "infeasible":
+        sections[0].lines.append("This meets the target, but does not hold if it is taken further.")
     lines = [
         f"- {printable(each['text'])}{'' if each['smallest'] else ' (less may do)'}"
         for each in found["loosenings"]

@@ -82,6 +82,13 @@ class ActionSet:
         """The features that get an axis for a formula's value, and the axes that move each."""
         return {j: self.formulas.roots[j] for j in self.formulas.live} | self.derived.roots
 
+    @cached_property
+    def unruled(self) -> "ActionSet":
+        """The same grid without rules and `max_changes`, which excuse no point of a region."""
+        if not self.domain.rules and self.domain.max_changes is None:
+            return self
+        return ActionSet(self.domain.altered(rules=(), max_changes=None), self.row)
+
     def tests(self) -> Iterator[GridTest]:
         return (test for rule in self.rules for tests in rule.clauses for test in tests)
 

@@ -1,6 +1,8 @@
 """The target as conditions on the model's scores.
 
 A *level* loosens the target: None asks to meet it, and a number asks for a miss no larger.
+A score gets the *benefit* of the doubt about the link's rounding: with 1, all that may pass meet
+the conditions; with -1, all that meet them pass; with 0, that rounding is left out.
 """
 
 import math
@@ -32,15 +34,24 @@ class Conditions:
     # For an average, it stands for a_0 · Σ_k share_k(score_k) ≥ a_1, with a_0 = ±1.
     curved: tuple[Floats, ...] = ()
 
+    def opposites(self) -> list["Conditions"]:
+        """For each condition, the one that is met wherever it is broken."""
+        halves = (HalfSpace(-w, -math.nextafter(bound, -math.inf)) for w, bound in self.linear)
+        curves = (Conditions((), (-weights,)) for weights in self.curved)
+        return [*(Conditions((half,)) for half in halves), *curves]
 
-def checked_conditions(goal: Goal, link: Link, scores: int, level: float | None) -> Conditions:
+
+def checked_conditions(
+    goal: Goal, link: Link, scores: int, level: float | None, benefit: int = 1
+) -> Conditions:
     """The conditions, once it is seen that scores just outside each do miss the target."""
     if (mean := link.mean) is not None:
-        halves = checked_conditions(goal, mean.outer, 1, level).linear
+        halves = checked_conditions(goal, mean.outer, 1, level, benefit).linear
         if never := [half for half in halves if not half.weights.any()]:
             return Conditions((HalfSpace(np.zeros(scores), never[0].bound),))
-        return Conditions((), tuple(np.append(way, edge - mean.rounding) for way, edge in halves))
-    found = conditions(goal, link, scores, level)
+        slack = benefit * mean.rounding
+        return Conditions((), tuple(np.append(way, edge - slack) for way, edge in halves))
+    found = conditions(goal, link, scores, level, benefit)
     for weights, bound in (half for half in found.linear if half.weights.any()):
         edge = weights * np.nextafter(bound, -math.inf) / (weights @ weights)
         outputs = link.outputs(np.where(weights, edge, -1e3)[None])
@@ -50,11 +61,14 @@ def checked_conditions(goal: Goal, link: Link, scores: int, level: float | None)
     return found
 
 
-def conditions(goal: Goal, link: Link, scores: int, level: float | None) -> Conditions:
+def conditions(
+    goal: Goal, link: Link, scores: int, level: float | None, benefit: int = 1
+) -> Conditions:
     if level == math.inf:
         return Conditions(())
     if link.kind == "monotone":
-        halves = (threshold(test, np.ones(1)) for test in _monotone_tests(goal, link, level))
+        tests = _monotone_tests(goal, link, level, benefit)
+        halves = (threshold(test, np.ones(1)) for test in tests)
         return Conditions(tuple(half for half in halves if half is not None))
 
     unit = np.eye(scores)
@@ -65,7 +79,7 @@ def conditions(goal: Goal, link: Link, scores: int, level: float | None) -> Cond
         return Conditions(
             tuple(HalfSpace(wanted - unit[k], 1 / HUGE * (k < (goal.column or 0))) for k in rivals)
         )
-    slack = (level or 0.0) + 2 * link.precision
+    slack = (level or 0.0) + 2 * benefit * link.precision
     # Each of these is weights · outputs ≥ bound.
     limits = [HalfSpace(wanted, goal.low - slack), HalfSpace(-wanted, -goal.high - slack)]
     if goal.is_bare:
@@ -77,7 +91,9 @@ def conditions(goal: Goal, link: Link, scores: int, level: float | None) -> Cond
     return Conditions((), tuple(weights - bound for weights, bound in limits))
 
 
-def _monotone_tests(goal: Goal, link: Link, level: float | None) -> list[Callable[[Floats], Bools]]:
+def _monotone_tests(
+    goal: Goal, link: Link, level: float | None, benefit: int
+) -> list[Callable[[Floats], Bools]]:
     """Tests of a single score, each of which changes its answer at most once."""
     decide = link.decide
     if goal.is_bare and level is None and decide is not None and link.scores_decide:
@@ -85,7 +101,7 @@ def _monotone_tests(goal: Goal, link: Link, level: float | None) -> list[Callabl
 
     def slack(edge: float) -> float:
         size = 1.0 if goal.column is not None else abs(edge) + (level or 0.0)
-        return (level or 0.0) + 2 * link.precision * size
+        return (level or 0.0) + 2 * benefit * link.precision * size
 
     def outputs(s: Floats) -> Floats:
         return link.outputs(s[:, None])

@@ -6,19 +6,31 @@ point that the model *rejects* tightens it, until its best point is a real plan.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from cfsolve.arrays import Ints
+from cfsolve.arrays import Bools, Ints
 from cfsolve.problem.actions import ActionSet
-from cfsolve.problem.conditions import separate
+from cfsolve.problem.conditions import Conditions, HalfSpace, separate
+from cfsolve.problem.domain import Domain
+from cfsolve.problem.judge import Predictions
 from cfsolve.problem.means import is_cut_off, mean_clauses
 from cfsolve.problem.problem import BUDGET_TOLERANCE, Clause, Problem, Term
+from cfsolve.problem.region import Failure, Region, region_cells
+from cfsolve.problem.scenarios import Scenario
 from cfsolve.problem.score_terms import ScoreTerms, varies_within_cells
 
 MOST_REJECTED = 200  # points that one Problem cuts off; each adds a row, and cells
+
+
+class Overshoot(NamedTuple):
+    """The points in a plan's region that break one of the target's conditions."""
+
+    plan: Ints
+    condition: int
 
 
 @dataclass(frozen=True)
@@ -33,9 +45,27 @@ class Question:
     marks: tuple[tuple[int, int], ...] = ()  # (axis, position) after which a cell must end
     # Has the last word: another objective, or more clauses.
     amend: Callable[[Problem, ScoreTerms], Problem] | None = None
+    failures: tuple[Failure, ...] = ()  # each says something of all plans that hold
+    overshoot: Overshoot | None = None  # asks for such a point, at no cost, in place of a plan
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every allowed point that the real model accepts is an answer."""
+        return self.amend is None and self.overshoot is None and not self.failures
+
+    def conditions(self, domain: Domain) -> Conditions:
+        if self.overshoot is None:
+            return domain.conditions(self.level)
+        return domain.conditions(None, -1).opposites()[self.overshoot.condition]
+
+    def wants(self, real: Predictions) -> Bools:
+        """Which of the real model's verdicts are those that are looked for."""
+        return real.passes(self.level) == (self.overshoot is None)
 
     def allows(self, actions: ActionSet, point: Ints) -> bool:
         """Whether a point passes every test that needs no model."""
+        if self.overshoot is not None:
+            return actions.unruled.obeys(point)
         if self.budget is not None and actions.distance(point) > self.budget + BUDGET_TOLERANCE:
             return False
         changed = actions.changed(point) if self.avoid else frozenset()
@@ -53,21 +83,24 @@ class Question:
         return cost + domain.spec.plausibility * float(apart[0, 0])
 
 
+def region_questions(actions: ActionSet, plan: Ints) -> list[Question]:
+    """A plan that meets the target holds just if none of these has an answer."""
+    count = len(actions.domain.conditions(None, -1).opposites())
+    count *= Region(actions, plan).size > 1
+    return [Question(cost_limit=0.0, overshoot=Overshoot(plan, i)) for i in range(count)]
+
+
 def formulate(actions: ActionSet, question: Question, rejected: Sequence[Ints] = ()) -> Problem:
-    domain, marks = actions.domain, list(question.marks)
-    near = [point for point in rejected if not is_cut_off(actions, question.level, point)]
+    actions = actions if question.overshoot is None else actions.unruled
+    domain, sides = actions.domain, question.conditions(actions.domain).curved
+    near = [point for point in rejected if not is_cut_off(actions, sides, point)]
     allowed = [question.allows(actions, point) for point in near]
-    for point, is_allowed in zip(near, allowed, strict=True):
-        # A point that breaks the spec, by an engine's tolerance, says nothing about any other.
-        alone = np.flatnonzero(varies_within_cells(actions) | (not is_allowed))
-        marks += [(a, int(point[a]) - shift) for a in alone.tolist() for shift in (0, 1)]
-    if question.neighbor is not None:
-        marks += domain.neighbors.marks(actions.axes, question.neighbor)
-    scores = ScoreTerms(actions, marks, rejected)
+    marks = _marks(actions, question, zip(near, allowed, strict=True))
+    scores = ScoreTerms(actions, marks, [*rejected, *(each.point for each in question.failures)])
     cells, ties = scores.all_cells, scores.ties
 
     counted = (cells.sign != 0) & actions.by_cell(actions.counts, cells)
-    clauses = [*_target(scores, question.level, rejected), *_rules(scores)]
+    clauses = [*_target(scores, question, rejected), *_rules(scores)]
     clauses += ties.clauses() if ties else ()
     for axes in question.avoid:
         changes = Term.of(counted & np.isin(cells.axis, list(axes)))
@@ -91,11 +124,44 @@ def formulate(actions: ActionSet, question: Question, rejected: Sequence[Ints] =
         clauses=tuple(clauses),
         cost_limit=question.cost_limit,
     )
+    if question.failures:
+        problem = _with_scenarios(problem, scores, question)
+    if question.overshoot is not None:
+        cells = replace(cells, allowed=region_cells(actions, cells, question.overshoot.plan))
+        problem = replace(problem, cells=cells, distance=problem.distance * 0.0, sparsity=0.0)
     problem = problem if question.amend is None else question.amend(problem, scores)
     if ties is None:
         return problem
     tamed = (each._replace(terms=tuple(map(ties.tamed, each.terms))) for each in problem.clauses)
     return replace(problem, clauses=tuple(tamed))
+
+
+def _marks(
+    actions: ActionSet, question: Question, rejected: Iterable[tuple[Ints, bool]]
+) -> list[tuple[int, int]]:
+    """Where cells must end. Each rejected point comes with whether the question allows it."""
+    # A point that breaks the spec, by an engine's tolerance, says nothing about any other.
+    alone = [(point, varies_within_cells(actions) | (not fits)) for point, fits in rejected]
+    alone += [(point, point != 0) for _, point in question.failures]
+    if question.overshoot is not None:
+        alone.append((question.overshoot.plan, question.overshoot.plan != 0))
+    marks = list(question.marks)
+    for point, axes in alone:
+        marks += [(a, int(point[a]) - i) for a in np.flatnonzero(axes).tolist() for i in (0, 1)]
+    if question.neighbor is not None:
+        marks += actions.domain.neighbors.marks(actions.axes, question.neighbor)
+    return marks
+
+
+def _with_scenarios(problem: Problem, scores: ScoreTerms, question: Question) -> Problem:
+    clauses, read_at = list(problem.clauses), []
+    for failure in question.failures:
+        scenario = Scenario(scores, failure)
+        clauses.append(scenario.cut())
+        if target := list(_target(scores, question, [failure.point])):
+            read_at.append(scenario.read_at)
+            clauses += scenario.clauses(target, len(read_at))
+    return replace(problem, clauses=tuple(clauses), scenarios=tuple(read_at))
 
 
 def _rules(scores: ScoreTerms) -> Iterator[Clause]:
@@ -119,23 +185,32 @@ def _closeness(scores: ScoreTerms, neighbor: int) -> Term:
     return term * actions.domain.spec.plausibility
 
 
-def _target(scores: ScoreTerms, level: float | None, rejected: Sequence[Ints]) -> Iterator[Clause]:
-    actions, score = scores.actions, scores.score
-    conditions = actions.domain.conditions(level)
+def _target(scores: ScoreTerms, question: Question, rejected: Sequence[Ints]) -> Iterator[Clause]:
+    actions, score, leaves = scores.actions, scores.score, scores.actions.domain.leaves
+    conditions = question.conditions(actions.domain)
     for half in conditions.linear:
         term = scores.upper(half.weights) + -half.bound
-        if actions.domain.leaves.can_tie and math.ceil(-term.constant) < math.ceil(half.bound):
-            yield from _without_ties(actions, term, math.ceil(half.bound))
+        votes = _least_votes(actions.domain, question, half) if leaves.can_tie else None
+        if votes is not None and math.ceil(-term.constant) < votes:
+            yield from _without_ties(actions, term, votes)
         else:
             yield Clause("target", (term,))
     if score.link.mean is not None:
-        yield from mean_clauses(scores, level, rejected)
+        yield from mean_clauses(scores, conditions.curved, rejected)
     elif conditions.curved and rejected:
         for values in score(actions.decode(np.array(rejected))):
             for weights in conditions.curved:
                 if (halves := separate(score.link, weights, values)) is not None:
                     terms = tuple(scores.upper(half.weights) + -half.bound for half in halves)
                     yield Clause("target cut", terms)
+
+
+def _least_votes(domain: Domain, question: Question, half: HalfSpace) -> int:
+    """At whole votes one score's link is exact, so a tie that meets the target is no failure."""
+    if question.overshoot is not None and domain.score.link.kind == "monotone":
+        exact = (each.linear[0] for each in domain.conditions(None, 0).opposites())
+        half = next((each for each in exact if (each.weights == half.weights).all()), half)
+    return math.ceil(half.bound)
 
 
 def _without_ties(actions: ActionSet, term: Term, votes: int) -> Iterator[Clause]:

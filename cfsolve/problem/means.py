@@ -26,7 +26,7 @@ LEEWAY = 0.25  # of a rejected point's deficit, by which a cut's lines may lie a
 
 
 def mean_clauses(
-    scores: ScoreTerms, level: float | None, rejected: Sequence[Ints]
+    scores: ScoreTerms, sides: Sequence[Floats], rejected: Sequence[Ints]
 ) -> Iterator[Clause]:
     """A first relaxation of each side of the target, and a cut at each rejected point."""
     actions = scores.actions
@@ -34,15 +34,15 @@ def mean_clauses(
     def terms(cases: list[HalfSpace]) -> tuple[Term, ...]:
         return tuple(scores.upper(case.weights) + -case.bound for case in cases)
 
-    for way, need in actions.domain.conditions(level).curved:
+    for way, need in sides:
         if cases := _relaxation(_rising_shares(scores.score.link, way), need):
             yield Clause("target", terms(cases))
     for point in rejected:
-        if cases := _cut_at(actions, level, point)[0]:
+        if cases := _cut_at(actions, sides, point)[0]:
             yield Cut("target cut", terms(cases))
 
 
-def is_cut_off(actions: ActionSet, level: float | None, point: Ints) -> bool:
+def is_cut_off(actions: ActionSet, sides: Sequence[Floats], point: Ints) -> bool:
     """Whether an average's cut at a point leaves it out by more than any rounding.
 
     The model need then not be called, and the point needs no clause of its own.
@@ -50,17 +50,18 @@ def is_cut_off(actions: ActionSet, level: float | None, point: Ints) -> bool:
     score = actions.domain.score
     if score.link.mean is None or score.curves or actions.formulas.live:
         return False  # with curves or formulas, the scores' own terms are loose
-    return _cut_at(actions, level, point)[1]
+    return _cut_at(actions, sides, point)[1]
 
 
-def _cut_at(actions: ActionSet, level: float | None, point: Ints) -> tuple[list[HalfSpace], bool]:
+def _cut_at(
+    actions: ActionSet, sides: Sequence[Floats], point: Ints
+) -> tuple[list[HalfSpace], bool]:
     """The cut's cases, if the point misses the target, and whether it is clear of them all."""
-    key, score = ("cut", level, point.tobytes()), actions.domain.score
+    key, score = ("cut", *map(bytes, sides), point.tobytes()), actions.domain.score
     if key not in actions.kept:
         row = actions.decode(point[None])
         (scores,), (terms,) = score(row), np.abs(np.nan_to_num(row)) @ np.abs(score.slopes.T)
         band = 4 * (score.rounding + score.term_rounding * terms) + CLEARANCE * (1 + np.abs(scores))
-        sides = actions.domain.conditions(level).curved
         cuts = (_cut(_rising_shares(score.link, way), need, scores) for way, need in sides)
         cases = next(filter(None, cuts), [])
         is_clear = all(row @ scores + np.abs(row) @ band < bound for row, bound in cases)

@@ -20,6 +20,7 @@ MAX_STEPS = 500_000
 
 Index = Annotated[int, Field(ge=0, lt=2**31)]
 Position = Annotated[int, Field(gt=-(2**53), lt=2**53)]
+Point = Annotated[list[Position], Field(fail_fast=True)]
 Size = Annotated[float, Field(ge=0)]
 Side = Literal[0, 1]
 # Kept far from overflow and underflow, where the bound on rounding would not hold.
@@ -48,10 +49,16 @@ class Refutation(_Part):
     neighbor: str | None = Field(
         description="Under plausibility, a tag for the data row counted against"
     )
-    rejected: list[Annotated[list[Position], Field(fail_fast=True)]] = Field(
+    rejected: list[Point] = Field(
         max_length=MOST_REJECTED,
         fail_fast=True,
         description="Points that the real model or the spec rejects",
+    )
+    failures: list[tuple[Point, Point]] = Field(
+        default=[],
+        max_length=MOST_REJECTED,
+        fail_fast=True,
+        description="Plans that do not hold, each with a further point that the real model rejects",
     )
     steps: list[Step] = Field(
         max_length=MAX_STEPS, fail_fast=True, description="The tree of boxes, depth first"
@@ -75,6 +82,8 @@ class PlanRecord(_Part):
     meets_target: bool
     miss: Size
     objective: Size
+    or_more: bool = Field(default=False, description="Whether the plan was shown to hold")
+    up_to: dict[str, JsonValue] = Field(default={}, description="How far it was tested to hold")
 
 
 class ResultRecord(_Part):
@@ -92,6 +101,7 @@ class ResultRecord(_Part):
     budget: Size | Literal["inf"] | None
     penalty: Size | None
     message: str = Field(description="Free text only where the status has no proof")
+    or_more: bool = Field(default=False, description="Whether only plans that hold were asked for")
 
     @property
     def has_proof(self) -> bool:

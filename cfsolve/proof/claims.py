@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cfsolve.arrays import Ints
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.features import Category
-from cfsolve.problem.formulate import Question
+from cfsolve.problem.formulate import Question, region_questions
 from cfsolve.problem.plausibility import neighbor_bounds
 from cfsolve.proof.certificate import ResultRecord
 from cfsolve.result import json_value
@@ -28,6 +28,7 @@ class Checked(NamedTuple):
 class Claim(NamedTuple):
     text: str
     question: Question
+    or_more: bool = False  # whether it denies only plans that hold
 
 
 def below(objective: float) -> float:
@@ -45,6 +46,34 @@ def question_of(result: ResultRecord) -> Question:
 
 
 def claims(
+    actions: ActionSet, result: ResultRecord, plans: Sequence[Checked], asked: int
+) -> Iterator[Claim]:
+    yield from holding_claims(actions, result, plans)
+    yield from status_claims(actions, result, plans, asked)
+
+
+def holding_claims(
+    actions: ActionSet, result: ResultRecord, plans: Sequence[Checked]
+) -> Iterator[Claim]:
+    """A plan holds if no point of its region breaks a condition of the target."""
+    for number, (record, plan) in enumerate(zip(result.plans, plans, strict=True), start=1):
+        questions = region_questions(actions, plan.point) if record.or_more else []
+        for i, question in enumerate(questions, start=1):
+            text = f"plan {number} meets the target however much further its changes go"
+            yield Claim(
+                text + f", on its side {i} of {len(questions)}" * (len(questions) > 1), question
+            )
+
+
+def status_claims(
+    actions: ActionSet, result: ResultRecord, plans: Sequence[Checked], asked: int
+) -> Iterator[Claim]:
+    for text, question, _ in _denials(actions, result, plans, asked):
+        text = text.replace("meets the target", "holds") if result.or_more else text
+        yield Claim(text, question, result.or_more)
+
+
+def _denials(
     actions: ActionSet, result: ResultRecord, plans: Sequence[Checked], asked: int
 ) -> Iterator[Claim]:
     """Under a penalty, only "no further plan exists" is claimed here; the rest has no proof."""

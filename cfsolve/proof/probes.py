@@ -4,6 +4,7 @@ A proof is about the model's reading and the target's translation, and the prove
 ones. These points use neither, so they can show an error in both. They can prove nothing.
 """
 
+import itertools
 import math
 import zlib
 from collections.abc import Sequence
@@ -12,12 +13,14 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.actions import ActionSet
-from cfsolve.problem.formulate import Question
 from cfsolve.problem.guard import around
 from cfsolve.problem.judge import Task
+from cfsolve.problem.region import Region
 from cfsolve.proof.claims import Claim
 
 DRAWS = 48  # random points for each claim
+SMALL = 64  # the points of a region that is tried in full, to see whether a plan holds
+RIVALS = 8  # the most plans for which that is done
 LEVELS = 8  # the most that are tried of one category
 
 
@@ -27,6 +30,14 @@ def counterexample(actions: ActionSet, claim: Claim, plans: Sequence[Ints]) -> T
     if not actions.counts.any() or question.cost_limit < 0:
         return ""
     random = np.random.default_rng(zlib.crc32(actions.row.tobytes()))
+    if question.overshoot is not None:
+        points = Region(actions, question.overshoot.plan).sample(2 * DRAWS, random)
+        real = yield actions.decode(np.vstack([question.overshoot.plan, points]))
+        for point in points[(question.wants(real) & np.isfinite(real.prediction))[1:]]:
+            return (
+                f"It is false that {claim.text}: on the real model, {_words(actions, point)} fails."
+            )
+        return ""
     allowance, fee = question.cost_limit, actions.domain.spec.sparsity
     if question.budget is not None and question.budget < allowance:
         allowance, fee = question.budget, 0.0
@@ -36,7 +47,7 @@ def counterexample(actions: ActionSet, claim: Claim, plans: Sequence[Ints]) -> T
         np.vstack([actions.origin, moves, *(around(actions, p) for p in plans)])
     )
     predictions = yield actions.decode(points)
-    found = _denied(actions, question, points[predictions.passes(question.level)])
+    found = yield from _denied(actions, claim, points[predictions.passes(question.level)])
     if found is None and len(moves):
         gained = np.nan_to_num(predictions.shortfall[0] - predictions.shortfall)
         gain_of = dict(zip(map(bytes, points * actions.counts), gained.tolist(), strict=True))
@@ -44,15 +55,19 @@ def counterexample(actions: ActionSet, claim: Claim, plans: Sequence[Ints]) -> T
         points = actions.with_followers(_fills(actions, moves, gains, allowance, fee, random))
         if len(points):
             predictions = yield actions.decode(points)
-            found = _denied(actions, question, points[predictions.passes(question.level)])
+            found = yield from _denied(actions, claim, points[predictions.passes(question.level)])
     if found is None:
         return ""
+    return f"It is false that {claim.text}: on the real model, {_words(actions, found)} does."
+
+
+def _words(actions: ActionSet, point: Ints) -> str:
     changes = ", ".join(
         f"{axis.feature.name} = {axis.feature.column.decode(axis.value(k))!r}"
-        for axis, k in zip(actions.axes, found.tolist(), strict=True)
+        for axis, k in zip(actions.axes, point.tolist(), strict=True)
         if k
     )
-    return f"It is false that {claim.text}: on the real model, {changes or 'no change'} does."
+    return changes or "no change"
 
 
 def _single_moves(actions: ActionSet, allowance: float, random: np.random.Generator) -> Ints:
@@ -108,9 +123,19 @@ def _fills(
     return points
 
 
-def _denied(actions: ActionSet, question: Question, accepted: Ints) -> Ints | None:
-    """The first of the points that the spec and the question allow."""
-    for point in accepted:
-        if question.allows(actions, point) and actions.cost(point)[0] <= question.cost_limit:
-            return point
+def _denied(actions: ActionSet, claim: Claim, accepted: Ints) -> Task[Ints | None]:
+    """The first of the points that the spec and the question allow, and that holds if it must."""
+    question = claim.question
+    allowed = (
+        point
+        for point in accepted
+        if question.allows(actions, point) and actions.cost(point)[0] <= question.cost_limit
+    )
+    if not claim.or_more:
+        return next(allowed, None)
+    regions = (Region(actions, point) for point in allowed)
+    for region in itertools.islice((each for each in regions if each.size <= SMALL), RIVALS):
+        points = region.sample(SMALL, np.random.default_rng(0))
+        if (yield actions.decode(points)).passes(None).all():
+            return region.plan
     return None

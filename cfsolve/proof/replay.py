@@ -11,7 +11,8 @@ from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.features import Category
 from cfsolve.problem.judge import Predictions, Task
-from cfsolve.proof.certificate import Document, PlanRecord
+from cfsolve.problem.region import MOST_LISTED, Region
+from cfsolve.proof.certificate import Document, PlanRecord, ResultRecord
 from cfsolve.proof.claims import Checked, form_of, question_of
 from cfsolve.proof.verdict import Flaw
 from cfsolve.result import json_value
@@ -35,6 +36,7 @@ def check_status(document: Document, domain: Domain, remark: str) -> None:
         "its bound": is_error or (bound <= best and (is_shown or bound < math.inf)),
         "its figures": not is_error or (result.lower_bound is None and not document.axes),
         "its form": result.penalty is None or result.budget is None,
+        "`or_more`": _fits_or_more(result),
         "its row": (document.row is None) == is_error == (result.prediction is None),
         "its basis": document.basis == result.basis,
         "its message": result.message == result.message_for(document.plans_asked, remark),
@@ -47,6 +49,15 @@ def check_status(document: Document, domain: Domain, remark: str) -> None:
     for part, fits in facts.items():
         if not fits:
             raise Flaw(f"The status {result.status!r} does not fit {part}.")
+
+
+def _fits_or_more(result: ResultRecord) -> bool:
+    held = [plan.or_more for plan in result.plans]
+    if not result.or_more:
+        return not any(held)
+    if result.status != "already_met" and result.method == "lime" and any(held):
+        return False
+    return form_of(result) == "cheapest" and (result.status != "optimal" or all(held))
 
 
 def decode_row(stated: Mapping[str, Any] | None, schema: Schema) -> tuple[Floats, NewLabels]:
@@ -97,12 +108,29 @@ def replay(document: Document, actions: ActionSet) -> Task[list[Checked]]:
             )
         if not is_allowed:
             raise Flaw(f"Plan {number} does not obey the spec and the question.")
+        yield from _check_region(document.result, actions, number, plan, point)
         checked.append(
             _figures(
                 document, actions, number, plan, point, predictions.part(slice(number, number + 1))
             )
         )
     return checked
+
+
+def _check_region(
+    result: ResultRecord, actions: ActionSet, number: int, plan: PlanRecord, point: Ints
+) -> Task[None]:
+    """The limits that a plan states. A region with no refutation is asked about point by point."""
+    region = Region(actions, point) if result.or_more else None
+    limits = {str(name): json_value(end) for name, end in region.limits.items()} if region else {}
+    if plan.up_to != limits and (plan.or_more or plan.up_to):
+        raise Flaw(f"Plan {number} states other limits than those of the spec.")
+    if region and plan.or_more and (region.size == 1 or result.method == "enumeration"):
+        if region.size > MOST_LISTED:
+            raise Flaw(f"Plan {number} is said to hold at more points than can have been tried.")
+        points = region.sample(region.size, np.random.default_rng(0))
+        if not (yield actions.decode(np.vstack([point, points]))).passes(None).all():
+            raise Flaw(f"On the real model, plan {number} does not hold.")
 
 
 def _figures(

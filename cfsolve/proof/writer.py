@@ -91,6 +91,8 @@ def record_of(result: Result) -> ResultRecord:
             meets_target=bool(plan.meets_target),
             miss=plan.miss,
             objective=plan.objective,
+            or_more=plan.or_more,
+            up_to={str(name): json_value(limit) for name, limit in plan.up_to.items()},
         )
         for plan in result.plans
     ]
@@ -107,6 +109,7 @@ def record_of(result: Result) -> ResultRecord:
         budget="inf" if result.budget == math.inf else result.budget,
         penalty=result.penalty,
         message=result.message,
+        or_more=result.or_more,
     )
 
 

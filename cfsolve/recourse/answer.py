@@ -8,6 +8,7 @@ from cfsolve.problem.judge import Predictions, Task, ask, counted, together
 from cfsolve.recourse.budget import within_budget
 from cfsolve.recourse.case import Candidate, Case, Found
 from cfsolve.recourse.cheapest import cheapest
+from cfsolve.recourse.or_more import cheapest_holding, some_holding_plan
 from cfsolve.recourse.penalty import with_penalty
 from cfsolve.result import Plan, Result, Status
 
@@ -30,20 +31,21 @@ def _row_and_plans(case: Case) -> Task[tuple[Predictions, tuple[Result, list[Can
         own = yield case.row[None]
         own.value(0)
         planned = None if own.met[0] else (yield from _plans(case))
-    return own, (_already_met(case, own.value(0)), []) if own.met[0] else planned
+    return own, (_already_met(case, own), []) if own.met[0] else planned
 
 
-def _already_met(case: Case, prediction: float) -> Result:
+def _already_met(case: Case, own: Predictions) -> Result:
     plan = Plan(
         changes={},
         knock_on=(),
         cost=0.0,
         distance=0.0,
-        prediction=prediction,
+        prediction=own.value(0),
         meets_target=True,
         miss=0.0,
         objective=0.0,
         neighbor=None,
+        or_more=case.request.or_more and bool(own.passes(None)[0]),
         build_row=case.given.changed_to(case.row, case.domain.schema),
     )
     return case.result(Status.ALREADY_MET, plans=(plan,), lower_bound=0.0)
@@ -56,9 +58,9 @@ def _plans(case: Case) -> Task[tuple[Result, list[Candidate]]]:
         founds = yield from _exact_plans(case, first)
         method, remark = case.engine.method, _remark(case, founds)
     else:
-        from cfsolve.recourse.blackbox import BlackBox
+        from cfsolve.recourse.blackbox import BlackBox, SampledBlackBox
 
-        solver = BlackBox(case)
+        solver = (SampledBlackBox if request.or_more else BlackBox)(case)
         founds = yield from solver.plans(first)
         method, remark = solver.account(founds)
     chosen = [found.best for found in founds if found.best is not None]
@@ -90,13 +92,15 @@ def best_plan(case: Case, question: Question) -> Task[Found]:
         return (yield from with_penalty(case, question, case.request.penalty))
     if case.request.budget is not None:
         return (yield from within_budget(case, question))
-    found = yield from cheapest(case, question)
+    found = yield from (cheapest_holding if case.request.or_more else cheapest)(case, question)
     if found.best is not None or found.complete or question.avoid:
         return found
-    # Time has run out with no plan at all. The black-box route gets a moment to find one.
+    # Time has run out with no plan at all. A quicker route gets a moment to find one.
+    case.clock.restart(min(RESCUE_SECONDS, case.request.time_limit / 5))
+    if case.request.or_more:
+        return found._replace(best=(yield from some_holding_plan(case, question)))
     from cfsolve.recourse.blackbox import BlackBox
 
-    case.clock.restart(min(RESCUE_SECONDS, case.request.time_limit / 5))
     blind = case.under(case.domain.for_method("lime"), method="lime", plans=1)
     return found._replace(best=(yield from BlackBox(blind).plans(question))[0].best)
 

@@ -49,7 +49,7 @@ def _least_miss(case: Case, question: Question) -> Task[Found]:
         # With one condition on the scores, maximize it. Else bisect, and try to finish after a no.
         one_sided = len(conditions.linear) == 1 and not conditions.curved
         level = (floor + better) / 2 if bisecting and not one_sided else better
-        asked = replace(question, level=level, amend=_maximize_target if one_sided else None)
+        asked = replace(question, level=level, amend=maximize_target if one_sided else None)
         found = yield from settle(case, asked)
         best = found.best or best
         if not found.complete:
@@ -61,5 +61,5 @@ def _least_miss(case: Case, question: Question) -> Task[Found]:
     return Found(best, max(0.0, just_below(best.miss)), True)
 
 
-def _maximize_target(problem: Problem, _: ScoreTerms) -> Problem:
+def maximize_target(problem: Problem, _: ScoreTerms) -> Problem:
     return replace(problem, objective=-problem.clauses[0].terms[0], cutoff=0.0)

@@ -10,6 +10,7 @@ from cfsolve.clock import Clock
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.judge import Predictions, Task
+from cfsolve.problem.region import Failure, Region
 from cfsolve.recourse.engine import Engine
 from cfsolve.recourse.request import Request
 from cfsolve.result import Plan, Result, Status
@@ -33,6 +34,7 @@ class Candidate:
     prediction: float
     miss: float
     met: bool
+    holds: bool = False  # whether that has been shown
 
     @classmethod
     def of(cls, actions: ActionSet, point: Ints, real: Predictions, i: int = 0) -> "Candidate":
@@ -59,6 +61,7 @@ class Case:
     given: GivenRow
     looks_rejected: bool = False  # by the model's reading; the model itself is yet to be asked
     judged: dict[bytes, Candidate] = field(default_factory=dict)
+    failures: list[Failure] = field(default_factory=list)
 
     @cached_property
     def clock(self) -> Clock:
@@ -99,6 +102,7 @@ class Case:
             names=self.domain.names,
             budget=request.budget,
             penalty=request.penalty,
+            or_more=request.or_more,
             **details,
         )
 
@@ -123,5 +127,7 @@ class Case:
             miss=candidate.miss,
             objective=objective,
             neighbor=None if candidate.neighbor is None else self.domain.label(candidate.neighbor),
+            or_more=candidate.holds,
+            up_to=Region(actions, candidate.point).limits if self.request.or_more else {},
             build_row=self.given.changed_to(new, self.domain.schema),
         )

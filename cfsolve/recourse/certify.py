@@ -4,7 +4,7 @@ Whichever engine found the answer, the search then refutes each of its claims in
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,11 +15,12 @@ from cfsolve.problem.domain import Domain
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import Problem, Solution
-from cfsolve.proof.claims import Checked, Claim, below, claims, parts
+from cfsolve.proof.claims import Checked, Claim, below, holding_claims, parts, status_claims
 from cfsolve.proof.writer import Certificate, Proofs, fits, heading_of, record_of, write_certificate
 from cfsolve.recourse.answer import answer_with_points
 from cfsolve.recourse.case import Case
 from cfsolve.recourse.cheapest import known_rejections, settle
+from cfsolve.recourse.holding import settle_holding
 from cfsolve.recourse.request import Request
 from cfsolve.result import Result, Status
 
@@ -33,7 +34,11 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
     case.clock.restart(case.request.time_limit)  # the proof gets as long again
     # What cannot be proved in that time is not claimed: the status falls back to a bound.
     with case.clock.holding_back(0.3):
-        proofs = yield from _prove(case, result, plans)
+        held = yield from _prove(case, holding_claims(case.actions, record_of(result), plans), [])
+        proofs = None if held is None else (yield from _prove_status(case, result, plans, held))
+    if held is None:
+        unshown = tuple(replace(plan, or_more=False, up_to={}) for plan in result.plans)
+        result, held = replace(result, plans=unshown), []
     while proofs is None:
         bound = result.lower_bound or 0.0
         result = replace(
@@ -44,7 +49,7 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
             f"{case.domain.schema.remark(case.row)}".rstrip(),
         )
         with case.clock.holding_back(0.5):
-            proofs = yield from _prove(case, result, plans)
+            proofs = yield from _prove_status(case, result, plans, held)
     return write_certificate(heading, case.request.plans, result, case.actions, proofs)
 
 
@@ -59,9 +64,16 @@ def as_certificate(found: Certificate | Result, domain: Domain, request: Request
     return found
 
 
-def _prove(case: Case, result: Result, plans: list[Checked]) -> Task[Proofs | None]:
-    proofs: Proofs = []
-    for claim in claims(case.actions, record_of(result), plans, case.request.plans):
+def _prove_status(
+    case: Case, result: Result, plans: list[Checked], earlier: Proofs
+) -> Task[Proofs | None]:
+    claims = status_claims(case.actions, record_of(result), plans, case.request.plans)
+    return _prove(case, claims, earlier)
+
+
+def _prove(case: Case, claims: Iterable[Claim], earlier: Proofs) -> Task[Proofs | None]:
+    proofs = list(earlier)
+    for claim in claims:
         proof = yield from _proof(case, claim)
         if proof is None:
             return None
@@ -70,20 +82,21 @@ def _prove(case: Case, result: Result, plans: list[Checked]) -> Task[Proofs | No
 
 
 def _proof(case: Case, claim: Claim) -> Task[dict[str, Any] | None]:
-    base = None
-    if case.actions.has_neighbors and claim.question.cost_limit < math.inf:
-        found = yield from settle(case, claim.question, engine=case.engine.by_search)
+    base, solve = None, settle_holding if claim.or_more else settle
+    has_cost = claim.question.cost_limit < math.inf and claim.question.overshoot is None
+    if case.actions.has_neighbors and has_cost:
+        found = yield from solve(case, claim.question, engine=case.engine.by_search)
         base = below(found.bound) if found.bound < math.inf else None
     refutations = []
     for question in parts(case.actions, claim.question, base):
-        refutation = yield from _refutation(case, question)
+        refutation = yield from _refutation(case, question, claim.or_more)
         if refutation is None:
             return None
         refutations.append(refutation)
     return {"base": base, "refutations": refutations}
 
 
-def _refutation(case: Case, question: Question) -> Task[dict[str, Any] | None]:
+def _refutation(case: Case, question: Question, or_more: bool) -> Task[dict[str, Any] | None]:
     from cfsolve.search import refute
 
     steps = None
@@ -93,13 +106,17 @@ def _refutation(case: Case, question: Question) -> Task[dict[str, Any] | None]:
         point, steps = refute(problem, case.clock)
         return Solution(point, -math.inf, point is not None or steps is not None)
 
-    rejected: list[Ints] = known_rejections(case, question.level)
-    found = yield from settle(case, question, rejected, engine=engine)
+    rejected: list[Ints] = [] if question.overshoot else known_rejections(case, question.level)
+    found = yield from (settle_holding if or_more else settle)(
+        case, question, rejected, 0.0, engine
+    )
     if found.best is not None:
-        raise SolverError("The proof turned up a better plan than the answer. Please report this.")
+        raise SolverError("The proof turned up a point against the answer. Please report this.")
     if steps is None:
         return None
+    failures = [[each.tolist() for each in pair] for pair in case.failures if or_more]
     return {
+        **({"failures": failures} if failures else {}),
         "neighbor": question.neighbor,
         "rejected": [each.tolist() for each in rejected],
         "steps": steps,

@@ -20,7 +20,7 @@ def cheapest(case: Case, question: Question, floor: float = 0.0) -> Task[Found]:
     if not case.actions.has_neighbors:
         found = yield from settle(case, question, floor=floor)
     else:
-        found = yield from _nearest_first(case, question)
+        found = yield from nearest_first(case, question, settle)
     if found.best is None:
         return found
     return found._replace(best=(yield from without_idle_changes(case, question, found.best)))
@@ -52,10 +52,10 @@ def settle(
                 yield from _confirm_none(case, question, problem)
             return Found(None if complete else fallback, bound, complete)
         point = point[: len(case.actions.axes)]  # formulas are worked out from the rest
-        is_open = not is_cut_off(case.actions, question.level, point)
+        is_open = not is_cut_off(case.actions, question.conditions(case.domain).curved, point)
         if is_open and question.allows(case.actions, point):
             candidate = yield from _judged(case, question, bound, point)
-            if candidate.passes(question.level):
+            if candidate.passes(question.level) == (question.overshoot is None):
                 return Found(candidate, bound, complete)
         if (
             not complete
@@ -64,7 +64,7 @@ def settle(
         ):
             return Found(fallback, bound, False)
         rejected.append(point)
-        if _wants_fallback(case, len(rejected)) and question.amend is None:
+        if _wants_fallback(case, len(rejected)) and question.is_plain:
             pushed = yield from pushed_over(case, question, point)
             fallback = min(
                 filter(None, (fallback, pushed)), key=lambda each: each.cost, default=None
@@ -81,7 +81,7 @@ def _wants_fallback(case: Case, rejections: int) -> bool:
 
 def _judged(case: Case, question: Question, bound: float, point: Ints) -> Task[Candidate]:
     """An engine's point before the real model, and the cheaper points next to it as well."""
-    if question.amend is not None or point.tobytes() in case.judged:
+    if not question.is_plain or point.tobytes() in case.judged:
         return (yield from case.judge(point))
     points = guard.around(case.actions, point)
     real = yield from attempt(case.actions.decode(points))
@@ -93,7 +93,7 @@ def _judged(case: Case, question: Question, bound: float, point: Ints) -> Task[C
 
 def _confirm_none(case: Case, question: Question, problem: Problem) -> Task[None]:
     """Where no cost is too high and still no plan exists, the real model gets to object."""
-    is_open = question.cost_limit == math.inf and question.amend is None
+    is_open = question.cost_limit == math.inf and question.is_plain
     if is_open and case.actions.axes and problem.clauses:
         points = guard.best_in_reach(case.actions, problem)
         if len(points):
@@ -119,11 +119,11 @@ def known_rejections(case: Case, level: float | None) -> list[Ints]:
     return [each.point for each in failing[:4] if each.miss <= edge]
 
 
-def _nearest_first(case: Case, question: Question) -> Task[Found]:
+def nearest_first(case: Case, question: Question, solve: Callable[..., Task[Found]]) -> Task[Found]:
     """Plausibility. With its neighbor fixed, the cost is separable again: try them best first."""
     rejected = known_rejections(case, question.level)
     with case.clock.holding_back(0.3):
-        base = yield from settle(case, question, rejected)
+        base = yield from solve(case, question, rejected)
     if base.best is None:
         return base
     best = base.best if base.best.cost <= question.cost_limit else None
@@ -135,7 +135,7 @@ def _nearest_first(case: Case, question: Question) -> Task[Found]:
         own = list(rejected) if has_formulas else rejected
         while floor <= limit:
             asked = replace(question, neighbor=neighbor, cost_limit=limit)
-            found = yield from settle(case, asked, own, floor)
+            found = yield from solve(case, asked, own, floor)
             if found.best is not None:
                 best, limit = found.best, just_below(found.best.cost)
             if not found.complete:

@@ -1,5 +1,7 @@
 """Small changes to an engine's point, each checked on the real model."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cfsolve.arrays import Ints
@@ -47,7 +49,12 @@ def _best_rung(
     return best if best.cost <= question.cost_limit else None
 
 
-def without_idle_changes(case: Case, question: Question, best: Candidate) -> Task[Candidate]:
+def without_idle_changes(
+    case: Case,
+    question: Question,
+    best: Candidate,
+    judge: Callable[[Ints], Task[Candidate | None]] | None = None,
+) -> Task[Candidate]:
     """A change that costs nothing can slip into an optimal plan. Drop those that it can spare."""
     actions = case.actions
     for a in sorted(actions.changed(best.point)):
@@ -56,6 +63,7 @@ def without_idle_changes(case: Case, question: Question, best: Candidate) -> Tas
         undone = np.where(np.arange(len(best.point)) == a, 0, best.point)
         for point in actions.with_followers(undone[None]):
             if question.allows(actions, point):
-                other = yield from case.judge(point)
-                best = other if other.passes(question.level) and other.cost <= best.cost else best
+                other = yield from (judge or case.judge)(point)
+                if other and other.passes(question.level) and other.cost <= best.cost:
+                    best = other
     return best

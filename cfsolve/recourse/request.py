@@ -22,7 +22,11 @@ class PlainOptions(TypedDict, total=False):
     max_calls: int
 
 
-class Options(PlainOptions, total=False):
+class WhyNotOptions(PlainOptions, total=False):
+    or_more: bool
+
+
+class Options(WhyNotOptions, total=False):
     plans: int
     budget: float | None
     penalty: float | None
@@ -37,6 +41,7 @@ class Request:
     penalty: float | None = None
     seed: int = 0
     max_calls: int = 20_000
+    or_more: bool = False
 
     @classmethod
     def plain(cls, options: Mapping[str, Any]) -> "Request":
@@ -63,5 +68,13 @@ class Request:
             raise UsageError("`penalty` must be finite.")
         if self.budget is not None and self.penalty is not None:
             raise UsageError("`budget` and `penalty` are different questions. Give one of them.")
+        if self.or_more not in (True, False):
+            raise UsageError(f"`or_more` must be True or False, not {self.or_more!r}.")
+        object.__setattr__(self, "or_more", bool(self.or_more))
+        if self.or_more and (self.budget is not None or self.penalty is not None):
+            raise UsageError(
+                "`or_more` asks for a plan that meets the target, and under `budget` or `penalty` "
+                "a plan need not. Give one of them."
+            )
         for name, least in (("plans", 1), ("seed", 0), ("max_calls", 1)):
             check_count(name, getattr(self, name), least)

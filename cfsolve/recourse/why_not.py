@@ -1,14 +1,22 @@
 """Why a row has no recourse: the best prediction within reach, and which one limit would do."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
+import numpy as np
+
+from cfsolve.arrays import Ints
+from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task, together
 from cfsolve.problem.loosening import Limit, limits
 from cfsolve.recourse.answer import answer
 from cfsolve.recourse.budget import closest
-from cfsolve.recourse.case import Case
+from cfsolve.recourse.case import Case, Found
 from cfsolve.recourse.cheapest import cheapest, settle
+from cfsolve.recourse.holding import Holding, check_holding, settle_holding
+from cfsolve.recourse.or_more import cheapest_holding
 from cfsolve.result import Loosening, Result, Status, WhyNot
 
 SHARE = 0.25  # of the time left, so that one hard limit cannot use up the time of all the others
@@ -16,22 +24,21 @@ SHARE = 0.25  # of the time left, so that one hard limit cannot use up the time 
 
 def why_not(case: Case) -> Task[WhyNot]:
     result = yield from answer(case)
+    plain = case.under(case.domain, SHARE, or_more=False)  # the closest plan need not hold
     if result.plan is None and not case.domain.is_read:
         # Without a reading, no loosening can be shown to be the smallest.
         from cfsolve.recourse.blackbox import BlackBox
 
-        (found,) = yield from BlackBox(case.under(case.domain, budget=math.inf)).plans(Question())
-        return WhyNot(result, None if found.best is None else case.plan(found.best), complete=False)
+        (found,) = yield from BlackBox(plain.under(case.domain, budget=math.inf)).plans(Question())
+        return WhyNot(result, found.best and plain.plan(found.best), complete=False)
     if result.status != Status.INFEASIBLE:
         return WhyNot(result, complete=result.plan is not None)
     loosenings = [_loosen(case, limit) for limit in limits(case.actions)]
-    nearest, *tried = yield from together(
-        [closest(case.under(case.domain, SHARE), Question()), *loosenings]
-    )
+    nearest, *tried = yield from together([closest(plain, Question()), *loosenings])
     opened = [loosening for loosening, _ in tried if loosening is not None]
     return WhyNot(
         result,
-        closest=nearest.best and case.plan(nearest.best),
+        closest=nearest.best and plain.plan(nearest.best),
         loosenings=tuple(sorted(opened, key=lambda loosening: loosening.plan.cost)),
         complete=nearest.complete and all(decided for _, decided in tried),
     )
@@ -45,20 +52,57 @@ def as_why_not(found: WhyNot | Result) -> WhyNot:
 def _loosen(case: Case, limit: Limit) -> Task[tuple[Loosening | None, bool]]:
     """The smallest loosening of one limit, if any will do, and whether that is shown."""
     lifted = case.under(limit.lifted, SHARE)
-    least, _, complete = yield from settle(lifted, limit.question(lifted.actions))
+    least, _, complete = yield from _least_breach(lifted, limit, lifted)
     if least is None:
         return None, complete
     while complete and limit.closer_than:
         closer = case.under(limit.closer_than(lifted.actions, least.point), SHARE)
-        better, _, complete = yield from settle(closer, limit.question(closer.actions))
+        better, _, complete = yield from _least_breach(closer, limit, lifted)
         if better is None:
             break
         least = better
     needed, text, loosened = limit.just_enough(lifted.actions, least.point)
     # That plan spends freely on the other features. Show the cheapest that the new limit allows.
     shown = case.under(loosened, SHARE)
-    found = yield from cheapest(shown, Question(cost_limit=least.cost))
-    plan = lifted.plan(least) if found.best is None else shown.plan(found.best)
+    solve = cheapest_holding if case.request.or_more else cheapest
+    found = yield from solve(shown, Question(cost_limit=least.cost))
+    moved = replace(least, point=_carried(least.point, lifted.actions, shown.actions))
+    plan = shown.plan(found.best or moved)
     return Loosening(
         limit.feature, limit.key, limit.allowed, needed, text, plan, complete
     ), complete
+
+
+def _least_breach(case: Case, limit: Limit, lifted: Case) -> Task[Found]:
+    """A plan need only hold up to the limit that it calls for, not up to the lifted one.
+
+    Plans come in the order of their breaches. So the limits only widen, and a point that failed
+    within those of one plan lies within those of the next.
+    """
+    question = limit.question(case.actions)
+    if not case.request.or_more:
+        return (yield from settle(case, question))
+    found = yield from settle_holding(case, question, check=partial(_holds_within, lifted, limit))
+    # They need not widen for a transition, or where the order is that of a bound on a formula.
+    is_nested = limit.key == "rules" or not (limit.key == "transitions" or limit.closer_than)
+    if limit.key == "transitions":
+        a = int(
+            case.actions.forest.axis_of[[f.name for f in case.domain.features].index(limit.feature)]
+        )
+        is_nested = all(plan[a] == point[a] for plan, point in case.failures)
+    return found._replace(complete=found.complete and (is_nested or not case.failures))
+
+
+def _holds_within(lifted: Case, limit: Limit, point: Ints) -> Task[Holding]:
+    shown = lifted.under(limit.just_enough(lifted.actions, point)[2], SHARE)
+    holds, failure = yield from check_holding(shown, _carried(point, lifted.actions, shown.actions))
+    if failure is not None:
+        failure = replace(failure, point=_carried(failure.point, shown.actions, lifted.actions))
+    return Holding(holds, failure)
+
+
+def _carried(point: Ints, source: ActionSet, target: ActionSet) -> Ints:
+    """The same point on another grid of its row, in which other features may have an axis."""
+    by_feature = np.zeros(len(source.row), dtype=np.int64)
+    by_feature[source.indexes] = point
+    return by_feature[target.indexes]

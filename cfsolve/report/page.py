@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from cfsolve.display import printable
 from cfsolve.display.html import templates
 from cfsolve.display.names import DisplayNames, exact
-from cfsolve.display.wording import plan_cells, prediction_text
+from cfsolve.display.wording import holding_line, plan_cells, prediction_text
 from cfsolve.report import wording
 from cfsolve.report.wording import Json, group_name, group_values
 
@@ -72,6 +72,7 @@ def report_html(summary: Json) -> str:
             exact=exact,
             names=names,
             plan_cells=plan_cells,
+            holding_line=holding_line,
             prediction_text=prediction_text,
         )
     )

@@ -57,6 +57,15 @@ class FormulaCells:
     def axis(self, a: int) -> FormulaAxis:
         return self.axes[a - self.first]
 
+    def holding(self, point: Ints) -> Ints:
+        """For each formula's axis, a cell that holds its value at a point."""
+        values = self._true_values(point[None])
+        places = (
+            np.append(np.flatnonzero(axis.holding(values[a][0])), axis.stay)[0]
+            for a, axis in enumerate(self.axes, self.first)
+        )
+        return self.cells.start[self.first : -1] + np.array([*places], dtype=np.int64)
+
     def _true_values(self, points: Ints) -> dict[int, Floats]:
         rows, features = self.actions.decode(points), self.domain.features
         whole = self.domain.score.extended(rows)

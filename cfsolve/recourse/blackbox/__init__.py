@@ -12,6 +12,7 @@ ledger        the model's predictions so far, and the calls and time that are le
 screen        the spec's limits for many points at once
 """
 
+from cfsolve.recourse.blackbox.sampling import SampledBlackBox
 from cfsolve.recourse.blackbox.solver import BlackBox
 
-__all__ = ["BlackBox"]
+__all__ = ["BlackBox", "SampledBlackBox"]
