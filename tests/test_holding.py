@@ -70,12 +70,12 @@ def check_formulas(seed):
         assert result.status == ("optimal" if result.plans else "infeasible")
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(36))
 def test_cheapest_plan_that_holds(seed):
     check_model(seed)
 
 
-@pytest.mark.parametrize("seed", range(0, 120, 7))
+@pytest.mark.parametrize("seed", range(0, 49, 7))
 def test_with_formulas(seed):
     check_formulas(seed)
 

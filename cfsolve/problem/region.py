@@ -109,7 +109,7 @@ class Region:
         """
         lengths = np.array([*self.lengths.values()], dtype=np.int64)
         if self.size <= count:
-            return self.at(np.indices(lengths).reshape(len(lengths), self.size).T)
+            return self.at(np.indices(lengths.tolist()).reshape(len(lengths), self.size).T)
         shape = count, len(lengths)
         kind, share = random.integers(5, size=shape), random.random(shape)
         places = np.choose(

@@ -30,7 +30,9 @@ def why_not(case: Case) -> Task[WhyNot]:
         from cfsolve.recourse.blackbox import BlackBox
 
         (found,) = yield from BlackBox(plain.under(case.domain, budget=math.inf)).plans(Question())
-        return WhyNot(result, found.best and plain.plan(found.best), complete=False)
+        return WhyNot(
+            result, None if found.best is None else plain.plan(found.best), complete=False
+        )
     if result.status != Status.INFEASIBLE:
         return WhyNot(result, complete=result.plan is not None)
     loosenings = [_loosen(case, limit) for limit in limits(case.actions)]
