@@ -30,8 +30,8 @@ def coupled_axes(actions: ActionSet) -> Bools:
             if follower is not None:
                 roots[follower] = drivers
             shared |= drivers if len(drivers) > 1 else set()
-        for j in actions.formulas.live:
-            shared = shared.union(*(roots.get(a, ()) for a in actions.formulas.roots[j]))
+        for arguments in actions.tied.values():
+            shared = shared.union(*(roots.get(a, ()) for a in arguments))
         coupled = [bool(roots.get(a, shared) & shared) for a in range(len(actions.axes))]
         actions.kept["coupled"] = np.array(coupled, dtype=bool)
     return actions.kept["coupled"]
