@@ -628,8 +628,10 @@ def own_with_text(final):
 
 def created(final):
     from feature_engine.creation import MathFeatures, RelativeFeatures
+    from feature_engine.imputation import MeanMedianImputer
 
     return make_pipeline(
+        MeanMedianImputer(),
         RelativeFeatures(["debt"], ["income"], ["div", "sub"]),
         RelativeFeatures(["income"], ["years"], ["div"], fill_value=0),
         MathFeatures(["income", "years"], ["mean", "max"]),
@@ -645,7 +647,7 @@ for step, final in {
 }.items():
     case(f"own-{step.__name__}", partial(own, step, final, add_indicator=True), gaps=True)
 case("own-text", partial(own_with_text, logistic), text="str", gaps=True)
-case("own-created", partial(created, logistic))
+case("own-created", partial(created, logistic), gaps=True)
 for step, final in ((own_steps.of_arrays, logistic), (own_steps.stacked, forest)):
     case(f"own-{step.__name__}", partial(own_on_arrays, step, final), text="str", gaps=True)
 case("own-class", lambda: make_pipeline(own_steps.Capped(), xgb()), gaps=True)

@@ -156,14 +156,19 @@ class Tracer(Trace):
             return traced_outputs(step, self._sample(before))[place].expression.of(
                 {move.source: formula}
             )
-        if move.shape != "copy" or not move.gaps:
-            return formula if move.shape == "copy" else None
+        if move.shape != "copy":
+            return None
         table = copy.copy(self._sample(before))
         if isinstance(table, pd.DataFrame):
             table.isetitem(move.source, np.full(len(table), np.nan))
         else:
             table = np.where(np.arange(table.shape[1]) == move.source, np.nan, table)
-        fill = numbers(step.transform(table), [place])[0, 0]
+        try:
+            fill = numbers(step.transform(table), [place])[0, 0]
+        except Exception:  # it takes no gap, so no row with one gets further
+            return formula
+        if math.isnan(fill):
+            return formula
         return Expression("replace", (formula, number(math.nan), number(fill)))
 
 

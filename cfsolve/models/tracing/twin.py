@@ -29,6 +29,7 @@ from cfsolve.models.tracing.tracer import SAMPLE_ROWS, Tracer
 from cfsolve.tables.column import Column
 from cfsolve.tables.schema import Schema
 
+REJECTIONS = 12  # tried in each check, at one call each
 _FRAME: ContextVar[pd.DataFrame | None] = ContextVar("frame", default=None)
 
 
@@ -137,11 +138,15 @@ def with_derived(score: Score, twin: Twin, model: Model) -> Score:
     return score
 
 
-def _accepts(cells: Cells, j: int, value: float) -> bool:
+def _is_scored(model: Model, row: Floats) -> bool:
     with suppress(ModelError):
-        cells.model.outputs(cells.frame(cells.rows_with({j: np.array([value])})))
+        model.outputs(model.schema.frame(row[None]))
         return True
     return False
+
+
+def _accepts(cells: Cells, j: int, value: float) -> bool:
+    return _is_scored(cells.model, cells.snapped(cells.rows_with({j: np.array([value])}))[0])
 
 
 def _beyond(score: Score, cells: Cells, j: int, side: int) -> Beyond:
@@ -171,8 +176,11 @@ def _check(score: Score, model: Model, cells: Cells) -> None:
     for odd in (plain, 0.0, np.nan):
         rows = np.where(is_read & (random.random(plain.shape) < 0.3), odd, plain)
         is_outside = ((rows < score.low[:raw]) | (rows > score.high[:raw])).any(axis=1)
-        is_outside |= score.has_derived(rows, "rejected") | score.has_derived(rows, "unread")
-        rows = rows[~is_outside]
+        rows = rows[~is_outside & ~score.has_derived(rows, "unread")]
+        is_rejected = score.has_derived(rows, "rejected")
+        if any(_is_scored(model, row) for row in rows[is_rejected][:REJECTIONS]):
+            raise refusal(model.estimator, "it scores rows for which its traced steps fail")
+        rows = rows[~is_rejected]
         try:
             outputs = model.outputs(model.schema.frame(rows))
         except ModelError:
