@@ -119,6 +119,8 @@ class FormulaCells:
         low, high = axes.range_of_pieces(pieces, self._parts[-1])
         own, rounding = float(self._values[a][0]), Rounding(definition.rounding)
         size = next((abs(x) for x in (own, high, low) if 0 < abs(x) < LARGEST), 1.0)
+        if len(definition.parts) > 1 and not definition.is_product and high - low < LARGEST:
+            size = max(size, (high - low) * 2**-8)  # a difference can be next to 0 by chance
         is_valued = j is None or self._is_valued(j)
         edges = np.array([0.0, own, *self._edges(j), *self._ends_of_pieces(a), *constants])
         cuts = [np.nextafter(edges, -np.inf), edges]

@@ -107,12 +107,13 @@ class Ties(FormulaCells):
             # An exponential can go far beyond the last cell's end, and would drown the others.
             ends = np.abs(value.low[np.isfinite(value.low)])
             reach = 16 * (ends.max(initial=1.0) + definition.size)
+        bent = {part.axis for part in definition.parts if part.expression.op != "column"}
         for side in (1.0, -1.0):
             lines = []
             for b, weight, x, is_live in [*parts, (a, -1.0, value, np.ones(len(value.low), bool))]:
                 center, slope = x.times(side * weight).above()
                 center = center + tolerance * np.fmin(np.abs(center) + np.abs(slope), HUGE)
-                if (is_far := ~(np.abs(center) + np.abs(slope) < reach)).any():
+                if b in bent and (is_far := ~(np.abs(center) + np.abs(slope) < reach)).any():
                     top = np.maximum(center + np.abs(slope), -reach)
                     center = np.where(is_far, np.where(top < reach, top, np.inf), center)
                     slope = np.where(is_far, 0.0, slope)
