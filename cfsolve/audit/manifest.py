@@ -43,7 +43,7 @@ class Run(_Fields):
         return cls(date=datetime.now(UTC).date().isoformat(), versions=versions)
 
 
-class Options(_Fields):
+class StoredOptions(_Fields):
     """Those of `explain`."""
 
     method: Literal["auto", "search", "milp", "lime"]
@@ -66,7 +66,7 @@ class Manifest(_Fields):
     whole_data: bool  # whether the rows were not given, and so are the data's
     register_sha256: str
     by: str | Annotated[list[str], Field(min_length=2)] | None
-    options: Options
+    options: StoredOptions
     runs: Annotated[list[Run], Field(min_length=1)]
     # Whether the summary has approval rates, moves and reasons. Without them, the reference group
     # is the one with the most rows in need.

@@ -14,7 +14,7 @@ import pandas as pd
 
 from cfsolve.audit import intervals
 from cfsolve.audit.folder import Folder, certificate_name
-from cfsolve.audit.manifest import Options
+from cfsolve.audit.manifest import StoredOptions
 from cfsolve.errors import DataError, ModelError, UsageError
 from cfsolve.problem.domain import Domain
 from cfsolve.proof.certificate import MAX_BYTES
@@ -50,7 +50,7 @@ class Draw:
 
 
 def sampled_reasons(
-    domain: Domain, folder: Folder, options: Options, draws: Sequence[Draw]
+    domain: Domain, folder: Folder, options: StoredOptions, draws: Sequence[Draw]
 ) -> tuple[Json | None, list[Json]]:
     """How the reasons were found, and their counts in each draw: all rows, and then each group.
 

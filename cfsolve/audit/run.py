@@ -21,7 +21,7 @@ from cfsolve.audit.blocked import Blocked, read_blocked
 from cfsolve.audit.certifying import certify_batch
 from cfsolve.audit.folder import RESUME, Folder, certificate_name
 from cfsolve.audit.groups import as_columns
-from cfsolve.audit.manifest import LONGEST_CAPTION, Manifest, Options, Run, stored_option
+from cfsolve.audit.manifest import LONGEST_CAPTION, Manifest, Run, StoredOptions, stored_option
 from cfsolve.audit.register import Entry, chunks
 from cfsolve.audit.spool import Spool
 from cfsolve.audit.summary import Tally
@@ -168,7 +168,7 @@ def _manifest(
         whole_data=whole_data,
         register_sha256=spool.sha256,
         by=spool.by if len(spool.by) > 1 else next(iter(spool.by), None),
-        options=Options(**{name: stored_option(value) for name, value in options.items()}),
+        options=StoredOptions(**{name: stored_option(value) for name, value in options.items()}),
         runs=[Run.now()],
         extended=True,
         **shown,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.errors import ModelError, UnreadableModelError
-from cfsolve.models.cells import REACH, Cells
+from cfsolve.models.cutter import REACH, Cutter
 from cfsolve.models.links import HALF_ULP
 from cfsolve.models.parts import refusal
 from cfsolve.models.score import Score
@@ -15,34 +15,34 @@ from cfsolve.models.score import Score
 LEAVES_VISITED = 100_000  # bounds the work on a large ensemble
 
 
-def check(score: Score, cells: Cells, accepted: list[Bools], data: pd.DataFrame) -> None:
+def check(score: Score, cutter: Cutter, accepted: list[Bools], data: pd.DataFrame) -> None:
     """Raise UnreadableModelError unless the score gives the model's outputs and decisions."""
-    _check_limits(score, cells, data)
-    model = cells.model
-    rows, usable = _probes(score, cells), np.concatenate(accepted)
+    _check_limits(score, cutter, data)
+    model = cutter.model
+    rows, usable = _probes(score, cutter), np.concatenate(accepted)
     # The first half keeps integer columns as they are; a fraction or a gap makes them floats.
     is_whole = [c.levels is None and c.dtype.kind in "iu" for c in model.schema.columns]
-    whole = np.rint(np.where(np.isnan(rows[::2]), cells.base, rows[::2]))
+    whole = np.rint(np.where(np.isnan(rows[::2]), cutter.base, rows[::2]))
     halves = [np.where(is_whole, whole, rows[::2]), rows[1::2]] if any(is_whole) else [rows]
-    no_gaps = np.isin(np.arange(rows.shape[1]), cells.precision.minds_gaps)
+    no_gaps = np.isin(np.arange(rows.shape[1]), cutter.precision.minds_gaps)
     for half in halves:
-        half = cells.snapped(np.where(np.isnan(half) & no_gaps, cells.base, half))
+        half = cutter.snapped(np.where(np.isnan(half) & no_gaps, cutter.base, half))
         try:
-            _compare(score, cells, _within(half, usable, score, cells))
+            _compare(score, cutter, _within(half, usable, score, cutter))
         except UnreadableModelError:
             raise
         except ModelError:  # the estimator rejects some cells that its preprocessing lets through
-            usable = _accepted_by_estimator(score, cells, usable)
-            _compare(score, cells, _within(half, usable, score, cells))
+            usable = _accepted_by_estimator(score, cutter, usable)
+            _compare(score, cutter, _within(half, usable, score, cutter))
 
 
-def _within(rows: Floats, accepted: Bools, score: Score, cells: Cells) -> Floats:
+def _within(rows: Floats, accepted: Bools, score: Score, cutter: Cutter) -> Floats:
     usable = accepted[score.cells(rows) + score.first_cell[:-1]]
-    return np.where(usable & ~((rows < score.low) | (rows > score.high)), rows, cells.base)
+    return np.where(usable & ~((rows < score.low) | (rows > score.high)), rows, cutter.base)
 
 
-def _compare(score: Score, cells: Cells, rows: Floats) -> None:
-    model, frame = cells.model, cells.frame(rows)
+def _compare(score: Score, cutter: Cutter, rows: Floats) -> None:
+    model, frame = cutter.model, cutter.frame(rows)
     frame.attrs.clear()  # in one call: the reading claims that these rows' dtypes do not matter
     real = model.unchecked_outputs(frame)
     answered = np.isfinite(real).all(axis=1)  # an inverse Box-Cox has no value for some scores
@@ -88,60 +88,60 @@ def disagrees(score: Score, rows: Floats, outputs: Floats, decisions: Ints | Non
     return wrong | ~possible
 
 
-def _check_limits(score: Score, cells: Cells, data: pd.DataFrame) -> None:
+def _check_limits(score: Score, cutter: Cutter, data: pd.DataFrame) -> None:
     """Trees take the NaN of log(-1) for a gap. If the data relies on that, `low` is no limit."""
     for j in np.flatnonzero((score.low > -REACH) | (score.high < REACH)).tolist():
-        name = cells.model.schema.names[j]
+        name = cutter.model.schema.names[j]
         values = data[name].to_numpy(dtype=float, na_value=np.nan)
         outside = values[np.isfinite(values) & ((values < score.low[j]) | (values > score.high[j]))]
         if not len(outside):
             continue
         value = outside.min(keepdims=True)
         try:
-            cells.model.outputs(cells.frame(cells.rows_with({j: value})))
+            cutter.model.outputs(cutter.frame(cutter.rows_with({j: value})))
         except ModelError:
             continue
         raise refusal(
-            cells.model.estimator, f"a transformer gives no number for {value[0]:g} in {name!r}"
+            cutter.model.estimator, f"a transformer gives no number for {value[0]:g} in {name!r}"
         )
 
 
-def _accepted_by_estimator(score: Score, cells: Cells, accepted: Bools) -> Bools:
+def _accepted_by_estimator(score: Score, cutter: Cutter, accepted: Bools) -> Bools:
     tried = accepted.copy()
-    for j, known in enumerate(cells.model.known):
+    for j, known in enumerate(cutter.model.known):
         gap = [len(score.cuts[j]) + 1]
         for doubtful in (gap, [] if known is None else np.flatnonzero(~known).tolist()):
             places = score.first_cell[j] + np.array(doubtful, dtype=int)
             if accepted[places].any():
                 tried[places] = False
-                values = np.append(cells.inner_values(j), np.nan)[doubtful]
+                values = np.append(cutter.inner_values(j), np.nan)[doubtful]
                 with suppress(ModelError):
-                    cells.model.outputs(cells.frame(cells.rows_with({j: values})))
+                    cutter.model.outputs(cutter.frame(cutter.rows_with({j: values})))
                     tried[places] = accepted[places]
     return tried
 
 
-def _probes(score: Score, cells: Cells) -> Floats:
+def _probes(score: Score, cutter: Cutter) -> Floats:
     """Rows of data; the same, moved onto either side of a split; and random cuts and gaps."""
     random = np.random.default_rng(0)
     count = int(np.clip(LEAVES_VISITED // (4 * len(score.trees.roots) + 1), 48, 256))
-    data = np.vstack([cells.base, cells.rows])
+    data = np.vstack([cutter.base, cutter.rows])
     data = data[np.resize(random.permutation(len(data)), count)]
     mixed = random.permuted(data, axis=0)
     for j, cuts in enumerate(score.cuts):
         sides = (
-            [cuts, np.nextafter(cuts, np.inf)] if cells.is_number[j] else [cells.inner_values(j)]
+            [cuts, np.nextafter(cuts, np.inf)] if cutter.is_number[j] else [cutter.inner_values(j)]
         )
         choices = np.concatenate(sides)
         choices = choices[np.abs(choices) <= 1e3 * np.nanmax(np.abs(data[:, j]), initial=1e3)]
         if len(choices):
             mixed[::2, j] = random.choice(choices, len(mixed[::2]))
     mixed[random.random(mixed.shape) < 0.1] = np.nan
-    return random.permutation(np.vstack([data, mixed, *_at_splits(score, cells, data, random)]))
+    return random.permutation(np.vstack([data, mixed, *_at_splits(score, cutter, data, random)]))
 
 
 def _at_splits(
-    score: Score, cells: Cells, rows: Floats, random: np.random.Generator
+    score: Score, cutter: Cutter, rows: Floats, random: np.random.Generator
 ) -> list[Floats]:
     """Each row with one number set to the last value left of a split on its path, then the next."""
     trees = score.trees
@@ -159,7 +159,7 @@ def _at_splits(
     last, first = rows.copy(), rows.copy()
     for row, split in enumerate(chosen.tolist()):
         j, cut = trees.feature[split], trees.cut[split]
-        if j >= 0 and cells.is_number[j] and 0 <= cut < len(score.cuts[j]):
+        if j >= 0 and cutter.is_number[j] and 0 <= cut < len(score.cuts[j]):
             last[row, j] = score.cuts[j][cut]
             first[row, j] = np.nextafter(last[row, j], np.inf)
     return [last, first]

@@ -10,8 +10,8 @@ import pandas as pd
 from cfsolve.arrays import Bools, Floats
 from cfsolve.errors import ModelError, UnreadableModelError
 from cfsolve.models.averages import AVERAGES, averaged, weighted_members
-from cfsolve.models.cells import REACH, Cells
 from cfsolve.models.check import check
+from cfsolve.models.cutter import REACH, Cutter
 from cfsolve.models.libraries import adapter_of
 from cfsolve.models.lookups import lookup_tables, lookup_trees
 from cfsolve.models.model import Model
@@ -71,9 +71,9 @@ class _Member:
         if self.trace.faults:
             raise self.trace.faults[0]
 
-    def cut(self, cells: Cells) -> None:
+    def cut(self, cutter: Cutter) -> None:
         final, stage = self.parts.final, self.table.stage
-        sample = cells.run(stage, cells.base[None])
+        sample = cutter.run(stage, cutter.base[None])
         if self.mixing and self.reader not in (linear.read_classifier, linear.read_regressor):
             raise refusal(self.mixing[0], "it mixes columns, which only a linear model keeps apart")
         self.reading = reading = wrapped(self.parts, fold(self.mixing, self.reader(final, sample)))
@@ -82,21 +82,21 @@ class _Member:
         self.weighted = [] if reading.weights is None else list(range(reading.weights.shape[1]))
         signals: Sequence[Any] = self.table.signals or ()
         self.used = {i: signals[reading.derived.get(i, i)] for i in self.weighted or edges}
-        cells.cut(stage, {i: (self.used[i], each) for i, each in edges.items()})
+        cutter.cut(stage, {i: (self.used[i], each) for i, each in edges.items()})
 
-    def score(self, cells: Cells) -> tuple[Score, list[Bools]]:
+    def score(self, cutter: Cutter) -> tuple[Score, list[Bools]]:
         """Also, for each feature, the cells that this member accepts."""
         reading, signals = self.reading, list[Any](self.table.signals or ())
-        values, accepted = _cell_values(reading, self.table.stage, self.used, cells)
-        terms = linear_terms(reading, signals, cells, {i: values[i] for i in self.weighted})
+        values, accepted = _cell_values(reading, self.table.stage, self.used, cutter)
+        terms = linear_terms(reading, signals, cutter, {i: values[i] for i in self.weighted})
         nodes = reading.nodes or lookup_trees(self.parts.final, reading.lookups, values)
         nodes = nodes or Nodes.none(len(reading.constant))
         features = {i: signal.feature for i, signal in self.used.items()}
         score = Score(
-            cuts=tuple(cells.cuts),
-            low=cells.low,
-            high=cells.high,
-            trees=raw_trees(nodes, group_splits(nodes), features, cells, values),
+            cuts=tuple(cutter.cuts),
+            low=cutter.low,
+            high=cutter.high,
+            trees=raw_trees(nodes, group_splits(nodes), features, cutter, values),
             link=reading.response.link(),
             counts_votes=reading.counts_votes,
             **vars(terms),
@@ -113,29 +113,29 @@ def _read(model: Model, data: pd.DataFrame, prefer_whole: bool) -> Score:
         raise refusal(model.estimator, "it cannot be copied, so it could change after reading")
     visits = [visit for member in members for visit in member.trace.visits]
     tables = [*(table for table, _ in visits), *(member.table for member in members)]
-    cells = Cells(model, data, tables, prefer_whole)
+    cutter = Cutter(model, data, tables, prefer_whole)
     for visit in visits:
-        cells.visit(*visit)
+        cutter.visit(*visit)
     for member in members:
-        member.cut(cells)
-    scores, accepted = zip(*(member.score(cells) for member in members), strict=True)
+        member.cut(cutter)
+    scores, accepted = zip(*(member.score(cutter) for member in members), strict=True)
     is_average = kind(model.parts.final) in AVERAGES
     score = averaged(model.parts, weights, scores) if is_average else scores[0]
-    score = _bound_to_dtypes(score, cells)
-    check(score, cells, [np.all(each, axis=0) for each in zip(*accepted, strict=True)], data)
+    score = _bound_to_dtypes(score, cutter)
+    check(score, cutter, [np.all(each, axis=0) for each in zip(*accepted, strict=True)], data)
     model.minded = sorted(
-        {*cells.precision.minds_fractions, *cells.precision.minds_gaps, *cells.halves}
+        {*cutter.precision.minds_fractions, *cutter.precision.minds_gaps, *cutter.halves}
     )
     return score
 
 
-def _bound_to_dtypes(score: Score, cells: Cells) -> Score:
+def _bound_to_dtypes(score: Score, cutter: Cutter) -> Score:
     """A straight line holds in any precision, within its rounding. A cut or a curve does not."""
-    has_cuts = any(len(score.cuts[j]) for j in np.flatnonzero(cells.is_number).tolist())
+    has_cuts = any(len(score.cuts[j]) for j in np.flatnonzero(cutter.is_number).tolist())
     if not has_cuts and not score.curves:
         return score
-    bound = tuple(sorted([*cells.short, *cells.halves]))
-    return replace(score, dtype_bound=bound, gap_bound=tuple(cells.precision.minds_gaps))
+    bound = tuple(sorted([*cutter.short, *cutter.halves]))
+    return replace(score, dtype_bound=bound, gap_bound=tuple(cutter.precision.minds_gaps))
 
 
 def _check_integers(final: Any, sample: Any, nodes: Nodes) -> None:
@@ -160,17 +160,17 @@ def _edges(reading: Reading) -> dict[int, Floats]:
 
 
 def _cell_values(
-    reading: Reading, stage: Stage, used: dict[int, Signal], cells: Cells
+    reading: Reading, stage: Stage, used: dict[int, Signal], cutter: Cutter
 ) -> tuple[dict[int, Floats], list[Bools]]:
     """What the estimator sees in each column, cell by cell, and which cells the model accepts."""
-    table, accepted = cells.tabulate(
-        lambda rows: cells.run(lambda given: reading.view(stage(given), list(used)), rows)
+    table, accepted = cutter.tabulate(
+        lambda rows: cutter.run(lambda given: reading.view(stage(given), list(used)), rows)
     )
     values = {}
     for place, (i, signal) in enumerate(used.items()):
         is_accepted = accepted[signal.feature]
         # For a linear model the two rows of gaps differ by less than its rounding.
-        is_exact = reading.weights is None and signal.feature not in cells.precision.minds_gaps
+        is_exact = reading.weights is None and signal.feature not in cutter.precision.minds_gaps
         value = np.append(
             table[: len(is_accepted) - 1, place], table[-1 if is_exact else -2, place]
         )

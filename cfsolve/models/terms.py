@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from cfsolve.arrays import Floats, Ints
-from cfsolve.models.cells import Cells
+from cfsolve.models.cutter import Cutter
 from cfsolve.models.links import HALF_ULP32
 from cfsolve.models.reading import Nodes, Reading, numbers
 from cfsolve.models.score import Curve, Trees
@@ -29,64 +29,64 @@ class Terms:
 
 
 def linear_terms(
-    reading: Reading, signals: Sequence[Signal], cells: Cells, values: dict[int, Floats]
+    reading: Reading, signals: Sequence[Signal], cutter: Cutter, values: dict[int, Floats]
 ) -> Terms:
     """`values` holds each weighted column's value in every cell of its feature."""
-    scores, features = len(reading.constant), len(cells.cuts)
+    scores, features = len(reading.constant), len(cutter.cuts)
     weights = np.zeros((scores, 0)) if reading.weights is None else reading.weights
     sizes = np.abs(weights) if reading.weight_sizes is None else reading.weight_sizes
     constant, slopes = reading.constant.copy(), np.zeros((scores, features))
-    tables = [np.zeros((scores, len(cuts) + 2)) for cuts in cells.cuts]
+    tables = [np.zeros((scores, len(cuts) + 2)) for cuts in cutter.cuts]
     # What the rounding grows with: the terms' sizes, before any of them cancel.
     slope_sizes, table_sizes = np.zeros_like(slopes), [np.zeros_like(each) for each in tables]
     smooth: dict[tuple[int, Stage], list[int]] = {}
     for i, value in values.items():
         signal, j = signals[i], signals[i].feature
         rest, size = np.nan_to_num(value, nan=0.0, posinf=0.0, neginf=0.0), np.zeros(len(value))
-        if cells.is_number[j] and signal.shape == "curve":
+        if cutter.is_number[j] and signal.shape == "curve":
             smooth.setdefault((j, signal.stage), []).append(i)
             rest[:-1] = 0
             size += 2 * signal.size if signal.caps else 0
-        elif cells.is_number[j] and signal.shape != "step":
+        elif cutter.is_number[j] and signal.shape != "step":
             constant += weights[:, i] * signal.offset
             slopes[:, j] += weights[:, i] * signal.slope
             slope_sizes[:, j] += sizes[:, i] * abs(signal.slope)
-            line = signal.slope * np.append(cells.inner_values(j), 0) + signal.offset
-            rest = np.where(_may_jump(cells.cuts[j]) & np.isfinite(value), rest - line, 0.0)
+            line = signal.slope * np.append(cutter.inner_values(j), 0) + signal.offset
+            rest = np.where(_may_jump(cutter.cuts[j]) & np.isfinite(value), rest - line, 0.0)
             size += signal.size
-            if cells.precision.half_ulp > HALF_ULP32:  # near 0, a float16's error shrinks no more
+            if cutter.precision.half_ulp > HALF_ULP32:  # near 0, a float16's error shrinks no more
                 size += float(np.finfo(np.float16).tiny) * (1 + abs(signal.slope))
         tables[j] += np.outer(weights[:, i], rest)
         table_sizes[j] += np.outer(sizes[:, i], size + np.abs(rest))
     size = np.abs(reading.constant) + sum(each.max(axis=1) for each in table_sizes)
     curves = tuple(
-        _curve(cells, [signals[i] for i in each], weights[:, each].T) for each in smooth.values()
+        _curve(cutter, [signals[i] for i in each], weights[:, each].T) for each in smooth.values()
     )
     for curve, columns in zip(curves, smooth.values(), strict=True):
         parts = curve.parts(
-            np.nan_to_num(cells.rows[:, curve.feature], nan=cells.base[curve.feature])
+            np.nan_to_num(cutter.rows[:, curve.feature], nan=cutter.base[curve.feature])
         )
         size += ROOM * sizes[:, columns] @ np.abs(parts).max(axis=0, initial=1.0)
     # Where slopes nearly cancel, no multiple of what is left bounds their rounding.
     cancels = slope_sizes > ROOM**2 * np.abs(slopes)
     size += (
-        ROOM * (slope_sizes * cancels) @ np.abs(np.nan_to_num(cells.rows)).max(axis=0, initial=1)
+        ROOM * (slope_sizes * cancels) @ np.abs(np.nan_to_num(cutter.rows)).max(axis=0, initial=1)
     )
     ratio = np.divide(
         slope_sizes, np.abs(slopes), out=np.ones_like(slopes), where=~cancels & (slopes != 0)
     )
-    error = _relative_error(reading, [signals[i] for i in values], cells)
+    error = _relative_error(reading, [signals[i] for i in values], cutter)
     rounding = reading.rounding + error * float(size.max())
     return Terms(constant, slopes, np.hstack(tables), curves, rounding, error * float(ratio.max()))
 
 
-def _relative_error(reading: Reading, signals: list[Signal], cells: Cells) -> float:
+def _relative_error(reading: Reading, signals: list[Signal], cutter: Cutter) -> float:
     """One rounding for each term of the sum, and four for each step that a term went through."""
     if not signals:
         return 0.0
     steps = 4 * max(signal.depth for signal in signals) + 2
     return (len(signals) + 2) * reading.half_ulp + steps * max(
-        reading.half_ulp, cells.precision.half_ulp
+        reading.half_ulp, cutter.precision.half_ulp
     )
 
 
@@ -96,13 +96,13 @@ def _may_jump(cuts: Floats) -> np.ndarray:
     return np.concatenate([[False], narrow, [False] * bool(len(cuts)), [True]]).astype(bool)
 
 
-def _curve(cells: Cells, signals: list[Signal], weights: Floats) -> Curve:
-    j, cuts = signals[0].feature, cells.cuts[signals[0].feature]
+def _curve(cutter: Cutter, signals: list[Signal], weights: Floats) -> Curve:
+    j, cuts = signals[0].feature, cutter.cuts[signals[0].feature]
     turns = np.union1d(cuts, np.nextafter(cuts, np.inf))  # both sides, as a part may jump there
-    return Curve(j, partial(_parts, cells, signals), np.ascontiguousarray(weights), turns)
+    return Curve(j, partial(_parts, cutter, signals), np.ascontiguousarray(weights), turns)
 
 
-def _parts(cells: Cells, signals: list[Signal], values: Floats) -> Floats:
+def _parts(cutter: Cutter, signals: list[Signal], values: Floats) -> Floats:
     if not len(values):
         return np.empty((0, len(signals)))
     if all(signal.caps for signal in signals):  # which spares a run of the steps for each feature
@@ -110,8 +110,8 @@ def _parts(cells: Cells, signals: list[Signal], values: Floats) -> Floats:
             [s.slope * np.clip(values, *s.caps or ()) + s.offset for s in signals]
         )
     j = signals[0].feature
-    rows = cells.rows_with({j: np.clip(values, cells.low[j], cells.high[j])})
-    return numbers(cells.run(signals[0].stage, rows), [signal.column for signal in signals])
+    rows = cutter.rows_with({j: np.clip(values, cutter.low[j], cutter.high[j])})
+    return numbers(cutter.run(signals[0].stage, rows), [signal.column for signal in signals])
 
 
 def group_splits(nodes: Nodes) -> dict[int, Ints]:
@@ -126,7 +126,7 @@ def raw_trees(
     nodes: Nodes,
     splits: dict[int, Ints],
     features: dict[int, int],
-    cells: Cells,
+    cutter: Cutter,
     values: dict[int, Floats],
 ) -> Trees:
     """`values` holds each column's value in every cell of its feature, with NaN for a gap."""
@@ -140,7 +140,7 @@ def raw_trees(
         thresholds, is_gap = nodes.threshold[at], np.isnan(value)
         gap_left[at] = nodes.gap_left[at] if is_gap[-1] else value[-1] <= thresholds
         rises = not is_gap[:-1].any() and (value[:-2] <= value[1:-1]).all()
-        if rises and cells.is_number[features[i]] and not is_listed[at].any():
+        if rises and cutter.is_number[features[i]] and not is_listed[at].any():
             cut[at] = np.searchsorted(value[:-1], thresholds, "right") - 1
             continue
         # Splits with the same threshold, and the same way for a gap, share their subset.

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.errors import DataError
-from cfsolve.models.cells import REACH
+from cfsolve.models.derived import REACH
 from cfsolve.models.retyping import misread_rows
 from cfsolve.models.score import Score
 from cfsolve.problem.features import Axis, Feature, Number

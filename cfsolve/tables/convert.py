@@ -30,7 +30,7 @@ class Untold:
 Kind = Sequence[Any] | type[float] | Untold  # a column's labels, or `float` for numbers
 
 
-class Guess(NamedTuple):
+class Parsed(NamedTuple):
     values: pd.Series
     fault: str = ""  # why the column does not hold numbers
     is_slip: bool = False  # it looks as if it were meant to
@@ -91,24 +91,24 @@ class Converter:
                 )
         return values, bad
 
-    def guess(self, j: int) -> Guess:
+    def guess(self, j: int) -> Parsed:
         """A column as it looks, without the model's word on it."""
         if self.chunk.is_typed:
-            return Guess(self.raw.iloc[:, j])
+            return Parsed(self.raw.iloc[:, j])
         cells = self.cells(j)
         if (bools := cells.bools()) is not None:
-            return Guess(bools)
+            return Parsed(bools)
         try:
             numbers, bad = self.numbers(j)
         except DataError as error:
-            return Guess(cells.text(), str(error), is_slip=True)
+            return Parsed(cells.text(), str(error), is_slip=True)
         if not bad:
-            return Guess(numbers)
+            return Parsed(numbers)
         # A few words among many numbers are slips. Among few, they are labels such as "3+".
         is_slip = len(cells.distinct) >= 6 * len(bad)
-        return Guess(cells.text(), self._no_number(j, bad[0]), is_slip)
+        return Parsed(cells.text(), self._no_number(j, bad[0]), is_slip)
 
-    def as_input(self, j: int, kind: Kind, guess: Guess) -> pd.Series:
+    def as_input(self, j: int, kind: Kind, guess: Parsed) -> pd.Series:
         """A column of the data as the model takes it."""
         if isinstance(kind, Sequence):
             return self.labels(j, kind)

@@ -27,7 +27,7 @@ _SCALAR_TYPES = r"np\.\w+\("
 
 
 @dataclass
-class Bins:
+class Characteristic:
     name: str
     ranges: list[tuple[float, float, float]] = field(default_factory=list)  # first, last, points
     values: dict[Any, float] = field(default_factory=dict)  # categories, or special codes
@@ -43,7 +43,7 @@ class Bins:
         return self.special is not None
 
     @classmethod
-    def parse(cls, name: str, lines: Sequence[tuple[str, float]]) -> "Bins":
+    def parse(cls, name: str, lines: Sequence[tuple[str, float]]) -> "Characteristic":
         """From each bin's text and points."""
         bins = cls(name)
         pieces = [(piece, points) for text, points in lines for piece in text.split(_JOIN)]

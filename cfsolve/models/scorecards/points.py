@@ -11,7 +11,7 @@ from cfsolve.arrays import Floats
 from cfsolve.errors import ModelError
 from cfsolve.models.libraries.own import WeightedSum
 from cfsolve.models.parts import Parts, ScorecardBins, kind
-from cfsolve.models.scorecards.bins import Bins
+from cfsolve.models.scorecards.bins import Characteristic
 from cfsolve.models.steps import Move, moves_of
 from cfsolve.tables.containers import backend_of, from_backend
 
@@ -58,7 +58,7 @@ class ScorecardPoints:
 class PointsTable:
     """A scorecard as a file gives it. `note` says what the file leaves unknown."""
 
-    features: Sequence[Bins]
+    features: Sequence[Characteristic]
     base: float
     note: str = ""
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.errors import DataError, ModelError
-from cfsolve.models.scorecards.bins import Bins
+from cfsolve.models.scorecards.bins import Characteristic
 from cfsolve.models.scorecards.points import PointsTable
 from cfsolve.tables.convert import Converter
 from cfsolve.tables.sources import read_chunks
@@ -70,7 +70,8 @@ def _table(lines: pd.DataFrame) -> PointsTable:
         raise ModelError("It needs some bins, and at most one line of base points.")
     groups = lines.groupby("feature", sort=False)
     features = [
-        Bins.parse(str(name), list(zip(own.bin, own.points, strict=True))) for name, own in groups
+        Characteristic.parse(str(name), list(zip(own.bin, own.points, strict=True)))
+        for name, own in groups
     ]
     # Only optbinning writes these, whether or not a feature has special codes.
     unlisted = [bins for bins in features if bins.has_unlisted]
@@ -85,7 +86,7 @@ def _table(lines: pd.DataFrame) -> PointsTable:
     return PointsTable(features, float(base.sum()), note if is_optbinning else "")
 
 
-def _refuse_used(unlisted: list[Bins], lines: pd.DataFrame, is_shifted: bool) -> None:
+def _refuse_used(unlisted: list[Characteristic], lines: pd.DataFrame, is_shifted: bool) -> None:
     """A bin "Special" was in use if it counts rows, or has other points than the empty ones do."""
     special = lines[lines.bin.str.strip().str.casefold() == "special"]
     special = special[special.feature.isin([bins.name for bins in unlisted])]

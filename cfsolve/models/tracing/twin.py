@@ -18,8 +18,8 @@ import pandas as pd
 from cfsolve.arrays import Floats
 from cfsolve.errors import ModelError
 from cfsolve.expression import TESTS, Expression
-from cfsolve.models.cells import Cells
 from cfsolve.models.check import disagrees
+from cfsolve.models.cutter import Cutter
 from cfsolve.models.derived import REACH, Beyond, Derived
 from cfsolve.models.model import Model
 from cfsolve.models.parts import refusal, take_apart
@@ -122,19 +122,19 @@ def _put_in(transform: Any, places: dict[int, int], strict: set[int], table: Any
 
 def with_derived(score: Score, twin: Twin, model: Model) -> Score:
     """The twin's score as the model's own, held against the model."""
-    cells, first = Cells(twin, twin.data, (), prefer_whole=False), len(model.schema.columns)
+    cutter, first = Cutter(twin, twin.data, (), prefer_whole=False), len(model.schema.columns)
     derived = tuple(
         replace(
             each,
-            takes_gap=_accepts(cells, j, np.nan),
-            beyond=(_beyond(score, cells, j, -1), _beyond(score, cells, j, 1)),
+            takes_gap=_accepts(cutter, j, np.nan),
+            beyond=(_beyond(score, cutter, j, -1), _beyond(score, cutter, j, 1)),
         )
         for j, each in enumerate(twin.derived, first)
     )
     model.minded = [j for j in twin.minded if j < first]
     score = replace(score, derived=derived)
     if derived:
-        _check(score, model, cells)
+        _check(score, model, cutter)
     return score
 
 
@@ -145,34 +145,34 @@ def _is_scored(model: Model, row: Floats) -> bool:
     return False
 
 
-def _accepts(cells: Cells, j: int, value: float) -> bool:
-    return _is_scored(cells.model, cells.snapped(cells.rows_with({j: np.array([value])}))[0])
+def _accepts(cutter: Cutter, j: int, value: float) -> bool:
+    return _is_scored(cutter.model, cutter.snapped(cutter.rows_with({j: np.array([value])}))[0])
 
 
-def _beyond(score: Score, cells: Cells, j: int, side: int) -> Beyond:
-    if not cells.is_number[j]:
+def _beyond(score: Score, cutter: Cutter, j: int, side: int) -> Beyond:
+    if not cutter.is_number[j]:
         return "same"
     limit = side * (score.high if side > 0 else score.low)[j]
     tried = [np.inf] if limit >= REACH else [np.inf, np.floor(limit) + 1, limit + 2 + abs(limit)]
-    if not any(_accepts(cells, j, side * value) for value in tried):
+    if not any(_accepts(cutter, j, side * value) for value in tried):
         return "rejected"
     if limit < REACH:
         return "unread"
-    rows = np.repeat(cells.plain_rows()[None], 2, axis=0)
+    rows = np.repeat(cutter.plain_rows()[None], 2, axis=0)
     rows[:, :, j] = [[side * np.inf], [side * REACH]]
     with suppress(ModelError):
-        infinite, large = (cells.model.outputs(cells.frame(each)) for each in rows)
+        infinite, large = (cutter.model.outputs(cutter.frame(each)) for each in rows)
         if np.array_equal(infinite, large):
             return "same"
     return "unread"
 
 
-def _check(score: Score, model: Model, cells: Cells) -> None:
+def _check(score: Score, model: Model, cutter: Cutter) -> None:
     """On rows of data, and with zeros and gaps in the columns that derived ones read."""
     random, raw = np.random.default_rng(0), len(model.schema.columns)
-    plain = cells.plain_rows()[:, :raw]
+    plain = cutter.plain_rows()[:, :raw]
     read = sorted({j for each in score.derived for j in each.expression.columns()})
-    is_read = np.isin(np.arange(raw), read) & cells.is_number[:raw]
+    is_read = np.isin(np.arange(raw), read) & cutter.is_number[:raw]
     for odd in (plain, 0.0, np.nan):
         rows = np.where(is_read & (random.random(plain.shape) < 0.3), odd, plain)
         is_outside = ((rows < score.low[:raw]) | (rows > score.high[:raw])).any(axis=1)

@@ -24,7 +24,7 @@ SHORT = ("int8", "uint8", "int16", "uint16")
 LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
-class Cells:
+class Cutter:
     """The cuts found so far, the values that the model accepts, and one row of such values."""
 
     def __init__(
