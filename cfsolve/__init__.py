@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from cfsolve.display.plots import plot_frontier
     from cfsolve.explainer import Explainer
     from cfsolve.models import load_model
+    from cfsolve.notice.answers import NoNotice, Notice, NoticeBatch
     from cfsolve.proof import Verdict
     from cfsolve.proof.writer import Certificate
     from cfsolve.reasons.answers import Reason, Reasons, ReasonsBatch
@@ -22,6 +23,9 @@ __all__ = [
     "Explainer",
     "Loosening",
     "ModelError",
+    "NoNotice",
+    "Notice",
+    "NoticeBatch",
     "Plan",
     "Reason",
     "Reasons",
@@ -46,6 +50,7 @@ _HOMES = {
     "verify": "cfsolve.verification",
     "load_model": "cfsolve.models",
     "plot_frontier": "cfsolve.display.plots",
+    **dict.fromkeys(("NoNotice", "Notice", "NoticeBatch"), "cfsolve.notice.answers"),
     **dict.fromkeys(("Reason", "Reasons", "ReasonsBatch"), "cfsolve.reasons.answers"),
     **dict.fromkeys(("Loosening", "Plan", "Result", "Status", "WhyNot"), "cfsolve.result"),
 }

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import pyomo.environ as pyo
 
     from cfsolve.audit.run import Audit
+    from cfsolve.notice.answers import Notice, NoticeBatch
     from cfsolve.proof.writer import Certificate
 
 T = TypeVar("T")
@@ -174,6 +175,55 @@ class Explainer:
         table, sampling = as_rows(rows, self._columns, self.model.schema), Sampling(seed, max_calls)
         batches = self.reasoner.against(reference).many([table], top, sampling, jobs)
         return ReasonsBatch(each for batch in batches for each in batch)
+
+    def notice(
+        self,
+        row: Any,
+        *,
+        top: int = 4,
+        reference: Literal["cutoff", "all"] | pd.DataFrame = "cutoff",
+        plans: int = 3,
+        template: str | os.PathLike[str] | None = None,
+        **options: Unpack[PlainOptions],
+    ) -> "Notice":
+        """What a declined applicant is told: the principal reasons, and plans that hold.
+
+        A row that meets the target gets no notice, and raises a UsageError.
+
+        Parameters
+        ----------
+        top, reference
+            As in `reasons`.
+        plans
+            The most plans to give, up to 3.
+        template
+            The path of the lender's own Jinja template, which replaces ours.
+        options
+            `method`, `time_limit`, `seed` and `max_calls`, as in `explain`.
+        """
+        from cfsolve.notice.composing import Composer
+
+        table = one_row(row, self._columns, self.domain.schema)
+        return Composer(self.reasoner, top, reference, plans, template, options).one(table)
+
+    def notice_many(
+        self,
+        rows: Any,
+        *,
+        top: int = 4,
+        reference: Literal["cutoff", "all"] | pd.DataFrame = "cutoff",
+        plans: int = 3,
+        template: str | os.PathLike[str] | None = None,
+        jobs: int = 1,
+        **options: Unpack[PlainOptions],
+    ) -> "NoticeBatch":
+        """`notice` for each row, in order. An accepted row, or a bad one, has a `NoNotice`."""
+        from cfsolve.notice.answers import NoticeBatch
+        from cfsolve.notice.composing import Composer
+
+        table = as_rows(rows, self._columns, self.domain.schema)
+        composer = Composer(self.reasoner, top, reference, plans, template, options)
+        return NoticeBatch(composer.many([table], jobs))
 
     def certify(self, row: Any, **options: Unpack[Options]) -> "Certificate":
         """The answer of `explain`, with a proof that `cfsolve.verify` can check.

@@ -14,3 +14,23 @@ features:
 
 max_changes: 3
 sparsity: 0.1   # each changed feature adds this to the cost
+
+# What people read, in place of the columns' own names.
+labels:
+  income:         {name: Yearly income, unit: $}
+  years_employed: {name: Time in this job, unit: years}
+  age:            {name: Age, unit: years}
+  loan:           {name: Loan amount, unit: $}
+  card_debt:      {name: Card debt, unit: $}
+  debt_to_income: {name: Debt to income, unit: "%"}
+  late_payments:  Late payments
+  savings:        Savings
+  housing:        Housing
+
+# A notice's principal reasons. An input that is not listed here is a reason of its own.
+reasons:
+  - {code: R1, text: Card debt is high in relation to income, features: [card_debt, debt_to_income]}
+  - {code: R2, text: Income is low for the amount asked for, features: [income, loan]}
+  - {code: R3, text: Recent payments were late, features: [late_payments]}
+  - {code: R4, text: Time in this job is short, features: [years_employed]}
+  - {code: R5, text: Savings are low, features: [savings]}

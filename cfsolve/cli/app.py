@@ -12,7 +12,8 @@ from cfsolve.cli.demo import demo
 from cfsolve.cli.explain import explain
 from cfsolve.cli.init import init
 from cfsolve.cli.lime import lime, pick
-from cfsolve.cli.output import BAD_INPUT, notices, warn
+from cfsolve.cli.notice import notice
+from cfsolve.cli.output import BAD_INPUT, announcements, warn
 from cfsolve.cli.reasons import reasons
 from cfsolve.errors import CfsolveError, UsageError
 
@@ -20,7 +21,7 @@ from cfsolve.errors import CfsolveError, UsageError
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
-            with notices():
+            with announcements():
                 return super().invoke(ctx)
         except (CfsolveError, OSError) as error:
             if getattr(error, "errno", None) == errno.EPIPE:
@@ -53,6 +54,7 @@ app.command()(demo)
 app.command()(init)
 app.command()(explain)
 app.command()(reasons)
+app.command()(notice)
 app.command()(audit)
 app.command()(verify)
 app.command()(report)

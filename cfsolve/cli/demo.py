@@ -1,6 +1,7 @@
-"""`cfsolve demo`: a synthetic credit table, a model, a spec, and a few answers."""
+"""`cfsolve demo`: a synthetic credit table, a model, a spec, a few answers and an audit."""
 
 import shlex
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
     from cfsolve.result import Result
 
 MODEL, DATA, SPEC = "model.skops", "applicants.csv", "spec.yaml"
+NOTICE, AUDIT = "notice.html", "audit"
+AUDITED_ROWS = 300
 
 
 def demo(
     folder: Annotated[Path, Argument(help="Where to leave the files.")] = Path("cfsolve-demo"),
 ) -> None:
-    """Train a model on synthetic data, and explain a few rows."""
+    """Train a model on synthetic data, explain a few rows, and write a notice and an audit."""
     from cfsolve.cli.synthetic import applicants, credit_model
     from cfsolve.explainer import Explainer
 
@@ -43,6 +46,15 @@ def demo(
     for answer in (*helped, why_not):
         print()
         show(answer)
+    with progress("Writing a notice and an audit"):
+        page = explainer.notice(table.loc[[helped[0].index]]).to_html().encode()
+        _save_files({folder / NOTICE: page})
+        report = _audit(explainer, table.head(AUDITED_ROWS), folder / AUDIT)
+    show(
+        f"\nOpen these in a browser:\n"
+        f"  the notice that the first would be sent: {printable(folder / NOTICE)}\n"
+        f"  the report of an audit of {AUDITED_ROWS} applicants: {printable(report)}"
+    )
     paths = [printable(shlex.quote(str(folder / name))) for name in (MODEL, DATA, SPEC)]
     show(f"\nThe model, table and spec are in {printable(folder)}. To repeat the first:\n")
     show("cfsolve explain --model {} --data {} --spec {} --row {}".format(*paths, helped[0].index))
@@ -63,7 +75,6 @@ def _spec_file() -> Path:
 
 
 def _save(folder: Path, table: "pd.DataFrame", model: Any) -> None:
-    """Write the files that are not there yet, unless one that is there differs."""
     from skops.io import dumps
 
     contents = {
@@ -71,18 +82,38 @@ def _save(folder: Path, table: "pd.DataFrame", model: Any) -> None:
         folder / SPEC: _spec_file().read_bytes(),
         folder / MODEL: dumps(model, compression=8),
     }
+    if (folder / MODEL).exists() and _is_same_model(folder / MODEL, model, table):
+        del contents[folder / MODEL]
+    _save_files(contents)
+
+
+def _save_files(contents: dict[Path, bytes]) -> None:
+    """Write the files that are not there yet, unless one that is there differs."""
     for path, content in contents.items():
-        if not path.exists():
-            continue
-        if not (
-            _is_same_model(path, model, table)
-            if path.name == MODEL
-            else path.read_bytes() == content
-        ):
-            raise UsageError(f"{path} exists and differs from the demo's. Name another folder.")
+        if path.exists() and not (path.is_file() and path.read_bytes() == content):
+            raise _differs(path)
     for path, content in contents.items():
         if not path.exists():
             write_file(path, content)
+
+
+def _audit(explainer: "Explainer", rows: "pd.DataFrame", out: Path) -> Path:
+    """The report's path. An audit that is there is only checked, since resuming rewrites files."""
+    from cfsolve.audit.checker import check_audit
+    from cfsolve.audit.folder import REPORT
+
+    if not out.exists():
+        with tempfile.TemporaryDirectory(dir=out.parent, prefix=".") as draft:
+            title = "Synthetic applicants, by housing"
+            done = explainer.audit(rows, by="housing", title=title, out=Path(draft, AUDIT))
+            done.folder.rename(out)
+    elif not check_audit(out, explainer.domain, rows, None).ok:
+        raise _differs(out)
+    return out / REPORT
+
+
+def _differs(path: Path) -> UsageError:
+    return UsageError(f"{path} exists and differs from the demo's. Name another folder.")
 
 
 def _is_same_model(path: Path, model: Any, table: "pd.DataFrame") -> bool:

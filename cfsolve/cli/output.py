@@ -1,4 +1,4 @@
-"""Answers go to stdout; errors, notices and progress go to stderr."""
+"""Answers go to stdout; errors, announcements and progress go to stderr."""
 
 import json
 import logging
@@ -57,15 +57,15 @@ def warn(message: str) -> None:
     print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
 
-class _Notices(logging.Handler):
+class _Announcer(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         warn(record.getMessage())
 
 
 @contextmanager
-def notices() -> Iterator[None]:
+def announcements() -> Iterator[None]:
     """Show what the library announces, and warnings without their source lines."""
-    logger, handler = logging.getLogger("cfsolve"), _Notices()
+    logger, handler = logging.getLogger("cfsolve"), _Announcer()
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

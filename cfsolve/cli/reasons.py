@@ -52,7 +52,10 @@ def reasons(
     if (row is None) == (rows is None):
         raise UsageError("Give either --row N for a row of the data, or --rows FILE.")
     if out is not None:
-        _check_out(out, [Path(model), data, spec, Path(reference), *([rows] if rows else [])])
+        from cfsolve.reasons.answers import table_format
+
+        table_format(out)
+        spare_inputs(out, [Path(model), data, spec, Path(reference), *([rows] if rows else [])])
     explainer, table = open_explainer(model, data, spec, trust_pickle, missing)
     group = open_reference(reference, explainer, table)
     answers: Iterable[Reasons]
@@ -75,10 +78,7 @@ def open_reference(name: str, explainer: "Explainer", table: "pd.DataFrame") -> 
     return pd.concat([*open_rows(Path(name), explainer, table)] or [table.iloc[:0]])
 
 
-def _check_out(out: Path, inputs: list[Path]) -> None:
-    from cfsolve.reasons.answers import table_format
-
-    table_format(out)
+def spare_inputs(out: Path, inputs: list[Path]) -> None:
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise UsageError(f"--out would overwrite {out}, which is an input. Choose another name.")
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from cfsolve.report.wording import Json, group_name, group_values
 
 SHOWN_GROUPS = 24  # the page shows the largest; the summary has all
 MOST_LINES = 20  # of features, or of limits
-COLUMNS, PAGE_LETTERS = 6, 90  # the most groups side by side on a printed page, and their room
+PAGE_LETTERS, COLUMN_LETTERS = 90, 15  # the room for groups on a printed page, and the least of one
 WHOLE_NAME, LONGEST_WORD = 18, 45  # letters
 
 _KEYS = {
@@ -41,7 +41,6 @@ def report_html(summary: Json) -> str:
     )
     cost_ticks = _ticks(cost_top, 5)
     ratios = [group.get("adverse_impact_ratio", {}).get("value") or 0 for group in groups]
-    widest = max((min(_widest_word(name), LONGEST_WORD) for name, _ in named), default=0)
     names = DisplayNames.restored(summary)
     formats = ("percent", "points", "figure", "signed", "counted", "two_places", "group_name")
     return (
@@ -54,7 +53,7 @@ def report_html(summary: Json) -> str:
             groups=named,
             everyone=[("All rows", summary), *named],
             by=wording.by_name(summary),
-            columns=min(COLUMNS, PAGE_LETTERS // (widest + 2)),
+            side_by_side=_side_by_side,
             wrapping=_wrapping,
             amount=partial(_amount, names),
             most_lines=MOST_LINES,
@@ -111,6 +110,20 @@ def _ticks(top: float, most: int, least_step: float = 0.0) -> list[float]:
 def _widest_word(name: str) -> int:
     """In letters, of what cannot be broken."""
     return max(map(cell_len, [name] if cell_len(name) <= WHOLE_NAME else name.split()), default=0)
+
+
+def _side_by_side(named: Iterable[tuple[str, Json]]) -> list[list[tuple[str, Json]]]:
+    """The groups in runs, each of which fits across a printed page."""
+    runs: list[list[tuple[str, Json]]] = []
+    room = 0
+    for name, group in named:
+        width = max(min(_widest_word(name), LONGEST_WORD) + 2, COLUMN_LETTERS)
+        if width > room:
+            runs.append([])
+            room = PAGE_LETTERS
+        runs[-1].append((name, group))
+        room -= width
+    return runs
 
 
 def _wrapping(name: str) -> str:

@@ -52,10 +52,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def two_places(ratio: float | None) -> str:
-    """With more where two would round it onto 0.8 or 1, which readers compare it with."""
+    """With more where two would round it onto 0.8, which readers compare it with."""
     if ratio is None:
         return "–"
-    is_near = round(ratio, 2) in (0.8, 1) and abs(ratio - round(ratio, 2)) > 1e-12
+    is_near = round(ratio, 2) == 0.8 and abs(ratio - 0.8) > 1e-12
     return f"{ratio:.{4 if is_near else 2}f}"
 
 

@@ -2,6 +2,7 @@ import json
 import pickle
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -58,6 +59,17 @@ def test_the_demo_runs_twice_but_keeps_an_edited_file(demo, tmp_path):
     refused = run("demo", tmp_path)
     assert refused.exit_code == 2 and "spec.yaml exists" in refused.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_the_demo_leaves_a_notice_and_a_report_and_keeps_them_if_edited(demo, tmp_path):
+    for number, (name, words) in enumerate(
+        {"notice.html": "Bring your", "audit/report.html": "adverse-impact"}.items()
+    ):
+        assert str(demo.folder / name) in demo.output
+        assert words in (demo.folder / name).read_text("utf-8")
+        folder = shutil.copytree(demo.folder, tmp_path / str(number))
+        (folder / name).write_text("mine")
+        assert "differs" in run("demo", folder).stderr and (folder / name).read_text() == "mine"
 
 
 def test_the_plan_in_json_gets_the_models_yes(demo):

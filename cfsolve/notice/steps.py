@@ -1,0 +1,62 @@
+"""A plan as sentences that an applicant can act on. Knock-on effects are not advice."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from cfsolve.display.names import DisplayNames, is_number
+from cfsolve.problem.domain import Domain
+from cfsolve.problem.features import Category
+from cfsolve.result import Plan, json_value
+
+# For each direction: the advice, what follows it if the change may go further, and how far.
+_WORDS = {
+    "up": ("Bring your {} up to {}", " or more", "We checked up to {}."),
+    "down": ("Bring your {} down to {}", " or less", "We checked down to {}."),
+    "to": ("Change your {} to {}", " or beyond", "We checked as far as {}."),
+}
+
+
+def steps_of(plan: Plan, domain: Domain) -> list[dict[str, Any]]:
+    categories = {feature.name for feature in domain.features if isinstance(feature, Category)}
+    return [
+        _step(plan, feature, feature in categories, domain.names)
+        for feature in plan.changes
+        if feature not in plan.knock_on
+    ]
+
+
+def _step(plan: Plan, feature: Hashable, is_category: bool, names: DisplayNames) -> dict[str, Any]:
+    """Nothing is said of values beyond the limit up to which the plan was shown to hold."""
+    old, new = map(json_value, plan.changes[feature])
+    limit, name = json_value(plan.up_to.get(feature)), names.name(feature)
+    is_amount = not is_category and is_number(old) and is_number(new)
+    direction = "to" if not is_amount else "up" if new > old else "down"
+
+    def shown(value: Any) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return names.value(feature, value, grouped=is_amount)
+
+    advice, onward, reach = _WORDS[direction]
+    text = advice.format(_in_sentence(name), shown(new))
+    detail = f"{name} now: {shown(old)}."
+    if limit is not None:
+        text, detail = text + onward, f"{detail} {reach.format(shown(limit))}"
+    return {
+        "feature": str(feature),
+        "name": name,
+        "direction": direction,
+        "old": old,
+        "new": new,
+        "limit": limit,
+        "old_text": shown(old),
+        "new_text": shown(new),
+        "limit_text": None if limit is None else shown(limit),
+        "text": text,
+        "detail": detail,
+    }
+
+
+def _in_sentence(name: str) -> str:
+    """Card debt loses its capital, while FICO score and NumTrades keep theirs."""
+    return name.lower() if name.isascii() and name[1:].islower() else name
