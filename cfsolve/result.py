@@ -144,8 +144,8 @@ class Result(Displayed):
 class Loosening:
     """The smallest loosening of one limit that opens a plan."""
 
-    feature: Hashable | None  # None for `max_changes` and for a rule
-    key: str  # "max_change", "min", "max", "direction", "transitions", "max_changes" or "rules"
+    feature: Hashable | None  # None for `max_changes`, the margin and a rule
+    key: str  # the spec's key, such as "max_change", "rules" or "margin"; or "keep"
     allowed: Any  # the limit in force
     needed: Any  # the value to write in its place; None means "remove it"
     text: str  # "income would have to rise 14%; the spec allows 10%"

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pytest import approx
 
-from tests.oracle import verdicts
+from tests.oracle import needs_no_plan, verdicts
 
 
 def close(expected):
@@ -29,7 +29,7 @@ def check_plan(small, plan):
 
 
 def check_result(small, result, *, plans=1, budget=None, penalty=None):
-    if verdicts(small.estimator, small.spec["target"], small.row)["met"][0]:
+    if needs_no_plan(small.estimator, small.spec["target"], small.row):
         assert result.status == "already_met"
         assert result.plan.changes == {}
         return

@@ -77,6 +77,9 @@ class Oracle:
                 x for x in self.data[name].dropna().unique() if x not in self.unknown.get(name, ())
             ]
             return [old, *(x for x in labels if x != old and self._may_become(name, x))]
+        if "values" in entry:
+            listed = (new for new in map(exact, entry["values"]) if new != exact(old))
+            return [exact(old), *(new for new in listed if self._may_reach(name, new))]
         old, step, values = exact(old), self._step(name), self._numbers(name)
         low = exact(entry["min"]) if "min" in entry else min(old, exact(values.min()))
         high = exact(entry["max"]) if "max" in entry else max(old, exact(values.max()))
@@ -97,14 +100,16 @@ class Oracle:
 
     def _may_reach(self, name, new):
         old, entry = exact(self.old[name]), self.entries[name]
-        most = entry.get("max_change", math.inf)
-        most = abs(old) * exact(most[:-1]) / 100 if isinstance(most, str) else exact(most)
+        least, most = (
+            abs(old) * exact(size[:-1]) / 100 if isinstance(size, str) else exact(size)
+            for size in (entry.get("min_change", 0), entry.get("max_change", math.inf))
+        )
         wrong_way = entry.get("direction") == ("down" if new > old else "up")
         within = exact(entry.get("min", -math.inf)) <= new <= exact(entry.get("max", math.inf))
         return (
             within
             and not wrong_way
-            and abs(new - old) <= most
+            and least <= abs(new - old) <= most
             and not self._blank(name, float(new))
         )
 
@@ -301,20 +306,34 @@ def cutoff(estimator):
 
 
 def verdicts(estimator, target, frame):
-    estimator = as_function(estimator)
+    """For plans, which must clear the margin. `needs_no_plan` is for a row as it is."""
+    estimator, target = as_function(estimator), dict(target)
+    margin = target.pop("margin", 0)
+
+    def moved(edge, side):
+        return float(exact(edge) + side * exact(margin)) if margin else edge
+
     values, classes = outputs(estimator, frame)
     if "class" in target:
         column = classes.index(target["class"])
     prediction = values[:, column] if "class" in target else values
     if len(target) > 1 or "class" not in target:
-        miss = np.maximum(
-            target.get("at_least", -np.inf) - prediction, prediction - target.get("at_most", np.inf)
+        low, high = (
+            moved(target.get("at_least", -np.inf), 1),
+            moved(target.get("at_most", np.inf), -1),
         )
+        miss = np.maximum(low - prediction, prediction - high)
         return {"prediction": prediction, "miss": np.maximum(miss, 0), "met": miss <= 0}
     decided = values.argmax(axis=1) if callable(estimator) else np.ravel(estimator.predict(frame))
     met = decided == target["class"]
     if len(classes) > 2:
-        miss = np.delete(values, column, axis=1).max(axis=1) - prediction
+        miss = np.delete(values, column, axis=1).max(axis=1) - prediction + margin
     else:
-        miss = (cutoff(estimator) - values[:, 1]) * (1 if column else -1)
+        side = 1 if column else -1
+        miss = (moved(cutoff(estimator), side) - values[:, 1]) * side
+    met = met & (miss <= 0) if margin else met
     return {"prediction": prediction, "miss": np.where(met, 0, np.maximum(miss, 0)), "met": met}
+
+
+def needs_no_plan(estimator, target, row):
+    return verdicts(estimator, {k: v for k, v in target.items() if k != "margin"}, row)["met"][0]

@@ -17,7 +17,19 @@ class Opening(BaseModel):
     """A limit whose loosening opens a plan."""
 
     feature: str | None
-    key: Literal["max_change", "min", "max", "direction", "transitions", "max_changes", "rules"]
+    key: Literal[
+        "max_change",
+        "min_change",
+        "min",
+        "max",
+        "values",
+        "direction",
+        "transitions",
+        "keep",
+        "max_changes",
+        "margin",
+        "rules",
+    ]
     allowed: Any
     needed: Any
 
@@ -48,6 +60,7 @@ def read_blocked(folder: Folder, positions: list[int], domain: Domain) -> list[B
         raise Flaw(f"{WHY_NOT} is not about the sampled rows.")
     free = {str(domain.features[j].name) for j in domain.movable}
     subjects = {"rules": {rule.text for rule in domain.rules}, "max_changes": {None}}
+    subjects["margin"] = {None}
     for subject, key in (opening.limit for each in found for opening in each.loosenings):
         if subject not in subjects.get(key, free):  # type: ignore[operator]
             raise Flaw(f"{WHY_NOT} names a limit that the spec does not have.")

@@ -1,5 +1,6 @@
 """Features, classes and values as people call them."""
 
+import re
 import unicodedata
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass, field
@@ -53,8 +54,8 @@ class DisplayNames:
     def target(self, text: str) -> str:
         """A target or a quantity, such as "P(good) ≥ 0.6", with its class's display name."""
         for label in sorted(self.classes, key=len, reverse=True):
-            if text == f"class {label}":
-                return printable(self.classes[label])
+            if re.fullmatch(f"class {re.escape(str(label))}(, with a margin of .*)?", text):
+                return printable(self.classes[label] + text.removeprefix(f"class {label}"))
             for head in (" P(", " score("):
                 if (own := f"{head}{label})") in f" {text}":
                     shown = f" {text}".replace(own, f"{head}{self.classes[label]})", 1)

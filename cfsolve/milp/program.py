@@ -107,6 +107,8 @@ class Program:
             m.steps_of_runs.add(m.steps[j] == sum(m.run[j, r] for r in range(len(runs))))
             if isinstance(axis.feature, Number):
                 m.value[j] = axis.old + float(axis.feature.step) * m.steps[j]
+            elif axis.feature.is_number:
+                m.value[j] = self._by_cell(a, axis.values(first[cells]))
 
     def _add_cost(self) -> None:
         m, problem = self.model, self.problem

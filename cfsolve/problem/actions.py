@@ -186,7 +186,7 @@ class ActionSet:
         return all(rule.holds(self.axes, point, row) for rule in self.rules)
 
     def cut(self, marks: Iterable[tuple[int, int]]) -> Cells:
-        return cut_cells(self.axes, [self.domain.cuts[j] for j in self.indexes.tolist()], marks)
+        return cut_cells(self.axes, [self.domain.cuts_on(axis) for axis in self.axes], marks)
 
     @cached_property
     def cells(self) -> Cells:

@@ -15,7 +15,7 @@ from cfsolve.arrays import Bools, Floats
 from cfsolve.errors import SpecError, suggest
 from cfsolve.labels import LabelIndex
 from cfsolve.problem import formulas
-from cfsolve.problem.features import EXACT, Category, Feature, Number
+from cfsolve.problem.features import Category, Feature, Number, follower_step
 from cfsolve.problem.scales import default_scale, default_step, is_whole
 from cfsolve.spec import FeatureSpec, Spec, find_label
 from cfsolve.tables.column import Column
@@ -147,6 +147,8 @@ class _Entry:
             data_min=ends[0],
             data_max=ends[1],
             max_change=given.max_change,
+            min_change=given.min_change,
+            listed=given.values or (),
             special=special,
             follows=follows,
             formula=formula,
@@ -212,9 +214,12 @@ class _Entry:
         why = f"{self.column.name!r} is a category"
         if self.column.levels is not None and self.column.dtype.kind in "iuf":
             why = f"The model encodes {self.column.name!r} as a category"
-        for key in ("step", "min", "max", "scale", "follows", "formula"):
+        for key in ("step", "min", "max", "min_change", "scale", "follows", "formula"):
             if getattr(self.given, key) is not None:
                 raise self.error(key, f"{why}, and `{key}` is for numbers. Remove it.")
+        if self.given.values:
+            cure = "Say where it may go with `transitions: {from: [to, ...]}`."
+            raise self.error("values", f"{why}, and `values` is for numbers. {cure}")
         for key in ("direction", "max_change"):
             if getattr(self.given, key) is not None and self.given.order is None:
                 raise self.error(key, f"{why}, so `{key}` needs `order: [lowest, ..., highest]`.")
@@ -247,8 +252,7 @@ class _Entry:
 def _with_drivers_step(
     spec: Spec, key: Hashable, follower: Number, features: Sequence[Feature]
 ) -> Number:
-    """A follower's grid holds each move that its drivers can cause and its own step allows."""
-    strides = []
+    strides, goes_by_row = [], False
     for index, rate in follower.follows.items():
         if isinstance(driver := features[index], Category) or driver.formula:
             message = f"{driver.name!r} is a category. A driver must be a number."
@@ -256,9 +260,8 @@ def _with_drivers_step(
                 message = f"{driver.name!r} has a formula. Give this feature a `formula` too."
             raise spec.error(("features", key, "follows"), message)
         strides.append(rate * Fraction(features[index].step))
-    own = Fraction(follower.step)
-    unit = math.lcm(own.denominator, *(stride.denominator for stride in strides))
-    step = math.gcd(*(int(stride * unit) for stride in strides)) or unit
-    if own:
-        step = math.lcm(step, int(own * unit))
-    return replace(follower, step=EXACT.divide(step, unit))
+        goes_by_row |= bool(driver.listed) or driver.own_step is not None
+    own = follower.step
+    return replace(
+        follower, step=follower_step(own, strides), own_step=own if goes_by_row else None
+    )

@@ -74,7 +74,7 @@ def conditions(
     unit = np.eye(scores)
     wanted = unit[goal.column or 0]
     rivals = [k for k in range(scores) if k != goal.column]
-    if goal.is_bare and level is None and link.scores_decide:
+    if goal.is_bare and level is None and link.scores_decide and not goal.margin:
         # argmax favors the earlier class, so only an earlier one has to be beaten outright.
         return Conditions(
             tuple(HalfSpace(wanted - unit[k], 1 / HUGE * (k < (goal.column or 0))) for k in rivals)
@@ -83,7 +83,7 @@ def conditions(
     # Each of these is weights · outputs ≥ bound.
     limits = [HalfSpace(wanted, goal.low - slack), HalfSpace(-wanted, -goal.high - slack)]
     if goal.is_bare:
-        limits = [HalfSpace(wanted - unit[k], -slack) for k in rivals]
+        limits = [HalfSpace(wanted - unit[k], goal.margin - slack) for k in rivals]
     limits = [limit for limit in limits if math.isfinite(limit.bound)]
     if link.kind == "linear":
         factor = float(link.outputs(np.ones((1, scores)))[0, 0])
@@ -96,7 +96,7 @@ def _monotone_tests(
 ) -> list[Callable[[Floats], Bools]]:
     """Tests of a single score, each of which changes its answer at most once."""
     decide = link.decide
-    if goal.is_bare and level is None and decide is not None and link.scores_decide:
+    if goal.is_bare and level is None and decide and link.scores_decide and not goal.margin:
         return [lambda s: decide(s[:, None]) == goal.column]
 
     def slack(edge: float) -> float:

@@ -20,7 +20,7 @@ from cfsolve.models.score import Link, Score, Trees
 from cfsolve.problem.binding import bind_features, driver_order, find_column, mentioned
 from cfsolve.problem.conditions import checked_conditions
 from cfsolve.problem.fallback import unread_spec
-from cfsolve.problem.features import Category, Feature, Number
+from cfsolve.problem.features import Axis, Category, Feature, Number
 from cfsolve.problem.forest import LeafValues
 from cfsolve.problem.formulas import in_order
 from cfsolve.problem.goal import Goal, as_asked
@@ -46,6 +46,7 @@ class Domain:
         self.table = data
         inputs = self.data[:, : self.inputs]
         self.goal = Goal.bind(spec, model, inputs).tried_on(model, inputs)
+        self.goal.check_margin(spec, len(model.classes or model.labels or ()))
         self.features = bind_features(spec, self.schema.columns, self.data, model.known)
         self.formulas = in_order(spec, {}, self.features)
         self.measured: tuple[int, ...] = ()  # formulas whose value a question is about
@@ -145,10 +146,25 @@ class Domain:
         vars(other).pop("_blind", None)
         return other
 
+    def cuts_on(self, axis: Axis) -> Floats:
+        """A number with `values` has levels that depend on the row."""
+        if isinstance(feature := axis.feature, Category) and feature.is_number:
+            return _axis_cuts(feature, self.score)
+        return self.cuts[feature.index]
+
     def with_feature(self, feature: Feature) -> "Domain":
         """This domain with other limits for one feature."""
         features = tuple(feature if f.index == feature.index else f for f in self.features)
         return self.altered(features=features)
+
+    def without_margin(self) -> "Domain":
+        if not self.goal.margin:
+            return self
+        target = self.spec.target.model_copy(update={"margin": 0.0})
+        spec = self.spec.model_copy(update={"target": target})
+        other = self.altered(goal=self.goal.alone, spec=spec)
+        other._adopt(self.score)
+        return other
 
     def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> "Domain":
         """This domain for rows with labels that the data lacks.

@@ -28,6 +28,7 @@ def unread_spec(features: Sequence[Feature], score: Score) -> str:
                 return _widened(feature, "every value of a formula")
             limits = [each for each in (feature.min, feature.max) if each is not None]
             fraction = [] if feature.step == int(feature.step) else [feature.step]
+            fraction = list(feature.listed) or fraction
             if reason := _leaves_dtype(feature, [*fraction, *map(int, limits)]):
                 return reason
     return ""

@@ -1,11 +1,12 @@
 """Features with the limits in force, and the axis along which each can move from a given value.
 
 A plan is a point with one whole-number *position* on each axis. Position 0 is "stay". A number at
-position k is `old + k · step`; a category is the level k places from its own.
+position k is `old + k · step`; a category is the level k places from its own. A number with
+`values` moves as an ordered category does, whose levels are those values and the row's own.
 """
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
@@ -47,6 +48,31 @@ class Axis(NamedTuple):
             return float(self.feature.values[int(self.origin) + position])
         return float(self.exact(position))
 
+    def open_levels(self) -> list[int]:
+        """A category's allowed positions, 0 among them."""
+        return sorted(set(range(self.low, self.high + 1)) - {k for k, _ in self.banned})
+
+    def move(self, position: int) -> Decimal:
+        """new - old, for a number."""
+        if isinstance(self.feature, Category):
+            return EXACT.subtract(Decimal(repr(self.value(position))), Decimal(repr(self.old)))
+        return EXACT.multiply(position, self.feature.step)
+
+    def grain(self) -> Fraction:
+        """The largest amount of which each of a number's moves is a multiple."""
+        if isinstance(self.feature, Category):
+            return _common_divisor(Fraction(self.move(k)) for k in range(self.low, self.high + 1))
+        return Fraction(self.feature.step)
+
+    def position(self, value: float) -> int:
+        """The position of an encoded value, or one next to it."""
+        if isinstance(self.feature, Category):
+            near = int(self.feature.values.searchsorted(value)) - int(self.origin)
+        else:
+            move = EXACT.subtract(Decimal(repr(value)), self.origin)
+            near = round(Fraction(move) / Fraction(self.feature.step))
+        return min(max(near, self.low), self.high)
+
     def values(self, positions: Ints) -> Floats:
         """`value` for many positions."""
         if isinstance(self.feature, Category):
@@ -71,6 +97,7 @@ class _Feature:
     weight: float
     direction: str | None
     step: Decimal = Decimal(1)
+    kept: bool = False  # it stays, in this call
 
     @property
     def name(self) -> Hashable:
@@ -88,8 +115,13 @@ class Number(_Feature):
     model_min: Decimal | None = None  # what the model accepts at all
     model_max: Decimal | None = None
     max_change: Amount | None
+    min_change: Amount | None = None
+    listed: tuple[Decimal, ...] = ()  # its `values`
     special: frozenset[float]
     follows: Mapping[int, Fraction]  # the driver's index: the rate
+    # If a driver has `values`, the grid depends on the row. This is then the step that the follower
+    # itself insists on, or 0.
+    own_step: Decimal | None = None
     formula: Expression | None = None  # whose columns are indexes of features
     # Most columns have few values, and decimal arithmetic is slow.
     _axes: dict[float, Axis | None] = field(default_factory=dict, init=False, repr=False)
@@ -113,25 +145,72 @@ class Number(_Feature):
         return self._axes[old]
 
     def _axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
-        if not self.free or self.formula or self.is_blank(old):
+        if not self.free or self.kept or self.formula or self.is_blank(old):
             return None
         origin = Decimal(repr(old))
+        if self.listed:
+            return self._as_levels(origin).axis(old, drivers)
+        if self.own_step is not None:
+            strides = [r * drivers[j].grain() for j, r in self.follows.items() if j in drivers]
+            on_grid = replace(self, step=follower_step(self.own_step, strides), own_step=None)
+            return on_grid._axis(old, drivers)
         low, high = self._range(origin, drivers)
-        if low > high or low == high == 0:
+        least = 1
+        if self.min_change is not None:
+            least = max(1, self._steps(self.min_change.of(origin), Decimal(0), ROUND_CEILING))
+        # The nearest new positions. The limits hold for those only: staying is always allowed.
+        down, up = min(high, -least), max(low, least)
+        low, high = low if low <= down else 0, high if up <= high else 0
+        if low == high == 0:
             return None
         if high - low > MOST_STEPS:
             raise DataError(
                 f"{self.name!r} could take over 10^15 values. Give it a larger `step`, or a "
                 "`max_change`, in the spec."
             )
-        # The limits hold for new values only. Staying is allowed even outside them.
-        banned = [(1, low - 1)] if low > 1 else [(high + 1, -1)] if high < -1 else []
+        banned = [(down + 1, -1)] * (low < 0 and down < -1) + [(1, up - 1)] * (high > 0 and up > 1)
         step = float(self.step)
         for code in self.special:
             position = round((code - old) / step)
-            if low <= position <= high and float(EXACT.fma(position, self.step, origin)) == code:
+            is_open = low <= position <= down or up <= position <= high
+            if is_open and float(EXACT.fma(position, self.step, origin)) == code:
                 banned.append((position, position))
-        return Axis(self, old, origin, min(low, 0), max(high, 0), tuple(banned))
+        return Axis(self, old, origin, low, high, tuple(banned))
+
+    def _as_levels(self, origin: Decimal) -> "Category":
+        """Its `values` and the row's own, ranked by size so that a move costs as any number's."""
+        levels = sorted(({float(x): x for x in self.listed} | {float(origin): origin}).values())
+        values = np.array(levels, dtype=float)
+        return Category(
+            index=self.index,
+            column=self.column,
+            free=True,
+            weight=self.weight,
+            direction=self.direction,
+            labels=tuple(map(self.column.decode, values.tolist())),
+            values=values,
+            usable=np.array([self._admits(origin, level) for level in levels]),
+            special=self.blanks(values),
+            rank=np.array([float(EXACT.subtract(x, origin)) for x in levels]) / self.scale,
+            transitions=None,
+            max_change=None,
+            is_number=True,
+        )
+
+    def is_within_bounds(self, value: Decimal) -> bool:
+        """Those of the spec and the model. The data's range is no bound on a listed value."""
+        lows, highs = (self.min, self.model_min), (self.max, self.model_max)
+        return all(low <= value for low in lows if low is not None) and all(
+            value <= high for high in highs if high is not None
+        )
+
+    def _admits(self, old: Decimal, new: Decimal) -> bool:
+        size = EXACT.subtract(new, old).copy_abs()
+        return (
+            self.is_within_bounds(new)
+            and (self.min_change is None or self.min_change.of(old) <= size)
+            and (self.max_change is None or size <= self.max_change.of(old))
+        )
 
     def _range(self, origin: Decimal, drivers: Mapping[int, Axis]) -> tuple[int, int]:
         low, high = self._followed(drivers) if self.follows else (-2 * MOST_STEPS, 2 * MOST_STEPS)
@@ -148,10 +227,7 @@ class Number(_Feature):
         if self.model_max is not None:
             high = min(high, self._steps(self.model_max, origin, ROUND_FLOOR))
         if self.max_change is not None:
-            size = self.max_change.size
-            if self.max_change.percent:
-                size = EXACT.scaleb(EXACT.multiply(size, origin.copy_abs()), -2)
-            reach = int(EXACT.divide_int(size, self.step))
+            reach = int(EXACT.divide_int(self.max_change.of(origin), self.step))
             low, high = max(low, -reach), min(high, reach)
         if self.direction == "up":
             low = max(low, 0)
@@ -169,8 +245,8 @@ class Number(_Feature):
         low = high = Fraction(0)
         for index, rate in self.follows.items():
             if (driver := drivers.get(index)) is not None:
-                stride = rate * Fraction(driver.feature.step) / Fraction(self.step)
-                ends = stride * driver.low, stride * driver.high
+                moves = (Fraction(driver.move(k)) for k in (driver.low, driver.high))
+                ends = [rate * move / Fraction(self.step) for move in moves]
                 low, high = low + min(ends), high + max(ends)
         return math.ceil(low), math.floor(high)
 
@@ -185,6 +261,7 @@ class Category(_Feature):
     transitions: Mapping[int, frozenset[int]] | None
     max_change: int | None
     order: tuple[Any, ...] = ()  # as the spec writes it; the data may lack some of these
+    is_number: bool = False  # it stands for a number with `values`
 
     def with_levels(self, column: Column) -> "Category":
         """For its column with more levels. A row may have one of those, but no plan moves to it."""
@@ -224,7 +301,7 @@ class Category(_Feature):
         return np.where(self.special | np.isnan(apart), differs, apart)
 
     def axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
-        own = self.level(old) if self.free else None
+        own = self.level(old) if self.free and not self.kept else None
         if own is None or (self.rank is not None and np.isnan(self.rank[own])):
             return None
         allowed = self.usable & ~self.special
@@ -244,3 +321,17 @@ class Category(_Feature):
 
 
 Feature = Number | Category
+
+
+def follower_step(own: Decimal, strides: Iterable[Fraction]) -> Decimal:
+    """A follower's grid holds each move that its drivers can cause and its own step allows."""
+    step = _common_divisor(strides) or Fraction(1)
+    if own:
+        step *= Fraction(own) / _common_divisor([step, Fraction(own)])
+    return EXACT.divide(step.numerator, step.denominator)
+
+
+def _common_divisor(numbers: Iterable[Fraction]) -> Fraction:
+    listed = list(numbers)
+    unit = math.lcm(*(each.denominator for each in listed))
+    return Fraction(math.gcd(*(int(each * unit) for each in listed)), unit)

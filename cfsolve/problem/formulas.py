@@ -140,6 +140,8 @@ class RowFormulas:
     def limits(self, j: int) -> tuple[float, float]:
         """On a new value. As for any feature, the row's own is allowed even outside them."""
         feature, own = self.live[j][0], float(self._row[j])
+        if feature.kept:
+            return own, own
         floor = None if feature.data_min is None else min(own, float(feature.data_min))
         lows = (floor if feature.min is None else feature.min, feature.model_min, -LARGEST)
         highs = (feature.max, feature.model_max, LARGEST)

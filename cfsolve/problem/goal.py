@@ -3,6 +3,8 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from cfsolve.labels import find_class
 from cfsolve.models import Model
 from cfsolve.models.parts import kind
 from cfsolve.models.scorecards.points import PointsTable, in_points
+from cfsolve.problem.features import EXACT
 from cfsolve.spec import Spec, find_label
 
 SLACK = 1e-6  # by which rounding may take a probability beyond 0 or 1
@@ -22,15 +25,18 @@ SAMPLE = 256  # rows of data
 
 @dataclass(frozen=True)
 class Goal:
+    """What a plan must reach: the target, with its edges moved in by the margin."""
+
     label: Any
     column: int | None  # the class's place among the outputs; None without a class
-    low: float
-    high: float
+    at_least: float  # the target's own edges
+    at_most: float
     is_bare: bool  # met when `predict` returns the class
     cutoff: float  # where a binary model's decision flips, in its output for the second class
     has_probabilities: bool
     by_largest: bool = False  # a function gives scores, so no cutoff applies: the largest wins
     in_points: bool = False
+    margin: float = 0.0
 
     @classmethod
     def bind(cls, spec: Spec, model: Model, rows: Floats) -> "Goal":
@@ -48,13 +54,48 @@ class Goal:
         return cls(
             label=column if column is None or classes is None else classes[column],
             column=column,
-            low=-math.inf if target.at_least is None else target.at_least,
-            high=math.inf if target.at_most is None else target.at_most,
+            at_least=-math.inf if target.at_least is None else target.at_least,
+            at_most=math.inf if target.at_most is None else target.at_most,
             is_bare=is_bare,
             cutoff=0.5 if model.is_function else model.cutoff,
             has_probabilities=has_probabilities,
             in_points=getattr(model.parts.final, "unit", None) == "points",
+            margin=target.margin,
         )
+
+    @cached_property
+    def alone(self) -> "Goal":
+        """The target without the margin. It decides whether a row needs a plan."""
+        return replace(self, margin=0.0) if self.margin else self
+
+    @cached_property
+    def low(self) -> float:
+        return _moved(self.at_least, self.margin)
+
+    @cached_property
+    def high(self) -> float:
+        return _moved(self.at_most, -self.margin)
+
+    @cached_property
+    def edge(self) -> float:
+        """For a bare class of two: the cutoff, moved toward that class by the margin."""
+        return _moved(self.cutoff, self.margin if self.column else -self.margin)
+
+    def check_margin(self, spec: Spec, classes: int) -> None:
+        """Refuse a margin that no prediction can clear."""
+        low, high = self.low, self.high
+        if self.column is not None and self.has_probabilities:
+            if self.is_bare and classes == 2:
+                low = self.edge if self.column else 1 - self.edge
+            elif self.is_bare:
+                low = self.margin
+            low, high = max(low, 0.0), min(high, 1.0)
+        if self.margin and low > high:
+            raise spec.error(
+                ("target", "margin"),
+                f"No prediction can clear {self.alone} by {self.margin:g}. Give a smaller margin, "
+                "in the units of the model's output.",
+            )
 
     def tried_on(self, model: Model, rows: Floats) -> "Goal":
         """This goal, once the data has shown whether the model's outputs are probabilities."""
@@ -93,6 +134,8 @@ class Goal:
         return f"{'P' if self.has_probabilities else 'score'}({self.label})"
 
     def __str__(self) -> str:
+        if self.margin:
+            return f"{self.alone}, with a margin of {self.margin:.15g}"
         if self.is_bare:
             return f"class {self.label}"
         low, high = (f"{edge:.15g}" for edge in (self.low, self.high))
@@ -130,8 +173,8 @@ class Goal:
         if not self.is_bare:
             return np.maximum(self.low - prediction, prediction - self.high)
         if outputs.shape[1] == 2 and not self.by_largest:
-            return (self.cutoff - outputs[:, 1]) * (1 if self.column else -1)
-        return np.delete(outputs, self.column or 0, axis=1).max(axis=1) - prediction
+            return (self.edge - outputs[:, 1]) * (1 if self.column else -1)
+        return np.delete(outputs, self.column or 0, axis=1).max(axis=1) - prediction + self.margin
 
 
 def as_asked(estimator: Any, data: pd.DataFrame, spec: Spec) -> Any:
@@ -141,6 +184,11 @@ def as_asked(estimator: Any, data: pd.DataFrame, spec: Spec) -> Any:
         estimator.check_codes(data, [str(name) for name in named if spec.entry(name).special])
     edges = spec.target.at_least, spec.target.at_most
     return in_points(estimator, edges) if spec.target.label is None else estimator
+
+
+def _moved(edge: float, by: float) -> float:
+    """In decimal arithmetic, so that 0.3 clears 0.1 by 0.2."""
+    return float(EXACT.add(Decimal(repr(float(edge))), Decimal(repr(by)))) if by else edge
 
 
 def _are_probabilities(outputs: Floats) -> bool:

@@ -22,16 +22,21 @@ T = TypeVar("T")
 class Predictions(NamedTuple):
     prediction: Floats  # NaN where the model gives no number
     shortfall: Floats  # the miss where positive
-    met: Bools
+    met: Bools  # with the margin, as a plan must
+    accepted: Bools  # by the target alone
 
     def part(self, rows: slice | Bools) -> "Predictions":
-        return Predictions(self.prediction[rows], self.shortfall[rows], self.met[rows])
+        return Predictions._make(each[rows] for each in self)
 
     def value(self, i: int) -> float:
         """The prediction for a row that must have one."""
         if not math.isfinite(value := float(self.prediction[i])):
             raise ModelError(NO_NUMBER)
         return value
+
+    def of_row_as_it_is(self) -> "Predictions":
+        """A row that needs no plan needs no margin."""
+        return self._replace(met=self.accepted)
 
     def miss(self, i: int) -> float:
         return 0.0 if self.met[i] else max(0.0, float(self.shortfall[i]))
@@ -76,21 +81,28 @@ def judge(domain: Domain, rows: Floats) -> Predictions:
         outputs[~is_scored] = np.nan
     outputs = goal.complete(outputs)
     prediction, shortfall = np.array(goal.prediction(outputs)), goal.shortfall(outputs)
-    met = shortfall <= 0
+    own = goal.alone.shortfall(outputs) if goal.margin else shortfall
+    met = own <= 0  # by the target alone
+
+    def verdicts() -> Predictions:
+        cleared = met & (shortfall <= 0) if goal.margin else met
+        return Predictions(prediction, shortfall, cleared, met)
+
     if goal.is_bare and model.is_function:
         is_chance = outputs.shape[1] == 2 and goal.has_probabilities
         decided = outputs[:, 1] > 0.5 if is_chance else outputs.argmax(axis=1)
-        return Predictions(prediction, shortfall, (decided == goal.column) & is_scored)
+        met = (decided == goal.column) & is_scored
+        return verdicts()
     if not domain.is_read:
         if goal.is_bare:
             met[is_scored] = (
                 model.decide(frame if is_scored.all() else frame[is_scored]) == goal.column
             )
-        return Predictions(prediction, shortfall, met)
+        return verdicts()
 
     # Only a close call, or a model with a threshold of its own, needs the word of `predict`.
     doubt = 1e3 * max(score.link.precision, score.term_rounding) * np.maximum(1, np.abs(prediction))
-    close = np.flatnonzero(np.abs(shortfall) <= doubt)
+    close = np.flatnonzero(np.minimum(np.abs(shortfall), np.abs(own)) <= doubt)
     asked = np.flatnonzero(is_scored) if domain.has_threshold else close
     if goal.is_bare and asked.size:
         met[asked] = model.decide(frame.iloc[asked]) == goal.column
@@ -100,8 +112,8 @@ def judge(domain: Domain, rows: Floats) -> Predictions:
     if len(rows) > 1 and not len(score.trees.roots):
         # A linear model's last bits depend on the batch, and the user will ask about one row.
         for i in close.tolist():
-            (prediction[i],), (shortfall[i],), (met[i],) = judge(domain, rows[i : i + 1])
-    return Predictions(prediction, shortfall, met)
+            (prediction[i],), (shortfall[i],), _, (met[i],) = judge(domain, rows[i : i + 1])
+    return verdicts()
 
 
 def looks_rejected(domain: Domain, rows: Floats) -> list[bool]:
@@ -110,7 +122,7 @@ def looks_rejected(domain: Domain, rows: Floats) -> list[bool]:
     if not domain.is_read or score.curves:
         return [False] * len(rows)
     with np.errstate(all="ignore"):
-        return (domain.goal.shortfall(score.link.outputs(score(rows))) > 1e-6).tolist()
+        return (domain.goal.alone.shortfall(score.link.outputs(score(rows))) > 1e-6).tolist()
 
 
 def run_tasks(domain: Domain, tasks: Sequence[tuple[Task[T], Clock]]) -> list[T | CfsolveError]:

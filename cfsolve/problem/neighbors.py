@@ -89,8 +89,12 @@ class Neighbors:
         for a, axis in enumerate(axes):
             feature, j = axis.feature, axis.feature.index
             if isinstance(feature, Category) and j < len(self.inputs):
-                level = feature.level(self.columns[j, neighbor])
-                if level is not None:
+                number, value = self.inputs[j], self.columns[j, neighbor]
+                if isinstance(number, Number):  # it has `values`
+                    if not self.blank[j][neighbor]:
+                        apart = np.abs(axis.values(cells.first[cells.of(a)]) - value)
+                        table[cells.of(a)] = (apart - abs(axis.old - value)) / number.scale
+                elif (level := feature.level(value)) is not None:
                     apart, own_level = feature.levels_from(level), int(axis.origin)
                     table[cells.of(a)] = (
                         apart[own_level + cells.first[cells.of(a)]] - apart[own_level]

@@ -253,8 +253,11 @@ def grid_rules(
                 formulas[j] = part
             elif isinstance(part, Fraction):
                 bound -= part * _exact(row[j])
-                if a is not None:
-                    rates[a] = part * Fraction(feature.step)
+                if a is not None and isinstance(axes[a].feature, Category):  # it has `values`
+                    moves = map(axes[a].move, range(axes[a].low, axes[a].high + 1))
+                    tables[a] = [part * Fraction(move) for move in moves]
+                elif a is not None:
+                    rates[a] = part * Fraction(axes[a].feature.step)
             elif isinstance(feature, Category) and (own := feature.level(row[j])) is not None:
                 bound -= part[own]
                 if a is not None:

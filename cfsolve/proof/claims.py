@@ -137,7 +137,7 @@ def readable_axes(actions: ActionSet) -> list[dict[str, Any]]:
             "weight": feature.weight,
         }
         if isinstance(feature, Category):
-            allowed = [k for k in range(axis.low, axis.high + 1) if (k, k) not in axis.banned]
+            allowed = axis.open_levels()
             line["positions"] = {str(k): json_value(decode(axis.value(k))) for k in allowed}
         else:
             line |= {"step": float(feature.step), "scale": float(f"{feature.scale:.9g}")}

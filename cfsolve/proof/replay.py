@@ -93,9 +93,11 @@ def replay(document: Document, actions: ActionSet) -> Task[list[Checked]]:
     points = [_point(actions, plan) for plan in result.plans]
     predictions = yield np.array([actions.row, *map(actions.decode, points)])
     _same("The row's prediction", result.prediction, predictions.prediction[0])
-    if predictions.met[0] != (result.status == "already_met"):
+    if result.status == "already_met":
+        predictions = predictions.of_row_as_it_is()
+    if predictions.accepted[0] != (result.status == "already_met"):
         raise Flaw(
-            f"The row {'already meets' if predictions.met[0] else 'does not meet'} the target."
+            f"The row {'already meets' if predictions.accepted[0] else 'does not meet'} the target."
         )
     checked: list[Checked] = []
     for number, (plan, point) in enumerate(zip(result.plans, points, strict=True), start=1):

@@ -41,7 +41,7 @@ class Reasoner:
     """A domain's reason codes, and the comparison with the reference that was last asked for."""
 
     def __init__(self, domain: Domain) -> None:
-        self.domain, self.codes = domain, bind_codes(domain)
+        self.domain, self.codes = domain.without_margin(), bind_codes(domain)
         self._last: Comparer | None = None
 
     def against(self, reference: Any) -> "Comparer":

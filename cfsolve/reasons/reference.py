@@ -58,7 +58,7 @@ def encoded(domain: Domain, table: pd.DataFrame) -> tuple[Domain, Floats, dict[i
 def judge_rows(domain: Domain, rows: Floats, faults: dict[int, str], *, exact: bool) -> Judged:
     """The model's predictions for the rows without faults. If `exact`, its reading is tested."""
     blind, count = domain.for_method("lime"), len(rows)
-    real = Predictions(np.full(count, np.nan), np.full(count, np.nan), np.zeros(count, dtype=bool))
+    real = Predictions(*(np.full(count, blank) for blank in (np.nan, np.nan, False, False)))
     faults, misread = dict(faults), unread_rows(domain.altered(movable=[]), rows) if exact else {}
 
     def ask(seen_as: Domain, which: Ints) -> None:

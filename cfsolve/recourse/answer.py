@@ -30,8 +30,8 @@ def _row_and_plans(case: Case) -> Task[tuple[Predictions, tuple[Result, list[Can
     else:
         own = yield case.row[None]
         own.value(0)
-        planned = None if own.met[0] else (yield from _plans(case))
-    return own, (_already_met(case, own), []) if own.met[0] else planned
+        planned = None if own.accepted[0] else (yield from _plans(case))
+    return own, (_already_met(case, own), []) if own.accepted[0] else planned
 
 
 def _already_met(case: Case, own: Predictions) -> Result:

@@ -34,11 +34,13 @@ class Candidate:
     prediction: float
     miss: float
     met: bool
+    accepted: bool  # by the target alone
     holds: bool = False  # whether that has been shown
 
     @classmethod
     def of(cls, actions: ActionSet, point: Ints, real: Predictions, i: int = 0) -> "Candidate":
-        return cls(point, *actions.cost(point), real.value(i), real.miss(i), bool(real.met[i]))
+        verdicts = bool(real.met[i]), bool(real.accepted[i])
+        return cls(point, *actions.cost(point), real.value(i), real.miss(i), *verdicts)
 
     def passes(self, level: float | None) -> bool:
         return self.met if level is None else self.miss <= level

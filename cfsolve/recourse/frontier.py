@@ -17,8 +17,10 @@ COLUMNS = ["cost", "distance", "prediction", "miss", "meets_target", "changes", 
 
 
 def frontier(case: Case, points: int) -> Task[pd.DataFrame]:
-    unchanged = yield from case.judge(case.actions.origin)
-    if unchanged.met:
+    origin, own = case.actions.origin, (yield case.row[None])
+    case.judged[origin.tobytes()] = Candidate.of(case.actions, origin, own)
+    if own.accepted[0]:
+        unchanged = Candidate.of(case.actions, origin, own.of_row_as_it_is())
         founds = [Found(unchanged, 0.0, True)]
     elif case.domain.is_read:
         founds = yield from _walk(case, points)
@@ -34,7 +36,7 @@ def frontier(case: Case, points: int) -> Task[pd.DataFrame]:
     goal = case.domain.goal
     edges = [edge for edge in (goal.low, goal.high) if math.isfinite(edge)]
     if goal.is_bare and len(case.domain.model.classes or (0, 1)) == 2:
-        edges = [goal.cutoff if goal.column else goal.has_probabilities - goal.cutoff]
+        edges = [goal.edge if goal.column else goal.has_probabilities - goal.edge]
     table = pd.DataFrame(rows, columns=COLUMNS)
     table.attrs = {"quantity": goal.quantity, "target": str(goal), "edges": edges}
     table.attrs.update(case.domain.names.stored())

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from decimal import ROUND_FLOOR, Context, Decimal
 from functools import partial
 
 import numpy as np
@@ -37,6 +38,7 @@ def why_not(case: Case) -> Task[WhyNot]:
         return WhyNot(result, complete=result.plan is not None)
     loosenings = [_loosen(case, limit) for limit in limits(case.actions)]
     nearest, *tried = yield from together([closest(plain, Question()), *loosenings])
+    tried.append(_smaller_margin(case, nearest))
     opened = [loosening for loosening, _ in tried if loosening is not None]
     return WhyNot(
         result,
@@ -44,6 +46,21 @@ def why_not(case: Case) -> Task[WhyNot]:
         loosenings=tuple(sorted(opened, key=lambda loosening: loosening.plan.cost)),
         complete=nearest.complete and all(decided for _, decided in tried),
     )
+
+
+def _smaller_margin(case: Case, nearest: Found) -> tuple[Loosening | None, bool]:
+    """The closest plan may meet the target, and fall short only of the margin."""
+    margin, best = case.domain.goal.margin, nearest.best
+    if not margin or best is None or not best.accepted:
+        return None, True
+    if case.request.or_more or best.met:  # that plan need not hold, so it decides nothing
+        return None, False
+    # Rounded down, by more than a model's last bits can vary.
+    room = Decimal(max(0.0, (margin - best.miss) * (1 - 1e-9)))
+    needed = float(Context(prec=6, rounding=ROUND_FLOOR).plus(room))
+    text = f"the margin would have to be {needed:g}; the spec asks for {margin:g}"
+    plan = case.plan(replace(best, met=True, miss=0.0))
+    return Loosening(None, "margin", margin, needed, text, plan, nearest.complete), True
 
 
 def as_why_not(found: WhyNot | Result) -> WhyNot:
@@ -85,8 +102,8 @@ def _least_breach(case: Case, limit: Limit, lifted: Case) -> Task[Found]:
     if not case.request.or_more:
         return (yield from settle(case, question))
     found = yield from settle_holding(case, question, check=partial(_holds_within, lifted, limit))
-    # They need not widen for a transition, or where the order is that of a bound on a formula.
-    is_nested = limit.key == "rules" or not (limit.key == "transitions" or limit.closer_than)
+    # They need not widen for a new value, or where the order is that of a bound on a formula.
+    is_nested = limit.key == "rules" or not (limit.key == "values" or limit.closer_than)
     if limit.key == "transitions":
         a = int(
             case.actions.forest.axis_of[[f.name for f in case.domain.features].index(limit.feature)]
@@ -105,6 +122,5 @@ def _holds_within(lifted: Case, limit: Limit, point: Ints) -> Task[Holding]:
 
 def _carried(point: Ints, source: ActionSet, target: ActionSet) -> Ints:
     """The same point on another grid of its row, in which other features may have an axis."""
-    by_feature = np.zeros(len(source.row), dtype=np.int64)
-    by_feature[source.indexes] = point
-    return by_feature[target.indexes]
+    row = source.decode(point).tolist()
+    return np.array([axis.position(row[axis.feature.index]) for axis in target.axes], np.int64)

@@ -26,6 +26,10 @@ _KEYS = {
     "max": "highest value",
     "direction": "direction",
     "transitions": "allowed moves",
+    "min_change": "smallest change",
+    "values": "allowed values",
+    "keep": "kept as it is",
+    "margin": "margin",
     "max_changes": "number of changes",
     "rules": "rule",
 }

@@ -22,7 +22,7 @@ from cfsolve.spec import limits, values, wording
 from cfsolve.spec.document import Origin
 from cfsolve.spec.formula_parser import Formula, parse_formula
 from cfsolve.spec.rules import Rule
-from cfsolve.spec.values import Amount, Fault, described
+from cfsolve.spec.values import Amount, Fault, described, numbers
 
 Label = Annotated[Hashable, PlainValidator(values.label)]
 Labels = Annotated[tuple[Hashable, ...], PlainValidator(values.labels)]
@@ -30,8 +30,12 @@ Number = Annotated[Decimal, PlainValidator(values.number)]
 Edge = Annotated[float, BeforeValidator(values.ratio)]
 Weight = Annotated[float, BeforeValidator(values.not_negative)]
 Count = Annotated[int, PlainValidator(values.count)]
+Change = Annotated[Amount, PlainValidator(values.amount)]
 
-_NOT_WITH_FORMULA = ("direction", "max_change", "step", "order", "transitions", "follows", "fixed")
+_NOT_WITH_FORMULA = (
+    *("direction", "max_change", "min_change", "step", "values"),
+    *("order", "transitions", "follows", "fixed"),
+)
 
 
 class _Section(BaseModel):
@@ -70,8 +74,9 @@ class TargetSpec(_Section):
     label: Label | None = Field(None, alias="class")
     at_least: Edge | None = None
     at_most: Edge | None = None
+    margin: Edge = 0.0
 
-    @field_validator("at_least", "at_most", mode="before")
+    @field_validator("at_least", "at_most", "margin", mode="before")
     @classmethod
     def _percent_of_one(cls, given: Any, info: ValidationInfo) -> Any:
         size, percent = values.split_percent(given)
@@ -93,6 +98,8 @@ class TargetSpec(_Section):
         for key, edge in (("at_least", low), ("at_most", high)):
             if self.label is not None and edge is not None and not 0 <= edge <= 1:
                 raise Fault(f"A probability lies between 0 and 1, as 0.6 does; not {edge:g}.", key)
+        if self.margin < 0:
+            raise Fault(f"Expected 0 or more, not {self.margin:g}.", "margin")
         return self
 
 
@@ -106,7 +113,8 @@ class FeatureSpec(_Section):
     """How one feature may change."""
 
     direction: Literal["up", "down"] | None = None
-    max_change: Annotated[Amount, PlainValidator(values.amount)] | None = None
+    max_change: Change | None = None
+    min_change: Change | None = None
     step: Annotated[Decimal, PlainValidator(values.positive)] | None = None
     min: Number | None = None
     max: Number | None = None
@@ -118,6 +126,7 @@ class FeatureSpec(_Section):
     follows: dict[Label, Annotated[Decimal, PlainValidator(values.ratio)]] | None = None
     formula: Annotated[Formula, PlainValidator(_formula)] | None = None
     fixed: Annotated[bool, PlainValidator(values.flag)] = False
+    values: Annotated[tuple[Decimal, ...], PlainValidator(numbers)] | None = None
 
     @field_validator("direction", mode="before")
     @classmethod
@@ -133,6 +142,12 @@ class FeatureSpec(_Section):
         change = self.max_change
         if self.order and change and (change.percent or change.size != int(change.size)):
             raise Fault("With `order`, this counts levels. Give a whole number.", "max_change")
+        least = self.min_change
+        if least and change and least.percent == change.percent and least.size > change.size:
+            raise Fault(f"This is above max_change ({change}), so no move is left.", "min_change")
+        for key in ("step", "follows") if self.values else ():
+            if getattr(self, key):
+                raise Fault("`values` already says where this number can go. Remove one.", key)
         if self.follows == {}:
             raise Fault("Name a driver and a rate, as in {tenure: 1}.", "follows")
         if self.follows and self.fixed:

@@ -7,3 +7,4 @@ RULES = 1_000
 RULE_LENGTH = 5_000  # and of a formula
 RULE_CLAUSES = 256  # of one rule, written as an "and" of "or"s
 DIGITS = 100  # of a number, and the size of its exponent
+VALUES = 1_000  # of one number

@@ -7,12 +7,14 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass
-from decimal import Decimal, InvalidOperation
+from decimal import Context, Decimal, InvalidOperation
 from typing import Any
 
 from cfsolve.errors import suggest
 from cfsolve.labels import find_label
 from cfsolve.spec import limits
+
+_WIDE = Context(prec=2 * limits.DIGITS)
 
 
 class Fault(ValueError):
@@ -29,6 +31,12 @@ class Amount:
 
     size: Decimal
     percent: bool = False
+
+    def of(self, old: Decimal) -> Decimal:
+        """In the feature's units, for a row with this value."""
+        if not self.percent:
+            return self.size
+        return _WIDE.scaleb(_WIDE.multiply(self.size, old.copy_abs()), -2)
 
     def __str__(self) -> str:
         return decimal_text(self.size) + "%" * self.percent
@@ -132,6 +140,20 @@ def listed(value: Any) -> list[Any]:
     if isinstance(value, str) or not isinstance(value, Iterable):
         return [] if value is None else [value]
     return list(value)
+
+
+def numbers(value: Any) -> tuple[Decimal, ...]:
+    """A list of different numbers, ascending."""
+    items, found = listed(value), dict[float, Decimal]()
+    if not 0 < len(items) <= limits.VALUES:
+        raise Fault(f"List 1 to {limits.VALUES:,} numbers, as in [36, 60]; not {len(items):,}.")
+    for index, item in enumerate(items):
+        if re.fullmatch(r"0\d\d", str(item)) and index:  # [5,000] has the item 000
+            raise Fault("A comma ends a value. Write numbers as 20000 or 0.5.", index)
+        if float(parsed := number(item)) in found:
+            raise Fault(f"{described(item)} is listed twice. Keep one.", index)
+        found[float(parsed)] = parsed
+    return tuple(sorted(found.values()))
 
 
 def labels(value: Any) -> tuple[Hashable, ...]:

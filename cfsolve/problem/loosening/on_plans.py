@@ -7,7 +7,7 @@ from functools import partial
 from cfsolve.arrays import Ints
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
-from cfsolve.problem.features import Category
+from cfsolve.problem.features import Category, Feature
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.loosening.limit import Enough, Limit, measured_by
 from cfsolve.problem.loosening.on_features import FeatureLimits
@@ -24,6 +24,7 @@ def limits(actions: ActionSet) -> Iterator[Limit]:
         if not domain.features[j].is_blank(actions.row[j]):
             yield from FeatureLimits(actions, domain.features[j])
     yield from formula_limits(actions)
+    yield from map(partial(_kept, domain), (f for f in domain.features if f.kept))
     if domain.max_changes is not None and domain.max_changes < actions.counts.sum():
         lifted = domain.altered(max_changes=None)
         yield Limit(
@@ -47,6 +48,14 @@ def limits(actions: ActionSet) -> Iterator[Limit]:
             )
             test = _single_comparison(rule, actions)
             yield measured(limit, rule) if test and test.formulas else limit
+
+
+def _kept(domain: Domain, feature: Feature) -> Limit:
+    freed = domain.with_feature(replace(feature, kept=False))
+    text = f"{domain.names.name(feature.name)} would have to change; it was to be kept"
+    return Limit(
+        feature.name, "keep", True, freed, lambda _: Question(), lambda *_: (None, text, freed)
+    )
 
 
 def _fewest_changes(_: ActionSet) -> Question:

@@ -166,10 +166,10 @@ class Ledger:
             self._give_up(self.points[i : i + 1], has_raised=True)
             return
         self._wobbles.append(abs(float(predictions.shortfall[0] - self.shortfall[i])))
-        (self.prediction[i],), (self.shortfall[i],), (self.met[i],) = predictions
+        (self.prediction[i],), (self.shortfall[i],), (self.met[i],), _ = predictions
 
     def candidate(self, i: int) -> Candidate:
-        predictions = Predictions(self.prediction, self.shortfall, self.met)
+        predictions = Predictions(self.prediction, self.shortfall, self.met, self.met)
         return Candidate.of(self.actions, self.points[i].copy(), predictions, i)
 
     def cheapest(self, among: Bools, rate: float = 1.0, plus: Floats | float = 0.0) -> int | None:

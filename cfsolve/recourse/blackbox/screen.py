@@ -41,7 +41,14 @@ class Screen:
         for _, rates in actions.followers.rates:
             for a, rate in rates.items():
                 stride = math.lcm(int(self.stride[a]), rate.denominator)
-                self.stride[a] = min(stride, int(self.high[a] - self.low[a]) + 1)
+                if not actions.is_category[a]:
+                    self.stride[a] = min(stride, int(self.high[a] - self.low[a]) + 1)
+        # The shortest moves down and up, which `min_change` lengthens.
+        self._shortest = np.ones((2, self.width), dtype=np.int64)
+        for a in self.numbers.tolist():
+            for first, last in actions.axes[a].banned:
+                if first == 1 or last == -1:
+                    self._shortest[int(first == 1), a] = last - first + 2
 
     def key(self, axes: Ints, positions: Ints) -> Ints:
         """The place of each (axis, position) when the axes are laid end to end."""
@@ -70,7 +77,9 @@ class Screen:
         """The nearest positions that the axes can take."""
         stride = self.stride[axes]
         low, high = -(-self.low[axes] // stride), self.high[axes] // stride
-        return np.clip(np.rint(positions / stride), low, high).astype(np.int64) * stride
+        steps = np.clip(np.rint(positions / stride), low, high).astype(np.int64)
+        shortest = -(-self._shortest[(steps > 0) * 1, axes] // stride)
+        return np.clip(np.sign(steps) * np.maximum(np.abs(steps), shortest), low, high) * stride
 
     def well_formed(self, points: Ints) -> Ints:
         """The points with their followers moved along, less those that leave a feature's limits."""
