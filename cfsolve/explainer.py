@@ -1,7 +1,7 @@
 """The library's front door."""
 
 import os
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, cast
 
@@ -73,6 +73,7 @@ class Explainer:
         budget: float | None = None,
         penalty: float | None = None,
         or_more: bool = False,
+        keep: Iterable[Hashable] | str = (),
         seed: int = 0,
         max_calls: int = 20_000,
     ) -> Result:
@@ -93,10 +94,14 @@ class Explainer:
             Minimize miss² + penalty · cost.
         or_more
             Find the cheapest plan that still meets the target if its changes go further.
+        keep
+            Features that stay, though the spec lets them change.
         seed, max_calls
             For a black box: the random seed, and the most rows that the model is asked about.
         """
-        request = Request(method, time_limit, plans, budget, penalty, seed, max_calls, or_more)
+        request = Request(
+            method, time_limit, plans, budget, penalty, seed, max_calls, or_more, keep
+        )
         return self._one(answer, request, row)
 
     def explain_many(self, rows: Any, *, jobs: int = 1, **options: Unpack[Options]) -> list[Result]:
@@ -114,7 +119,7 @@ class Explainer:
 
         Each line is the cheapest plan for its prediction. The frontier is whole if it has fewer
         than `points` steps, and else sampled evenly. `cfsolve.plot_frontier` draws it.
-        `options` are `method`, `time_limit`, `seed` and `max_calls`, as in `explain`.
+        `options` are `method`, `time_limit`, `keep`, `seed` and `max_calls`, as in `explain`.
         """
         from cfsolve.recourse.frontier import frontier
 
@@ -286,20 +291,24 @@ class Explainer:
         shown: dict[str, Any] = {"against": against, "title": title, "model_name": model_name}
         return run_audit(self.domain, request, rows, out, by, jobs, scheduler, progress, **shown)
 
-    def to_pyomo(self, row: Any, *, budget: float | None = None) -> "pyo.ConcreteModel":
+    def to_pyomo(
+        self, row: Any, *, budget: float | None = None, keep: Iterable[Hashable] | str = ()
+    ) -> "pyo.ConcreteModel":
         """The row's mixed-integer program, to read, extend or give to another solver."""
         from cfsolve.recourse.export import to_program
 
-        return self._one(to_program, Request("search", time_limit=10, budget=budget), row).model
+        request = Request("search", time_limit=10, budget=budget, keep=keep)
+        return self._one(to_program, request, row).model
 
-    def limits(self, row: Any = None) -> pd.DataFrame:
+    def limits(self, row: Any = None, *, keep: Iterable[Hashable] | str = ()) -> pd.DataFrame:
         """Each feature's scale, step and bounds: in general, or as they apply to one row."""
         from cfsolve.problem.overview import limits_in_force
 
+        domain = self.domain.keeping(Request(keep=keep).keep)
         if row is None:
-            return limits_in_force(self.domain, None)
+            return limits_in_force(domain, None)
         table = one_row(row, self._columns, self.domain.schema)
-        ((domain, _, (encoded,)),), faults = encode_in_groups(self.domain, table)
+        ((domain, _, (encoded,)),), faults = encode_in_groups(domain, table)
         if faults:
             raise DataError(faults[0])
         return limits_in_force(domain, encoded)

@@ -108,6 +108,7 @@ class Result(Displayed):
     model_rows: int = 0  # how many rows the real model was asked about
     message: str = ""  # what is wrong with a bad row, or what else the reader should know
     or_more: bool = False  # whether only plans that hold were asked for
+    keep: tuple[Hashable, ...] = ()  # the features that were to stay, though the spec frees them
     names: DisplayNames = field(default_factory=DisplayNames, repr=False, compare=False)
 
     def _page(self) -> "Page":
@@ -135,6 +136,7 @@ class Result(Displayed):
             "budget": "inf" if self.budget == float("inf") else self.budget,
             "penalty": self.penalty,
             "or_more": self.or_more,
+            "keep": [str(name) for name in self.keep],
             "model_rows": self.model_rows,
             "message": self.message,
         }

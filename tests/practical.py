@@ -1,10 +1,14 @@
 """A margin, `min_change` and `values`, added at random to a small problem."""
 
+import itertools
+from dataclasses import replace
+
 import numpy as np
 
 from cfsolve.errors import SpecError
 from cfsolve.models import Model
 from cfsolve.problem.domain import Domain
+from tests import formulas
 from tests.oracle import verdicts
 
 
@@ -44,3 +48,42 @@ def _add_margin(small, rng):
         Domain.of(small.estimator, small.data, small.spec)
     except SpecError:  # it leaves nothing
         del target["margin"]
+
+
+def keeping(small, names):
+    """The problem whose brute force leaves out each row in which one of these features differs."""
+
+    def oracle_for(spec):
+        oracle = small.oracle_for(spec)
+        stays = [
+            not any(oracle._apart(n, oracle.old[n], row[n]) for n in names) for row in oracle.rows
+        ]
+        oracle.rows = list(itertools.compress(oracle.rows, stays))
+        oracle.table = oracle._judge()
+        return oracle
+
+    return replace(small, oracle_for=oracle_for)
+
+
+class _WithValues(formulas.Problem):
+    def _grid(self, name, entry):
+        grid = super()._grid(name, entry)
+        old, least = grid[0], entry.get("min_change", 0)
+        if np.isnan(old):
+            return grid
+        new = [x for x in entry.get("values", grid) if x != old and abs(x - old) >= least]
+        return [old, *new]
+
+
+def with_formulas(seed, parts):
+    """A problem with formulas, whose arguments have `values` and `min_change`."""
+    case, rng = (
+        _WithValues(**vars(formulas.problem(seed, parts - {"fine"}))),
+        np.random.default_rng(seed),
+    )
+    for name in (name for name in formulas.RAW if name in case.spec["features"]):
+        listed = np.unique(rng.uniform(0, case.data[name].max() + 1, 4).round(1)).tolist()
+        entry = {"values": listed} if rng.random() < 0.6 else {"step": 0.5 if name == "c" else 1}
+        case.spec["features"][name] = entry | ({"min_change": 1.25} if rng.random() < 0.5 else {})
+    case.spec["target"]["margin"] = 0.05
+    return case

@@ -40,7 +40,7 @@ def certify_batch(
             made = as_certificate(found, domain, request)
             is_doubtful = made.result.status == Status.ERROR and entries[i].digest is not None
             if is_doubtful and not is_black_box(domain, options):
-                made = _undecided(made, table.iloc[[i]], options["plans"], domain)
+                made = _undecided(made, table.iloc[[i]], request, domain)
             text = made.to_json().encode() + b"\n"
             done.setdefault(i, (text, Answer(made.stated, made.is_proved)))
     return [done[i] for i in range(len(entries))]
@@ -61,10 +61,12 @@ def _sound(left: dict[int, bytes], domain: Domain) -> dict[int, Finding]:
     return findings | dict(zip(old, check_certificates(domain, list(old.values())), strict=True))
 
 
-def _undecided(failed: Certificate, row: pd.DataFrame, plans: int, domain: Domain) -> Certificate:
+def _undecided(
+    failed: Certificate, row: pd.DataFrame, request: Request, domain: Domain
+) -> Certificate:
     """A row that the model scores is in need, even if the work on it failed. It stays counted."""
-    if not (usable := retested(domain, row)):
+    if not (usable := retested(domain.keeping(request.keep), row)):
         return failed
     actions, prediction = usable[0]
     result = replace(failed.result, status=Status.UNKNOWN, prediction=prediction, lower_bound=0.0)
-    return write_certificate(heading_of(domain), plans, result, actions)
+    return write_certificate(heading_of(domain), request.plans, result, actions)

@@ -99,7 +99,8 @@ def run_audit(
     by, model_name = as_columns(by), _kind(domain) if model_name is None else model_name
     captions = {"title": _caption("title", title), "model_name": _caption("model_name", model_name)}
     domain.for_method(request.method)  # refuses a method that this model does not allow
-    options, folder = asdict(request), Folder(out)
+    kept = tuple(map(str, domain.keeping(request.keep).kept))
+    options, folder = asdict(request) | {"keep": kept}, Folder(out)
     try:
         with _workers(domain, jobs, scheduler) as workers, tempfile.TemporaryFile() as file:
             spool = Spool(file, chunks(rows, domain, by), domain.schema, by)
@@ -234,7 +235,7 @@ def _why_not(
         return read_blocked(folder, positions, workers.shared)
     table = spool.take(positions) if positions else pd.DataFrame()
     seconds = min(options["time_limit"], WHY_NOT_SECONDS)
-    request = Request(time_limit=seconds, or_more=options["or_more"])
+    request = Request(time_limit=seconds, or_more=options["or_more"], keep=options["keep"])
     parts = (slice(i, i + WHY_NOT_BATCH) for i in range(0, len(positions), WHY_NOT_BATCH))
     done = workers.map(partial(_examine, table.iloc[p], positions[p], request) for p in parts)
     found = [each for batch in done for each in batch]

@@ -63,6 +63,7 @@ def audit(
     budget: Budget = None,
     penalty: Penalty = None,
     or_more: OrMore = False,
+    keep: options.Keep = None,
     method: options.Method = options.MethodName.AUTO,
     time_limit: options.TimeLimit = 60,
     seed: options.Seed = 0,
@@ -75,6 +76,7 @@ def audit(
     require_free(explainer.spec)
     asked: Any = {"plans": plans, "budget": budget, "penalty": penalty, "method": method.value}
     asked |= {"time_limit": time_limit, "seed": seed, "max_calls": max_calls, "or_more": or_more}
+    asked["keep"] = keep
     asked |= {"against": against or None, "title": title, "model_name": model_name}
     with _stages("Reading the rows", "Certifying", "Finishing the report") as advance:
         done = explainer.audit(

@@ -55,6 +55,7 @@ def explain(
     budget: Budget = None,
     penalty: Penalty = None,
     or_more: OrMore = False,
+    keep: options.Keep = None,
     why_not: WhyNotFlag = None,
     frontier: Frontier = False,
     plot: Plot = None,
@@ -75,9 +76,9 @@ def explain(
     require_free(explainer.spec)
     one = None if row is None else row_of(table, row)
     engine: dict[str, Any] = {"method": method.value, "time_limit": time_limit}
-    engine |= {"seed": seed, "max_calls": max_calls}
+    engine |= {"seed": seed, "max_calls": max_calls, "keep": keep}
     if limits:
-        show_table(explainer.limits(one).reset_index(), as_json)
+        show_table(explainer.limits(one, keep=keep or ()).reset_index(), as_json)
     elif frontier:
         _frontier(explainer, one, engine, plot, as_json)
     else:

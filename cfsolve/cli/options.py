@@ -41,6 +41,10 @@ Seed = Annotated[int, Option("--seed", metavar="N", help="The seed for sampling.
 MaxCalls = Annotated[
     int, Option("--max-calls", metavar="N", help="The most rows to ask a black box, for each row.")
 ]
+Keep = Annotated[
+    list[str] | None,
+    Option("--keep", metavar="FEATURE", help="A feature that stays as it is. Repeat for more."),
+]
 Jobs = Annotated[int, Option("--jobs", metavar="N", help="How many processes work.")]
 TrustPickle = Annotated[
     bool, Option("--trust-pickle", help="Load a pickle or joblib model, which can run any code.")

@@ -125,6 +125,8 @@ def _facts(answer: Answer, names: DisplayNames) -> list[str]:
     facts = []
     if answer["prediction"] is not None:
         facts.append(f"{standing(answer, names)} Method: {answer['method']}.")
+    if kept := answer.get("keep"):
+        facts.append(f"Kept unchanged: {', '.join(map(names.name, kept))}.")
     minimized = "cost"
     if answer["budget"] is not None:
         facts.append(f"Budget: the least miss at a distance of at most {exact(answer['budget'])}.")

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property, lru_cache, partial
@@ -13,7 +13,7 @@ import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.display.names import DisplayNames
-from cfsolve.errors import DataError, ModelError, UnreadableModelError
+from cfsolve.errors import DataError, ModelError, UnreadableModelError, UsageError, suggest
 from cfsolve.models import Model, as_frame, load_model, read
 from cfsolve.models.parts import kind
 from cfsolve.models.score import Link, Score, Trees
@@ -156,6 +156,25 @@ class Domain:
         """This domain with other limits for one feature."""
         features = tuple(feature if f.index == feature.index else f for f in self.features)
         return self.altered(features=features)
+
+    def keeping(self, names: Iterable[Any]) -> "Domain":
+        """This domain, in which some more features stay. What would move one is not allowed."""
+        places: set[int] = set()
+        for name in names:
+            j = find_label(name, self.schema.names)
+            if j is None and find_label(name, columns := [*dict.fromkeys(self.table)]) is None:
+                raise UsageError(
+                    f"`keep` names {name!r:.80}, which is no column. {suggest(name, columns)}"
+                )
+            places |= {j} if j is not None and self.features[j].free else set()
+        if not places:
+            return self
+        kept = (replace(f, kept=True) if f.index in places else f for f in self.features)
+        return self.altered(features=tuple(kept))
+
+    @property
+    def kept(self) -> tuple[Hashable, ...]:
+        return tuple(feature.name for feature in self.features if feature.kept)
 
     def without_margin(self) -> "Domain":
         if not self.goal.margin:

@@ -31,7 +31,7 @@ def limits_in_force(domain: Domain, row: Floats | None) -> pd.DataFrame:
 
 
 def _general(feature: Feature) -> dict[str, Any]:
-    line: dict[str, Any] = {"free": feature.free, "weight": feature.weight}
+    line: dict[str, Any] = {"free": feature.free and not feature.kept, "weight": feature.weight}
     if isinstance(feature, Category):
         levels = [i for i, usable in enumerate(feature.usable & ~feature.special) if usable]
         if feature.rank is not None:

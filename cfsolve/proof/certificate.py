@@ -102,6 +102,7 @@ class ResultRecord(_Part):
     penalty: Size | None
     message: str = Field(description="Free text only where the status has no proof")
     or_more: bool = Field(default=False, description="Whether only plans that hold were asked for")
+    keep: list[str] = Field(default=[], fail_fast=True, description="Features that were to stay")
 
     @property
     def has_proof(self) -> bool:

@@ -167,6 +167,9 @@ def _confirm(
     domain: Domain, document: Document, row: Floats, confirmed: list[str], probes: list[Task[str]]
 ) -> Task[None]:
     result = document.result
+    domain = domain.keeping(result.keep)
+    if result.keep != [str(name) for name in domain.kept]:
+        raise Flaw("What it says was kept is not a list of features that the spec frees.")
     today, domain = domain, as_in_version(domain, document.version)
     if document.row and (unread := unread_rows(domain, row[None])):
         domain = domain.blind(unread[0])
@@ -177,6 +180,8 @@ def _confirm(
     if document.axes != readable_axes(actions):
         raise Flaw("The limits that it states are not those that this data and spec give.")
     confirmed.append("the problem is the one that this model, data and spec give")
+    if result.keep:
+        confirmed[-1] += f", with these kept as they are: {', '.join(result.keep)}"
 
     plans = yield from replay(document, actions)
     if document.version == 1:

@@ -110,6 +110,7 @@ def record_of(result: Result) -> ResultRecord:
         penalty=result.penalty,
         message=result.message,
         or_more=result.or_more,
+        keep=[str(name) for name in result.keep],
     )
 
 

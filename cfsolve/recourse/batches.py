@@ -35,7 +35,8 @@ def answer_batch(
 
     If `strict`, a bad row raises its error.
     """
-    groups, faults = encode_in_groups(domain.for_method(request.method), table)
+    domain = domain.for_method(request.method).keeping(request.keep)
+    groups, faults = encode_in_groups(domain, table)
     if len(groups) == 1:
         return _answer_group(query, request, table, groups[0], faults, strict)
     done: dict[int, tuple[T | Result, GivenRow]] = {}
@@ -91,6 +92,8 @@ def answer_tables(
 ) -> Iterator[tuple[pd.DataFrame, list[T | Result]]]:
     """Each batch with its answers, in order."""
     check_count("jobs", jobs)
+    # A worker has only the columns that it needs, and could not tell another from a slip.
+    request = replace(request, keep=domain.keeping(request.keep).kept)
     kept, sent = tee(_batches(tables, domain.for_method(request.method), gradual or jobs > 1))
     if jobs > 1:
         sent = map(domain.schema.needed, sent)

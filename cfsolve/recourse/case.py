@@ -105,6 +105,7 @@ class Case:
             budget=request.budget,
             penalty=request.penalty,
             or_more=request.or_more,
+            keep=self.domain.kept,
             **details,
         )
 

@@ -1,7 +1,7 @@
 """The options of one call, checked."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, TypedDict, get_args
@@ -20,6 +20,7 @@ class PlainOptions(TypedDict, total=False):
     time_limit: float
     seed: int
     max_calls: int
+    keep: Iterable[Hashable] | str
 
 
 class WhyNotOptions(PlainOptions, total=False):
@@ -42,6 +43,7 @@ class Request:
     seed: int = 0
     max_calls: int = 20_000
     or_more: bool = False
+    keep: Any = ()  # names of features, made a tuple
 
     @classmethod
     def plain(cls, options: Mapping[str, Any]) -> "Request":
@@ -76,5 +78,15 @@ class Request:
                 "`or_more` asks for a plan that meets the target, and under `budget` or `penalty` "
                 "a plan need not. Give one of them."
             )
+        object.__setattr__(self, "keep", _names(self.keep))
         for name, least in (("plans", 1), ("seed", 0), ("max_calls", 1)):
             check_count(name, getattr(self, name), least)
+
+
+def _names(given: Any) -> tuple[Hashable, ...]:
+    """A lone name is a list of one."""
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    names = tuple(given) if is_list else () if given is None else (given,)
+    if isinstance(given, Mapping) or not all(isinstance(name, Hashable) for name in names):
+        raise UsageError(f"`keep` must list the names of features, not {given!r:.80}.")
+    return names
