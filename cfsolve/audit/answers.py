@@ -84,7 +84,7 @@ def accepted_answer(
         "budget": result.budget == stored_option(options["budget"]),
         "penalty": result.penalty == options["penalty"],
         "`or_more`": result.or_more == options["or_more"],
-        "`keep`": result.keep == list(options["keep"]),
+        "`keep`": result.keep == options["keep"],
         "number of plans": document.plans_asked == options["plans"],
         # A row on which the reading fails is answered as by a black box.
         "method": result.method in (*methods, "lime"),

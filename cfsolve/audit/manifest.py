@@ -54,7 +54,7 @@ class StoredOptions(_Fields):
     seed: int
     max_calls: int
     or_more: bool = False
-    keep: tuple[str, ...] = ()  # each certificate must name the same, which must be features
+    keep: list[str] = []  # each certificate must name the same, which must be features
 
 
 class Manifest(_Fields):

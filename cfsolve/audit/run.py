@@ -99,7 +99,7 @@ def run_audit(
     by, model_name = as_columns(by), _kind(domain) if model_name is None else model_name
     captions = {"title": _caption("title", title), "model_name": _caption("model_name", model_name)}
     domain.for_method(request.method)  # refuses a method that this model does not allow
-    kept = tuple(map(str, domain.keeping(request.keep).kept))
+    kept = [str(name) for name in domain.keeping(request.keep).kept]
     options, folder = asdict(request) | {"keep": kept}, Folder(out)
     try:
         with _workers(domain, jobs, scheduler) as workers, tempfile.TemporaryFile() as file:
