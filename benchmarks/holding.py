@@ -4,10 +4,12 @@
 
 Under a lender's policy, 99% should be proved within 1 s, in at most 15 times the plain plans' time.
 With all of HELOC's features free, every row should have a plan within 10 s, and 90% be proved.
-Times are CPU times.
+Times are CPU times, and so is the time limit.
 """
 
 import argparse
+import time
+from unittest import mock
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -38,7 +40,7 @@ def one_by_one(explainer, rows, **options):
         seconds(lambda i=i: explainer.explain(rows.iloc[[i]], time_limit=TIME_LIMIT, **options))
         for i in range(len(rows))
     ]
-    return [result for result, _ in timed], np.array([time for _, time in timed])
+    return [result for result, _ in timed], np.array([spent for _, spent in timed])
 
 
 def what_it_costs(explainer, rows, plain, holding):
@@ -96,9 +98,12 @@ def main():
     parser.add_argument("--free-rows", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    with threadpool_limits(1):
+    with threadpool_limits(1), mock.patch("time.perf_counter", time.process_time):
         if options.rows:
-            print(table([under_policy(name, options) for name in ("heloc", "taiwan", "hmeq")]))
+            print(
+                table([under_policy(name, options) for name in ("heloc", "taiwan", "hmeq")]),
+                flush=True,
+            )
         if options.free_rows:
             print(table([all_free(options)]))
 

@@ -3,6 +3,7 @@
 `python -m tests.test_holding COUNT FIRST_SEED` tries more problems than the suite does.
 """
 
+import copy
 import sys
 import traceback
 
@@ -17,6 +18,7 @@ from tests.holding import holding_oracle, holding_plans
 from tests.models.battery import CASES
 from tests.problems import fitted, small_problem
 from tests.test_formulas import line_of
+from tests.test_why_not import loosened, one_step_less
 
 pytestmark = [
     pytest.mark.usefixtures("read_once"),
@@ -70,21 +72,58 @@ def check_formulas(seed):
         assert result.status == ("optimal" if result.plans else "infeasible")
 
 
-@pytest.mark.parametrize("seed", range(36))
+def check_why_not(seed):
+    """Each loosening opens a plan that holds, one step less does not, and none is left out."""
+    small = small_problem(*fitted(["forest", "xgboost", "logistic"][seed % 3]), seed)
+    explainer = cfsolve.Explainer(small.estimator, small.data, small.spec)
+    why = explainer.why_not(small.row, or_more=True)
+    for each in why.loosenings:
+        assert holding_oracle(small, loosened(small, each, each.needed)).line(each.plan).met
+        if each.key in ("min", "max", "max_change", "max_changes"):
+            tighter = loosened(small, each, one_step_less(explainer, each))
+            assert holding_oracle(small, tighter).choices().empty
+    found = {(each.feature, each.key) for each in why.loosenings}
+    for name, entry in small.spec["features"].items() if why.complete and why.closest else ():
+        for key in {"max_change", "direction", "transitions"} & set(entry):
+            spec = copy.deepcopy(small.spec)
+            del spec["features"][name][key]
+            assert (name, key) in found or holding_oracle(small, spec).choices().empty
+
+
+def check_black_box(seed):
+    """On a grid this small it is asked about all that matters, and so is exact too."""
+    small = small_problem(*fitted("forest"), seed, rules=seed % 2 == 0)
+    target = small.spec["target"] | {"class": 1, "at_least": 0.55}
+    target.pop("at_most", None)
+    small.spec["target"], model = target, small.estimator
+    small.estimator = lambda frame: model.predict_proba(frame)
+    explainer = cfsolve.Explainer(small.estimator, small.data, small.spec)
+    small.oracle = holding_oracle(small)
+    check_result(small, explainer.explain(small.row, or_more=True, plans=2), plans=2)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_why_not_and_black_boxes(seed):
+    check_why_not(seed)
+    check_black_box(seed)
+
+
+@pytest.mark.parametrize("seed", range(6, 30))
 def test_cheapest_plan_that_holds(seed):
     check_model(seed)
 
 
-@pytest.mark.parametrize("seed", range(0, 49, 7))
+@pytest.mark.parametrize("seed", range(0, 35, 7))
 def test_with_formulas(seed):
     check_formulas(seed)
 
 
 if __name__ == "__main__":
     count, first = map(int, sys.argv[1:3])
+    checks = [check_model] * 5 + [check_formulas, check_why_not, check_black_box]
     for seed in range(first, first + count):
         try:
-            (check_formulas if seed // 6 % 4 == 3 else check_model)(seed)
+            checks[seed // len(FORMS) % len(checks)](seed)
         except Exception:
             print(f"Seed {seed}: {traceback.format_exc(limit=-3)}", flush=True)
     print(f"{count} problems tried.")

@@ -24,9 +24,14 @@ PUSHES = (1e-3, 1e-2, 0.1, 1.0)  # shares of a move's own size
 def cheapest_holding(case: Case, question: Question) -> Task[Found]:
     """The loop has no plan that holds until it ends. So if it is slow, one is found beforehand."""
     with case.clock.holding_back(0.8):
+        allowance = case.clock.left
         found = yield from _cheapest(case, question, 0.0)
-    if not found.complete:
-        with case.clock.holding_back(0.5):
+        is_stuck = not found.complete and case.clock.left >= allowance / 2
+    if is_stuck:  # on the model's rounding, which more time would not help
+        best = found.best or (yield from _pushed(case, question))
+        found = found._replace(best=best or (yield from some_holding_plan(case, question)))
+    elif not found.complete:
+        with case.clock.holding_back(0.7):
             best = found.best or (yield from some_holding_plan(case, question))
         limit = question.cost_limit if best is None else just_below(best.cost)
         again = yield from _cheapest(case, replace(question, cost_limit=limit), found.bound)
@@ -61,10 +66,15 @@ def some_holding_plan(case: Case, question: Question) -> Task[Candidate | None]:
         with case.clock.holding_back(0.3):
             pushed = yield from _pushed(case, question)
         best = min(filter(None, (best, pushed)), key=lambda each: each.cost, default=None)
-        if best is not None:
-            cheaper = replace(question, cost_limit=float(actions.effort(best.point)))
-            best = (yield from _among(case, cheaper, [best.point], to_limits=False)) or best
-    return best if best is not None and best.cost <= question.cost_limit else None
+    if best is None:
+        return None
+    # Draw it in, with the moves of more and more of the plans that failed.
+    for others in [], tried[-2:], tried:
+        cheaper = replace(question, cost_limit=just_below(float(actions.effort(best.point))))
+        with case.clock.holding_back(0.6):
+            found = yield from _among(case, cheaper, [best.point, *others], to_limits=False)
+        best = found if found is not None and found.cost < best.cost else best
+    return best if best.cost <= question.cost_limit else None
 
 
 def _among(
@@ -109,5 +119,5 @@ def _pushed(case: Case, question: Question) -> Task[Candidate | None]:
     places = np.minimum(np.ceil(np.outer(PUSHES, sizes)), room - 1).astype(np.int64)
     for point in region.at(places):
         if question.allows(case.actions, point) and (best := (yield from _held(case, point))):
-            return best
+            return best if best.cost <= question.cost_limit else None
     return None
