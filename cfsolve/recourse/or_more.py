@@ -11,10 +11,10 @@ from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import Problem
-from cfsolve.problem.region import Region
+from cfsolve.problem.region import Region, in_region
 from cfsolve.problem.score_terms import ScoreTerms
 from cfsolve.recourse.case import Candidate, Case, Found, just_below
-from cfsolve.recourse.cheapest import nearest_first, settle
+from cfsolve.recourse.cheapest import nearest_first
 from cfsolve.recourse.holding import check_holding, settle_holding
 from cfsolve.recourse.mending import without_idle_changes
 
@@ -106,13 +106,19 @@ def _only(
 
 
 def _pushed(case: Case, question: Question) -> Task[Candidate | None]:
-    """The best plan that no known failure rules out, taken further until it holds.
+    """The best plan so far that no known failure rules out, taken further until it holds.
 
     That also clears the band in which a model's own rounding leaves a region undecided.
     """
-    with case.clock.holding_back(0.5):
-        start = (yield from settle(case, replace(question, failures=tuple(case.failures)))).best
-    if start is None:
+    actions, failing = case.actions, [failure.point for failure in case.failures]
+    starts = (
+        each
+        for each in sorted(case.judged.values(), key=lambda each: each.cost)
+        if each.passes(None)
+        and question.allows(actions, each.point)
+        and not any(in_region(actions, each.point, point) for point in failing)
+    )
+    if (start := next(starts, None)) is None:
         return None
     region = Region(case.actions, start.point)
     sizes, room = np.abs(start.point[list(region.lengths)]), np.array([*region.lengths.values()])
