@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import brentq
 from scipy.stats import binomtest
+from sklearn.tree import DecisionTreeClassifier
 
 import cfsolve
 from cfsolve.audit import intervals, principal
@@ -128,6 +129,18 @@ def test_a_black_boxs_reasons_are_of_a_stated_sample(model, table, tmp_path, mon
     audit = cfsolve.Explainer(*given).audit(rows, out=tmp_path / "b", max_calls=20)
     assert "no principal reasons here" in audit.report.read_text("utf-8")
     assert cfsolve.verify(audit.folder, *given).ok
+
+
+def test_deep_trees_are_compared_with_a_part_of_the_reference(tmp_path):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(random.integers(0, 9, (5000, 30))).add_prefix("x")
+    tree = DecisionTreeClassifier(random_state=0).fit(data, random.integers(0, 2, 5000))
+    given = tree, data, {"target": {"class": 1}, "features": {"x0": {}}}
+    audit = cfsolve.Explainer(*given).audit(data.head(80), out=tmp_path)
+    basis, reasons = audit.summary["reasons_basis"], audit.summary["reasons"]
+    assert basis["reference_rows"] > basis["reference_used"] == 200 and reasons["sample"] == 30
+    assert "200, evenly spread, of" in audit.report.read_text("utf-8")
+    assert cfsolve.verify(tmp_path, *given).proved
 
 
 def test_an_audit_of_the_declined_alone_has_no_ratio(explainer, model, table, tmp_path):
