@@ -137,6 +137,8 @@ class Converter:
 
     def like(self, j: int, column: Column | None, is_input: bool, kind: Kind | None) -> pd.Series:
         """A column as the data has it, as far as its cells allow."""
+        if column is None and not self.chunk.is_typed and self.cells(j).are_codes:
+            return self.cells(j).text()  # such as a postcode, which a notice may print
         if column is None or column.levels == ():
             return self.guess(j).values
         values, levels = self.raw.iloc[:, j], column.levels

@@ -140,7 +140,9 @@ def test_the_command(explainer, tmp_path, monkeypatch):
     (tmp_path / "m.pkl").write_bytes(pickle.dumps(MODEL))
     (tmp_path / "s.json").write_text(json.dumps(WORDED))
     TABLE.to_csv("d.csv", index=False)
-    TABLE.iloc[[ACCEPTED, HELPED]].to_csv("rows.csv", index=False)
+    TABLE.iloc[[ACCEPTED, HELPED]].assign(zip="01234", account="12345678901234567891").to_csv(
+        "rows.csv", index=False
+    )
 
     def run(more):
         given = "notice --model m.pkl --trust-pickle --data d.csv --spec s.json " + more
@@ -152,6 +154,8 @@ def test_the_command(explainer, tmp_path, monkeypatch):
     assert run(f"--row {HELPED}").stdout == notice.to_text()
     assert run("--rows rows.csv --out all --format txt").exit_code == 0
     assert {*contents(tmp_path / "all")} == {"notices.csv", "notice-000001.txt"}
+    (tmp_path / "own.j2").write_text("{{ row.zip }} {{ row.account }}")
+    assert "01234 12345678901234567891" in run("--rows rows.csv --template own.j2").stdout
     assert run(f"--row {HELPED} --time-limit 0").exit_code == 3
     for more, words in {
         f"--row {ACCEPTED} --out a.html": "gets no notice",
