@@ -204,7 +204,7 @@ class Explainer:
         template
             The path of the lender's own Jinja template, which replaces ours.
         options
-            `method`, `time_limit`, `seed` and `max_calls`, as in `explain`.
+            `keep`, `method`, `time_limit`, `seed` and `max_calls`, as in `explain`.
         """
         from cfsolve.notice.composing import Composer
 

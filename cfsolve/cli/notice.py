@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
@@ -42,6 +42,7 @@ def notice(
     top: Top = 4,
     reference: ReferenceName = "cutoff",
     plans: Plans = 3,
+    keep: options.Keep = None,
     method: options.Method = options.MethodName.AUTO,
     time_limit: options.TimeLimit = 60,
     seed: options.Seed = 0,
@@ -63,7 +64,8 @@ def notice(
     from cfsolve.notice.composing import Composer
     from cfsolve.tables.files import count_rows
 
-    asked = {"method": method.value, "time_limit": time_limit, "seed": seed, "max_calls": max_calls}
+    asked: dict[str, Any] = {"method": method.value, "time_limit": time_limit, "keep": keep}
+    asked |= {"seed": seed, "max_calls": max_calls}
     group = open_reference(reference, explainer, table)
     composer = Composer(explainer.reasoner, top, group, plans, template, asked)
     if rows is None:

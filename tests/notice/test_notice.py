@@ -156,6 +156,9 @@ def test_the_command(explainer, tmp_path, monkeypatch):
     assert {*contents(tmp_path / "all")} == {"notices.csv", "notice-000001.txt"}
     (tmp_path / "own.j2").write_text("{{ row.zip }} {{ row.account }}")
     assert "01234 12345678901234567891" in run("--rows rows.csv --template own.j2").stdout
+    kept = run(f"--row {HELPED} --keep income").stdout
+    assert kept == explainer.notice(TABLE.iloc[HELPED], keep=["income"]).to_text()
+    assert "Bring your yearly income" not in kept
     assert run(f"--row {HELPED} --time-limit 0").exit_code == 3
     for more, words in {
         f"--row {ACCEPTED} --out a.html": "gets no notice",
