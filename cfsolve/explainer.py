@@ -27,7 +27,7 @@ from cfsolve.tables.rows import as_rows, one_row
 if TYPE_CHECKING:
     import pyomo.environ as pyo
 
-    from cfsolve.audit.run import Audit
+    from cfsolve.audit.finished import Audit
     from cfsolve.notice.answers import Notice, NoticeBatch
     from cfsolve.proof.writer import Certificate
 

@@ -1,16 +1,14 @@
 """Run an audit. The certificates on the disk are all its state, so resuming is running it again."""
 
 import csv
-import json
 import math
 import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
-from dataclasses import asdict, dataclass, field
-from functools import cached_property, partial
+from dataclasses import asdict
+from functools import partial
 from itertools import tee
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -19,7 +17,8 @@ from cfsolve.audit import folder as files
 from cfsolve.audit.answers import Answer, table_header, table_line
 from cfsolve.audit.blocked import Blocked, read_blocked
 from cfsolve.audit.certifying import certify_batch
-from cfsolve.audit.folder import RESUME, Folder, certificate_name
+from cfsolve.audit.finished import Audit
+from cfsolve.audit.folder import RESUME, Folder
 from cfsolve.audit.groups import as_columns
 from cfsolve.audit.manifest import LONGEST_CAPTION, Manifest, Run, StoredOptions, stored_option
 from cfsolve.audit.register import Entry, chunks
@@ -36,48 +35,11 @@ from cfsolve.proof.verdict import Flaw
 from cfsolve.recourse.batches import answer_batch, most_rows
 from cfsolve.recourse.request import Request
 from cfsolve.recourse.why_not import as_why_not, why_not
-from cfsolve.report import report_html, summary_text
-from cfsolve.report.wording import group_values
+from cfsolve.report import report_html
 from cfsolve.workers import Workers, local_workers
 
 WHY_NOT_BATCH = 2
 WHY_NOT_SECONDS = 5  # for each sampled row, unless the audit's own limit is shorter
-
-
-@dataclass(frozen=True)
-class Audit:
-    """A finished audit."""
-
-    folder: Path
-    summary: dict[str, Any] = field(repr=False)  # as in summary.json
-
-    @property
-    def report(self) -> Path:
-        return self.folder / files.REPORT
-
-    def certificate(self, position: int) -> Path:
-        """The certificate of a row, counted from 0 among those audited."""
-        return self.folder / certificate_name(position)
-
-    @cached_property
-    def results(self) -> pd.DataFrame:
-        """results.csv by position, with the indexes and groups as they were given."""
-        table = pd.read_csv(
-            self.folder / files.RESULTS,
-            index_col="position",
-            keep_default_na=False,
-            na_values=[""],
-            low_memory=False,
-        )
-        with (self.folder / files.REGISTER).open("rb") as register:
-            labels, groups, _ = zip(*map(json.loads, register), strict=True)
-        table["index"] = pd.Series(labels)
-        for place in range(len(as_columns(self.summary["by"]))):
-            table[table.columns[1 + place]] = pd.Series([group_values(g)[place] for g in groups])
-        return table
-
-    def __str__(self) -> str:
-        return summary_text(self.summary)
 
 
 def run_audit(

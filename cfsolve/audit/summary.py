@@ -1,16 +1,23 @@
 """An audit's figures, gathered one row at a time. The checker works them out again the same way."""
 
-import math
 from array import array
 from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 
-from cfsolve.arrays import Floats
 from cfsolve.audit import intervals
 from cfsolve.audit.answers import IN_NEED, Answer, Outcome, stated_result
 from cfsolve.audit.blocked import Blocked
+from cfsolve.audit.figures import (
+    Json,
+    blocking_limits,
+    commonest_first,
+    gaps_from,
+    histogram,
+    quantiles,
+    scales,
+)
 from cfsolve.audit.folder import MANIFEST, Folder, certificate_name
 from cfsolve.audit.groups import Census
 from cfsolve.audit.manifest import Manifest
@@ -21,12 +28,8 @@ from cfsolve.display.names import exact
 from cfsolve.lime import pick
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.features import Category
-from cfsolve.problem.overview import limits_in_force
 from cfsolve.proof.verdict import Flaw
-from cfsolve.result import Status, json_value
-
-Json = dict[str, Any]
-Limit = tuple[str | None, str]  # a feature or a rule, and the spec's key
+from cfsolve.result import Status
 
 CASES = 5
 COMMON_PLANS = 20  # the pick would favor rare plans that change everything, so it sees only these
@@ -34,8 +37,6 @@ COMMON_PLANS = 20  # the pick would favor rare plans that change everything, so 
 SAMPLE = 40  # of all rows
 GROUP_SAMPLE = (5, 20)  # of one group: the fewest and the most
 GROUP_SAMPLES = 80  # of the groups together
-_EDGE = 1e-9  # a cost of 0.6 begins a bin of width 0.2, though 0.6 / 0.2 is just under 3
-_QUANTILES = {"min": 0, "p10": 0.1, "p25": 0.25, "p75": 0.75, "p90": 0.9, "max": 1}
 
 
 class _Count:
@@ -73,7 +74,7 @@ class _Count:
         return sum(self.outcomes[outcome] for outcome in IN_NEED)
 
     def figures(self, sample: list[Blocked]) -> Json:
-        costs, used = np.sort(self.costs), sorted(self.features.items(), key=_commonest_first)
+        costs, used = np.sort(self.costs), sorted(self.features.items(), key=commonest_first)
         return {
             "rows": self.outcomes.total(),
             "in_need": self.in_need,
@@ -85,13 +86,13 @@ class _Count:
                 "proved": self.proved_costs,
                 "median": intervals.median(costs),
                 "mean": float(costs.mean()) if len(costs) else None,
-                **_quantiles(costs),
+                **quantiles(costs),
             },
             "features": [
                 {"feature": name, "plans": count, "share": intervals.share(count, len(costs))}
                 for name, count in used
             ],
-            "limits": _limits(sample),
+            "limits": blocking_limits(sample),
         }
 
     @property
@@ -157,11 +158,11 @@ class Tally:
             for group, sample in zip(self._ranked(), samples[1:], strict=True)
         ]
         for group in groups:
-            group["gaps"] = None if group is groups[0] else _gaps(group, groups[0])
+            group["gaps"] = None if group is groups[0] else gaps_from(group, groups[0])
         summary = {
             **self.manifest.to_dict(),
             **self._all.figures(samples[0]),
-            "histogram": _histogram(np.asarray(self._all.costs)),
+            "histogram": histogram(np.asarray(self._all.costs)),
             "groups": groups,
             "cases": self._cases(folder),
             "methods": dict(sorted(self._methods.items())),
@@ -169,7 +170,7 @@ class Tally:
             "spec": domain.spec.to_dict(),
             **domain.names.stored(),
             "data_rows": len(domain.data),
-            "scales": _scales(domain),
+            "scales": scales(domain),
         }
         if self.manifest.extended:
             self._extend(summary, domain, folder, with_reasons)
@@ -215,70 +216,3 @@ class Tally:
             }
             for position in map(int, pick(weights, CASES).chosen if weights else ())  # type: ignore[arg-type]
         ]
-
-
-def _commonest_first(item: tuple[Any, int]) -> tuple[int, str]:
-    return -item[1], str(item[0])
-
-
-def _quantiles(costs: Floats) -> Json:
-    if not len(costs):
-        return dict.fromkeys(_QUANTILES)
-    return dict(zip(_QUANTILES, np.quantile(costs, [*_QUANTILES.values()]).tolist(), strict=True))
-
-
-def _histogram(costs: Floats) -> Json:
-    """Up to 30 bins of a round width, from 0. The dearest 1% may lie beyond them."""
-    top = float(np.quantile(costs, 0.99, method="higher")) if len(costs) else 0.0
-    unit = 10.0 ** math.floor(math.log10(top / 30)) if top > 1e-300 else 1.0
-    width = next(unit * m for m in (1, 2, 5, 10, 20) if 30 * unit * m > top)
-    bins = int(top / width + _EDGE) + 1
-    places = np.minimum(costs / width + _EDGE, bins).astype(int)
-    counts = np.bincount(places, minlength=bins + 1).tolist()
-    return {"width": width, "counts": counts[:-1], "beyond": counts[-1]}
-
-
-def _gaps(group: Json, reference: Json) -> Json:
-    gaps = {
-        outcome: intervals.gap(share, reference["shares"][outcome])
-        for outcome, share in group["shares"].items()
-    }
-    return {
-        **gaps,
-        "median_cost": intervals.gap(*(g["cost"]["median"] for g in (group, reference))),
-    }
-
-
-def _limits(sample: list[Blocked]) -> Json:
-    """For each limit, in how many sampled rows loosening it alone would open a plan."""
-    opens, examples = Counter[Limit](), dict[Limit, Any]()
-    for record in sample:
-        for limit, amount in {each.limit: each.amount for each in record.loosenings}.items():
-            opens[limit] += 1
-            examples.setdefault(limit, amount)
-    closed = sum(record.complete and not record.loosenings for record in sample)
-    return {
-        "sample": len(sample),
-        "no_single_limit": {"rows": closed, "share": intervals.share(closed, len(sample))},
-        "unfinished": sum(not record.complete for record in sample),
-        "opens": [
-            {
-                "subject": limit[0],
-                "key": limit[1],
-                "rows": count,
-                "share": intervals.share(count, len(sample)),
-                "needed": examples[limit],
-            }
-            for limit, count in sorted(opens.items(), key=_commonest_first)
-        ],
-    }
-
-
-def _scales(domain: Domain) -> list[Json]:
-    """What a unit of cost means, for each feature that may change."""
-    limits = limits_in_force(domain, None)
-    lines = limits.loc[limits["free"], ["kind", "scale", "step", "weight"]].reset_index()
-    return [
-        {str(key): json_value(value) for key, value in line.items()}
-        for line in lines.astype({"feature": str}).to_dict("records")
-    ]
