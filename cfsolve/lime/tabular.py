@@ -92,7 +92,8 @@ class TabularExplainer(LimeExplainer[TabularExplanation]):
         faults |= refused_rows(self._box.model, rows, found)
         new = [{} if i in faults else found.get(i, {}) for i in range(len(rows))]
         wider, coded = self._with_labels(rows, new)
-        faults = misread_rows(wider._box.model, table, coded) | faults
+        model = wider._box.model
+        faults = misread_rows(model.outputs, model.schema, table, coded) | faults
         if faults:
             first = min(faults)
             raise DataError(f"Row {table.index.tolist()[first]!r}: {faults[first]}")

@@ -46,7 +46,7 @@ def read(
         with np.errstate(all="ignore"):
             if not (model.has_own_steps and model.is_private):
                 return _read(model, data, prefer_whole)
-            from cfsolve.models.tracing.twin import Twin, with_derived
+            from cfsolve.models.twin import Twin, with_derived
 
             twin = Twin(model, data, floors)
             return with_derived(_read(twin, twin.data, prefer_whole), twin, model)

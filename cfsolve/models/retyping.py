@@ -1,7 +1,7 @@
 """Keeping each row in its own dtypes, which a model's arithmetic may follow."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,6 @@ from cfsolve.errors import ModelError
 from cfsolve.tables.column import Column
 from cfsolve.tables.dtypes import WHOLE, is_short, numpy_type
 from cfsolve.tables.schema import UNEVEN, Schema
-
-if TYPE_CHECKING:
-    from cfsolve.models.model import Model
 
 SAME = 1e-5  # outputs this close, as a share of their size, differ only by rounding
 
@@ -51,12 +48,14 @@ def _way(column: Column, values: Floats) -> Any:
     return column.widens(values) + 2 * (np.isnan(values) & is_changed)
 
 
-def misread_rows(model: "Model", table: pd.DataFrame, rows: Floats) -> dict[int, str]:
+def misread_rows(
+    outputs: Callable[[pd.DataFrame], Floats], schema: Schema, table: pd.DataFrame, rows: Floats
+) -> dict[int, str]:
     """The rows of a table that get another prediction as given than as encoded in `rows`.
 
     Encoding gives a row the data's dtypes and markers, and rounds an integer beyond 2^53.
     """
-    schema, faults = model.schema, {}
+    faults: dict[int, str] = {}
     rows, places = rows[:, : len(schema.columns)], schema.locate(table)
     dtypes = table.dtypes.tolist()
     is_odd = np.ravel((~(np.abs(rows) < WHOLE)).any(axis=0)).tolist()  # a gap, or a long number
@@ -76,7 +75,7 @@ def misread_rows(model: "Model", table: pd.DataFrame, rows: Floats) -> dict[int,
         for j in doubts:
             given.isetitem(j, table.iloc[some, places[j]].reset_index(drop=True))
         try:
-            before, after = model.outputs(given), model.outputs(ours)
+            before, after = outputs(given), outputs(ours)
         except ModelError:  # a row that the model refuses gets that error from its own answer
             halves = np.array_split(some, 2) if len(some) > 1 else []
             return [i for half in halves for i in differing(half)]

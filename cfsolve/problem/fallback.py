@@ -36,7 +36,7 @@ def unread_spec(features: Sequence[Feature], score: Score) -> str:
 
 def bad_rows(domain: "Domain", table: pd.DataFrame, rows: Floats) -> dict[int, str]:
     """By position, why an encoded row cannot stand for the table's own."""
-    faults = misread_rows(domain.model, table, rows)
+    faults = misread_rows(domain.model.outputs, domain.model.schema, table, rows)
     for i, j in np.argwhere(np.abs(rows) >= WHOLE).tolist():
         if (feature := domain.features[j]).free and feature.column.numpy_type.kind in "iu":
             faults[i] = (

@@ -52,7 +52,11 @@ def encoded(domain: Domain, table: pd.DataFrame) -> tuple[Domain, Floats, dict[i
         inputs = with_codes(inputs, own, domain.schema.columns)
     rows = np.full((len(table), len(domain.features)), np.nan)
     rows[:, : domain.inputs] = inputs
-    return domain, rows, misread_rows(domain.model, table, rows) | faults
+    return (
+        domain,
+        rows,
+        misread_rows(domain.model.outputs, domain.model.schema, table, rows) | faults,
+    )
 
 
 def judge_rows(domain: Domain, rows: Floats, faults: dict[int, str], *, exact: bool) -> Judged:

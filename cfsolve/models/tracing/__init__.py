@@ -7,5 +7,6 @@ recorder   the table, which passes for a DataFrame, a Series or an array
 outputs    what one step puts out, as expressions that are held against the real step
 shapes     an expression of one column as a Move
 tracer     all of a model's own steps: a Move or a derived column for each output
-twin       the model with its derived columns as inputs, which is read like any other
+
+The model with its derived columns as inputs is then read like any other: see `models.twin`.
 """
