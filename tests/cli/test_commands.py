@@ -209,3 +209,10 @@ def test_help_loads_nothing_heavy():
 
 def test_version():
     assert re.fullmatch(r"cfsolve (\d+\.\d+\.\d+|\(not installed\))\n", run("--version").stdout)
+
+
+def test_the_same_rows_give_the_same_bytes_with_any_number_of_processes(demo):
+    rows = demo.folder / "first rows.csv"
+    demo.table[:300].to_csv(rows, index=False)
+    first, *others = (demo.explain("--rows", rows, "--json", "--jobs", n).stdout for n in (1, 1, 2))
+    assert first.count("\n") == 300 and others == [first, first]
