@@ -163,7 +163,7 @@ def test_the_probes_refute_a_claim_that_the_checker_lets_through(explainer, monk
     forged = with_plans(explainer.certify(ROW).to_dict(), or_more=True, up_to={"x": 30_000})
     forged["result"]["or_more"] = True
     forged["proofs"] *= 2
-    monkeypatch.setattr("cfsolve.proof.verifier.check_refutation", lambda *_: 1)
+    monkeypatch.setattr("cfsolve.proof.evidence.check_refutation", lambda *_: 1)
     assert "It is false that plan 1 meets the target however" in failure_of(forged)
 
 

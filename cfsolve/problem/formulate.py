@@ -14,14 +14,15 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Ints
 from cfsolve.problem.actions import ActionSet
-from cfsolve.problem.conditions import Conditions, HalfSpace, separate
+from cfsolve.problem.conditions import Conditions
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.judge import Predictions
-from cfsolve.problem.means import is_cut_off, mean_clauses
+from cfsolve.problem.means import is_cut_off
 from cfsolve.problem.problem import BUDGET_TOLERANCE, Clause, Problem, Term
 from cfsolve.problem.region import Failure, Region, region_cells
 from cfsolve.problem.scenarios import Scenario
 from cfsolve.problem.score_terms import ScoreTerms, varies_within_cells
+from cfsolve.problem.target import target_clauses
 
 MOST_REJECTED = 200  # points that one Problem cuts off; each adds a row, and cells
 
@@ -92,15 +93,16 @@ def region_questions(actions: ActionSet, plan: Ints) -> list[Question]:
 
 def formulate(actions: ActionSet, question: Question, rejected: Sequence[Ints] = ()) -> Problem:
     actions = actions if question.overshoot is None else actions.unruled
-    domain, sides = actions.domain, question.conditions(actions.domain).curved
-    near = [point for point in rejected if not is_cut_off(actions, sides, point)]
+    domain, conditions = actions.domain, question.conditions(actions.domain)
+    near = [point for point in rejected if not is_cut_off(actions, conditions.curved, point)]
     allowed = [question.allows(actions, point) for point in near]
     marks = _marks(actions, question, zip(near, allowed, strict=True))
     scores = ScoreTerms(actions, marks, [*rejected, *(each.point for each in question.failures)])
     cells, ties = scores.all_cells, scores.ties
 
     counted = (cells.sign != 0) & actions.by_cell(actions.counts, cells)
-    clauses = [*_target(scores, question, rejected), *_rules(scores)]
+    target = target_clauses(scores, conditions, rejected, opposite=question.overshoot is not None)
+    clauses = [*target, *_rules(scores)]
     clauses += ties.clauses() if ties else ()
     for axes in question.avoid:
         changes = Term.of(counted & np.isin(cells.axis, list(axes)))
@@ -125,7 +127,7 @@ def formulate(actions: ActionSet, question: Question, rejected: Sequence[Ints] =
         cost_limit=question.cost_limit,
     )
     if question.failures:
-        problem = _with_scenarios(problem, scores, question)
+        problem = _with_scenarios(problem, scores, conditions, question.failures)
     if question.overshoot is not None:
         cells = replace(cells, allowed=region_cells(actions, cells, question.overshoot.plan))
         problem = replace(problem, cells=cells, distance=problem.distance * 0.0, sparsity=0.0)
@@ -153,12 +155,14 @@ def _marks(
     return marks
 
 
-def _with_scenarios(problem: Problem, scores: ScoreTerms, question: Question) -> Problem:
+def _with_scenarios(
+    problem: Problem, scores: ScoreTerms, conditions: Conditions, failures: Sequence[Failure]
+) -> Problem:
     clauses, read_at = list(problem.clauses), []
-    for failure in question.failures:
+    for failure in failures:
         scenario = Scenario(scores, failure)
         clauses.append(scenario.cut())
-        if target := list(_target(scores, question, [failure.point])):
+        if target := list(target_clauses(scores, conditions, [failure.point])):
             read_at.append(scenario.read_at)
             clauses += scenario.clauses(target, len(read_at))
     return replace(problem, clauses=tuple(clauses), scenarios=tuple(read_at))
@@ -183,42 +187,3 @@ def _closeness(scores: ScoreTerms, neighbor: int) -> Term:
             now = abs(actions.row[j] - value) / feature.scale
             term += -ties.above(j, -side, side * value + now)
     return term * actions.domain.spec.plausibility
-
-
-def _target(scores: ScoreTerms, question: Question, rejected: Sequence[Ints]) -> Iterator[Clause]:
-    actions, score, leaves = scores.actions, scores.score, scores.actions.domain.leaves
-    conditions = question.conditions(actions.domain)
-    for half in conditions.linear:
-        term = scores.upper(half.weights) + -half.bound
-        votes = _least_votes(actions.domain, question, half) if leaves.can_tie else None
-        if votes is not None and math.ceil(-term.constant) < votes:
-            yield from _without_ties(actions, term, votes)
-        else:
-            yield Clause("target", (term,))
-    if score.link.mean is not None:
-        yield from mean_clauses(scores, conditions.curved, rejected)
-    elif conditions.curved and rejected:
-        for values in score(actions.decode(np.array(rejected))):
-            for weights in conditions.curved:
-                if (halves := separate(score.link, weights, values)) is not None:
-                    terms = tuple(scores.upper(half.weights) + -half.bound for half in halves)
-                    yield Clause("target cut", terms)
-
-
-def _least_votes(domain: Domain, question: Question, half: HalfSpace) -> int:
-    """At whole votes one score's link is exact, so a tie that meets the target is no failure."""
-    if question.overshoot is not None and domain.score.link.kind == "monotone":
-        exact = (each.linear[0] for each in domain.conditions(None, 0).opposites())
-        half = next((each for each in exact if (each.weights == half.weights).all()), half)
-    return math.ceil(half.bound)
-
-
-def _without_ties(actions: ActionSet, term: Term, votes: int) -> Iterator[Clause]:
-    """Whole votes add up exactly, so for them a tie is a miss, with no allowance for rounding."""
-    outright = replace(term, constant=-float(votes))
-    if not actions.forest.sizes[-1]:
-        yield Clause("target", (outright,))
-        return
-    has_fraction = replace(term, constant=-1.0, trees=np.eye(len(actions.forest.sizes))[-1])
-    yield Clause("target", (term,))
-    yield Clause("no tie of whole votes", (outright, has_fraction))

@@ -14,7 +14,9 @@ from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.cells import Cells
 from cfsolve.problem.features import Axis, Category
 
-MOST_LISTED = 4096  # the points of a region that a black box is asked about one by one
+# A black box is asked about all of a region with up to MOST_LISTED points, and else about a sample.
+MOST_LISTED = 4096
+SAMPLES = 256
 
 
 class Failure(NamedTuple):

@@ -12,13 +12,12 @@ from cfsolve.arrays import Ints
 from cfsolve.problem.formulate import MOST_REJECTED, Question, region_questions
 from cfsolve.problem.judge import Predictions, Task, attempt
 from cfsolve.problem.problem import Problem, Solution
-from cfsolve.problem.region import MOST_LISTED, Failure, Region
+from cfsolve.problem.region import MOST_LISTED, SAMPLES, Failure, Region
 from cfsolve.problem.scenarios import coupled_axes
 from cfsolve.recourse.budget import maximize_target
 from cfsolve.recourse.case import Candidate, Case, Found
 from cfsolve.recourse.cheapest import settle
 
-SAMPLES = 256  # of a black box's region
 RUNGS = 32
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from cfsolve.arrays import Ints
 from cfsolve.problem.actions import ActionSet
+from cfsolve.problem.features import Category
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task, together
 from cfsolve.problem.loosening import Limit, limits
@@ -102,14 +103,16 @@ def _least_breach(case: Case, limit: Limit, lifted: Case) -> Task[Found]:
     if not case.request.or_more:
         return (yield from settle(case, question))
     found = yield from settle_holding(case, question, check=partial(_holds_within, lifted, limit))
-    # They need not widen for a new value, or where the order is that of a bound on a formula.
-    is_nested = limit.key == "rules" or not (limit.key == "values" or limit.closer_than)
+    is_shown = not case.failures or _only_widens(limit, case)
+    return found._replace(complete=found.complete and is_shown)
+
+
+def _only_widens(limit: Limit, case: Case) -> bool:
+    """Not so for one new value or ordered level, or where a formula's breach is only bounded."""
     if limit.key == "transitions":
-        a = int(
-            case.actions.forest.axis_of[[f.name for f in case.domain.features].index(limit.feature)]
-        )
-        is_nested = all(plan[a] == point[a] for plan, point in case.failures)
-    return found._replace(complete=found.complete and (is_nested or not case.failures))
+        feature = next(each for each in case.domain.features if each.name == limit.feature)
+        return isinstance(feature, Category) and feature.rank is None
+    return limit.key == "rules" or not (limit.key == "values" or limit.closer_than)
 
 
 def _holds_within(lifted: Case, limit: Limit, point: Ints) -> Task[Holding]:

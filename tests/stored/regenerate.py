@@ -26,7 +26,7 @@ TABLE = re.compile(
 # In reading order. A file goes to the first part whose pattern fits it.
 PARTS = {
     "What is claimed": "verification proof/certificate proof/migration proof/claims",
-    "The check": "proof/verifier proof/replay proof/checker proof/boxes proof/trees proof/.*",
+    "The check": "proof/verifier proof/replay proof/evidence proof/checker proof/boxes proof/.*",
     "The spec's meaning": "problem/domain problem/actions problem/formulate problem/.*",
     "The model's reading": "models/score models/model models/exact models/check models/.*",
     "The spec's and the table's text": "spec/.* tables/.*",

@@ -7,12 +7,11 @@ import numpy as np
 from cfsolve.arrays import Ints
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
-from cfsolve.problem.region import MOST_LISTED, Region, in_region
+from cfsolve.problem.region import MOST_LISTED, SAMPLES, Region, in_region
 from cfsolve.recourse.blackbox.aim import Aim
 from cfsolve.recourse.blackbox.solver import BlackBox
 from cfsolve.recourse.case import Case, Found
 
-SAMPLES = 256
 FIRST_SAMPLES = 24  # most plans that fail do so on these
 
 
