@@ -11,6 +11,7 @@ from cfsolve.audit.folder import Folder
 from cfsolve.proof import Verifier
 from cfsolve.proof.fingerprints import fingerprints
 from tests.audit.portfolio import edit_json
+from tests.stored.before_formulas import black_box
 from tests.stored.regenerate import PAGE, STORED, TABLE, inputs, loaded_modules, trusted_files
 
 VERSIONS = {1: STORED, 2: STORED / "version-2"}
@@ -107,3 +108,16 @@ def test_the_list_of_trusted_files_is_about_right(modules):
     real = trusted_files(modules)
     apart = sum(abs(listed.get(name, 0) - real.get(name, 0)) for name in listed | real)
     assert apart < 0.25 * sum(real.values())
+
+
+@pytest.mark.parametrize("file", ["vote.json", "vote-audit", "steps.json"])
+def test_a_black_boxs_files_verify_now_that_its_model_is_read(file):
+    model, data, spec = black_box(file[:4])
+    assert cfsolve.Explainer(model, data, spec).explain(data[:1]).method == "search"
+    verdict = cfsolve.verify(STORED / "before-formulas" / file, model, data, spec)
+    assert verdict.ok and not verdict.proved
+    model, _, _ = black_box("step" if file.startswith("vote") else "vote")
+    assert (
+        "another model"
+        in cfsolve.verify(STORED / "before-formulas" / file, model, data, spec).failure
+    )

@@ -27,7 +27,7 @@ from cfsolve.audit.summary import Tally
 from cfsolve.errors import DataError
 from cfsolve.problem.domain import Domain
 from cfsolve.proof import MAX_BYTES, Verdict
-from cfsolve.proof.fingerprints import fingerprints, spec_fingerprint
+from cfsolve.proof.fingerprints import as_made, fingerprints, spec_fingerprint
 from cfsolve.proof.migration import migrated_summary
 from cfsolve.proof.verdict import Flaw
 from cfsolve.proof.verifier import Finding, check_certificates
@@ -67,6 +67,7 @@ class _Check:
         """The quick checks come first."""
         self.manifest = manifest = self.folder.manifest()
         self.options, summary = dict(manifest.options), self.folder.summary()
+        self.domain = as_made(self.domain, manifest.fingerprints.model, manifest.version)
         for name, fingerprint in fingerprints(self.domain, manifest.version).items():
             if getattr(manifest.fingerprints, name) != fingerprint:
                 raise Flaw(f"The audit was made with another {name}.")

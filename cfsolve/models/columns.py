@@ -11,7 +11,6 @@ from cfsolve.models.libraries.adapter import Adapter, Labels
 from cfsolve.models.libraries.categories import text_columns
 from cfsolve.models.parts import Parts, kind, members
 from cfsolve.models.signals import Signal, follow, selections
-from cfsolve.models.tracing.own import has_own_steps
 
 
 class Encoding(NamedTuple):
@@ -48,8 +47,10 @@ def needed_columns(parts: Parts) -> list[Any] | None:
     return [names[place] for place in sorted(used)]
 
 
-def uses_of(parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None) -> Uses:
-    """Follow each column through the model. `inputs` is the spec's list."""
+def uses_of(
+    parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None, traces: bool
+) -> Uses:
+    """Follow each column through the model, and if `traces` through its own steps."""
     (names, width), needed = fitted_columns(parts), needed_columns(parts)
     chosen = _choose(needed, width, data, inputs)
     places = {name: j for j, name in enumerate(needed or ())}
@@ -57,7 +58,7 @@ def uses_of(parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None)
     encodings: list[Encoding] = []
     numbers: set[int] = set()
     imputed: dict[int, Any] = {}
-    if has_own_steps(parts):
+    if traces:
         from cfsolve.models.tracing.tracer import SAMPLE_ROWS, with_traces
 
         sample = data[chosen].iloc[:SAMPLE_ROWS].set_axis(needed or chosen, axis=1)

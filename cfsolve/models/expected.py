@@ -11,6 +11,7 @@ from cfsolve.models.columns import Uses, fitted_columns, needed_columns, uses_of
 from cfsolve.models.fitted import fitted_parts
 from cfsolve.models.libraries import adapter_of
 from cfsolve.models.parts import kind, members
+from cfsolve.models.tracing.own import has_own_steps
 from cfsolve.tables.column import plain
 from cfsolve.tables.convert import Kind, Untold
 from cfsolve.tables.files import read_rows
@@ -33,7 +34,7 @@ class Expected:
         self.names: list[Hashable] = [*(needed_columns(self._parts) or inputs or ())]
 
     def columns(self, table: pd.DataFrame) -> dict[Hashable, Kind]:
-        uses = uses_of(self._parts, table, self._inputs)
+        uses = uses_of(self._parts, table, self._inputs, has_own_steps(self._parts))
         known: dict[int, dict[Any, None]] = {}
         for signal, labels, _ in uses.encodings:
             if signal.is_raw:

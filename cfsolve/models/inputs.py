@@ -57,8 +57,10 @@ class Feed:
 class Inputs:
     """How a table of data meets a model."""
 
-    def __init__(self, parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None) -> None:
-        uses, needed = uses_of(parts, data, inputs), needed_columns(parts)
+    def __init__(
+        self, parts: Parts, data: pd.DataFrame, inputs: Sequence[Hashable] | None, traces: bool
+    ) -> None:
+        uses, needed = uses_of(parts, data, inputs, traces), needed_columns(parts)
         self.features = uses.features
         self.feed = Feed(pd.Index(needed) if needed and needed != uses.chosen else None)
         self._labels: dict[int, list[Labels]] = {}

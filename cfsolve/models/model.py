@@ -40,7 +40,12 @@ class Model:
     """
 
     def __init__(
-        self, estimator: Any, data: pd.DataFrame, *, inputs: Sequence[Hashable] | None = None
+        self,
+        estimator: Any,
+        data: pd.DataFrame,
+        *,
+        inputs: Sequence[Hashable] | None = None,
+        traces: bool = True,
     ) -> None:
         estimator = _loaded(estimator)
         copied = private_copy(estimator)
@@ -48,8 +53,8 @@ class Model:
         self.estimator = estimator = estimator if copied is None else copied
         self.is_function = not is_estimator(estimator)
         self.parts = fitted_parts(estimator)
-        self.has_own_steps = has_own_steps(self.parts)
-        self.inputs = Inputs(self.parts, data, inputs)
+        self.has_own_steps = traces and has_own_steps(self.parts)
+        self.inputs = Inputs(self.parts, data, inputs, self.has_own_steps)
         self.schema, self.known = self.inputs.schema, self.inputs.known
         self.minded: Sequence[int] = [
             j for j, column in enumerate(self.schema.columns) if column.numpy_type.kind != "O"

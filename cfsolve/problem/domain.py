@@ -19,7 +19,6 @@ from cfsolve.models.parts import kind
 from cfsolve.models.score import Link, Score, Trees
 from cfsolve.problem.binding import bind_features, driver_order, find_column, mentioned
 from cfsolve.problem.conditions import checked_conditions
-from cfsolve.problem.fallback import unread_spec
 from cfsolve.problem.features import Axis, Category, Feature, Number
 from cfsolve.problem.forest import LeafValues
 from cfsolve.problem.formulas import in_order
@@ -28,6 +27,7 @@ from cfsolve.problem.naming import bind_labels
 from cfsolve.problem.neighbors import Neighbors
 from cfsolve.problem.one_hot import group_rules
 from cfsolve.problem.rules import bind_rules
+from cfsolve.problem.widening import unread_spec
 from cfsolve.spec import Spec, find_label, load_spec
 from cfsolve.tables.column import Column
 from cfsolve.tables.given import Layout, layout_of

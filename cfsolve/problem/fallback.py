@@ -1,9 +1,6 @@
-"""Where a reading does not hold, so that the model is a black box for a spec or for one row."""
+"""Where a reading does not hold, so that the model is a black box for one row."""
 
-from collections.abc import Sequence
 from contextlib import suppress
-from decimal import Decimal
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -12,29 +9,13 @@ from cfsolve.arrays import Floats
 from cfsolve.errors import DataError
 from cfsolve.models.derived import REACH
 from cfsolve.models.retyping import misread_rows
-from cfsolve.models.score import Score
-from cfsolve.problem.features import Axis, Feature, Number
-from cfsolve.tables.dtypes import WHOLE, holds
-
-if TYPE_CHECKING:
-    from cfsolve.problem.domain import Domain
+from cfsolve.problem.domain import Domain
+from cfsolve.problem.features import Axis
+from cfsolve.problem.widening import leaves_dtype, widened
+from cfsolve.tables.dtypes import WHOLE
 
 
-def unread_spec(features: Sequence[Feature], score: Score) -> str:
-    """Why the reading does not cover the values that the spec allows; empty if it does."""
-    for feature in (features[j] for j in score.dtype_bound):
-        if feature.free and isinstance(feature, Number):
-            if feature.formula:
-                return _widened(feature, "every value of a formula")
-            limits = [each for each in (feature.min, feature.max) if each is not None]
-            fraction = [] if feature.step == int(feature.step) else [feature.step]
-            fraction = list(feature.listed) or fraction
-            if reason := _leaves_dtype(feature, [*fraction, *map(int, limits)]):
-                return reason
-    return ""
-
-
-def bad_rows(domain: "Domain", table: pd.DataFrame, rows: Floats) -> dict[int, str]:
+def bad_rows(domain: Domain, table: pd.DataFrame, rows: Floats) -> dict[int, str]:
     """By position, why an encoded row cannot stand for the table's own."""
     faults = misread_rows(domain.model.outputs, domain.model.schema, table, rows)
     for i, j in np.argwhere(np.abs(rows) >= WHOLE).tolist():
@@ -46,7 +27,7 @@ def bad_rows(domain: "Domain", table: pd.DataFrame, rows: Floats) -> dict[int, s
     return faults
 
 
-def unread_rows(domain: "Domain", rows: Floats) -> dict[int, str]:
+def unread_rows(domain: Domain, rows: Floats) -> dict[int, str]:
     """By position, why the reading does not cover an encoded row or the values in its reach."""
     score, reasons = domain.score, {}
     low, high = score.low[: score.first_derived], score.high[: score.first_derived]
@@ -56,7 +37,7 @@ def unread_rows(domain: "Domain", rows: Floats) -> dict[int, str]:
         reasons[i] = f"A transformer gives no number for {rows[i, j]:g} in {name!r}."
     for j in score.gap_bound:
         for i in np.flatnonzero(np.isnan(rows[:, j])).tolist():
-            reasons[i] = _widened(domain.features[j], "a gap")
+            reasons[i] = widened(domain.features[j], "a gap")
     for i, row in enumerate(rows.tolist() if score.dtype_bound else ()):
         with suppress(DataError):  # the row's own answer reports it
             if reason := _out_of_dtype(domain, row):
@@ -64,26 +45,13 @@ def unread_rows(domain: "Domain", rows: Floats) -> dict[int, str]:
     return reasons
 
 
-def _out_of_dtype(domain: "Domain", row: list[float]) -> str:
+def _out_of_dtype(domain: Domain, row: list[float]) -> str:
     axes: dict[int, Axis] = {}
     for j in domain.movable:
         if (axis := domain.features[j].axis(row[j], axes)) is not None:
             axes[j] = axis
     for j in domain.score.dtype_bound:
         ends = [axes[j].value(k) for k in (axes[j].low, axes[j].high)] if j in axes else []
-        if row[j] == row[j] and (reason := _leaves_dtype(domain.features[j], [row[j], *ends])):
+        if row[j] == row[j] and (reason := leaves_dtype(domain.features[j], [row[j], *ends])):
             return reason
     return ""
-
-
-def _leaves_dtype(feature: Feature, values: Sequence[float | Decimal]) -> str:
-    numbers = np.array(values, dtype=float)
-    strays = numbers[~holds(feature.column.numpy_type, numbers)]
-    return _widened(feature, f"{strays[0]:g}") if len(strays) else ""
-
-
-def _widened(feature: Feature, value: str) -> str:
-    return (
-        f"The model computes in the precision of {feature.name!r}, whose dtype "
-        f"{feature.column.dtype} does not hold {value}. Convert that column to float64."
-    )

@@ -17,6 +17,7 @@ from cfsolve.errors import ModelError
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
 from cfsolve.proof.certificate import VERSION
+from cfsolve.proof.version_1 import untraced
 
 _KNOWN: "WeakKeyDictionary[Domain, dict[str, str]]" = WeakKeyDictionary()
 
@@ -34,6 +35,20 @@ def fingerprints(domain: Domain, version: int = VERSION) -> dict[str, str]:
         }
     known = _KNOWN[domain]
     return {"model": known[f"model {version}"], "data": known["data"], "spec": known["spec"]}
+
+
+def as_made(domain: Domain, model: str, version: int) -> Domain:
+    """The domain as a file with this `model` fingerprint saw it.
+
+    The release that wrote the file may have had a black box where this one has a reading.
+    """
+    if version == 1 and domain.model.has_own_steps:
+        blind = untraced(domain)
+    elif fingerprints(domain, version)["model"] != model:
+        blind = domain.for_method("lime")
+    else:
+        return domain
+    return blind if fingerprints(blind, version)["model"] == model else domain
 
 
 def neighbor_tags(actions: ActionSet, version: int) -> Callable[[int | None], str | None]:

@@ -21,7 +21,7 @@ from cfsolve.problem.new_labels import in_groups
 from cfsolve.proof.certificate import MAX_BYTES, Document, ResultRecord, parse
 from cfsolve.proof.claims import claims, readable_axes
 from cfsolve.proof.evidence import check_proof
-from cfsolve.proof.fingerprints import canonical, fingerprints, spec_fingerprint
+from cfsolve.proof.fingerprints import as_made, canonical, fingerprints, spec_fingerprint
 from cfsolve.proof.probes import counterexample
 from cfsolve.proof.replay import check_status, decode_row, replay
 from cfsolve.proof.verdict import Flaw, Verdict
@@ -78,6 +78,9 @@ def check_certificates(domain: Domain, texts: Sequence[bytes]) -> list[Finding]:
     for i, text in enumerate(texts):
         try:
             document = parse(text)
+            if (made := as_made(domain, document.fingerprints.model, document.version)) != domain:
+                (findings[i],) = check_certificates(made, [text])
+                continue
             check_subject(document, domain)
             if document.row is not None:
                 rows[i], new[i] = decode_row(document.row, domain.schema)

@@ -1,4 +1,4 @@
-"""What version 1 did not know: the floor of followers, one-hot groups and tied columns.
+"""What version 1 did not know: the floor of followers, one-hot groups, tied columns, own steps.
 
 Its proofs are about a grid without the first two. That grid holds every plan of today's, so they
 stand as long as the plans themselves are allowed today.
@@ -8,6 +8,7 @@ from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from cfsolve.arrays import Floats
+from cfsolve.models import Model
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.features import Number
 from cfsolve.problem.one_hot import GroupRule
@@ -16,6 +17,16 @@ from cfsolve.problem.tied import refuse_tied, tied_columns
 from cfsolve.proof.verdict import Flaw, Verdict
 
 _KNOWN: "WeakKeyDictionary[Domain, Domain]" = WeakKeyDictionary()
+_UNTRACED: "WeakKeyDictionary[Domain, Domain]" = WeakKeyDictionary()
+
+
+def untraced(domain: Domain) -> Domain:
+    """It did not look into own steps, and took a code that is encoded behind one for a number."""
+    if domain not in _UNTRACED:
+        table, spec = domain.table, domain.spec
+        model = Model(domain.model.estimator, table, inputs=spec.inputs, traces=False)
+        _UNTRACED[domain] = Domain(model, table, spec)
+    return _UNTRACED[domain]
 
 
 def as_in_version(domain: Domain, version: int) -> Domain:
