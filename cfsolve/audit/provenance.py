@@ -1,7 +1,7 @@
 """Whether an audit's rows and groups are those of a table. No certificate can show that."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import zip_longest
 from typing import Any
@@ -25,6 +25,7 @@ class Provenance:
         self._version = version
         self._domain, self._by, self._audited = domain, by, audited
         self._has_groups = bool(by)
+        self._splits_gaps = False
         self.doubts_groups = False  # whether a table that has the rows lacks their groups
         self.confirmed: list[str] = []
         self.unproved: list[str] = []
@@ -52,7 +53,13 @@ class Provenance:
             self._has_groups = False
             self.unproved.append(f"that the rows are the right ones, and all of them. {_CURE}")
         columns = " and ".join(map(repr, self._by))
-        if self._has_groups:
+        if self._splits_gaps:
+            self.doubts_groups = True
+            self.unproved.append(
+                f"the groups of the rows that have a gap as their {columns} in that table. If "
+                "pandas made gaps of words such as NA, give the table's file as `rows`"
+            )
+        elif self._has_groups:
             self.confirmed.append(f"each row's group is its {columns} in that table")
         elif self._by:
             self.unproved.append(f"each row's group. {_CURE}, with its column {columns}")
@@ -83,21 +90,55 @@ class Provenance:
 
     def _compare(self, pairs: Iterable[tuple[Entry | None, Entry | None]], table: str) -> str:
         """The inputs must be the same. Returns the first difference in a group, if there is one."""
-        same_labels, stray = True, ""
+        same_labels, stray, words = True, "", _GapWords()
         for position, (entry, real) in enumerate(pairs):
             if entry is None or real is None:
                 raise Flaw(f"The audit has {'fewer' if real else 'more'} rows than {table}.")
             if entry.digest != real.digest:
                 raise Flaw(f"The audited row at position {position} is not that of {table}.")
-            if self._has_groups and not stray and not _same_group(entry, real):
-                stray = (
-                    f"the row at position {position} is counted in the group {entry.group!r:.80}, "
-                    f"but has {real.group!r:.80}"
-                )
+            if self._has_groups and not stray:
+                if _same_group(entry, real):
+                    stray = words.add(entry, real)
+                else:
+                    stray = (
+                        f"the row at position {position} is counted in the group "
+                        f"{entry.group!r:.80}, but has {real.group!r:.80}"
+                    )
             same_labels &= entry.label == real.label
+        self._splits_gaps = words.splits_gaps
         if not same_labels:
             self.unproved.append(f"the rows' index labels, which are not those of {table}")
         return stray
+
+
+class _GapWords:
+    """pandas reads a word such as "None" as a gap in all of a column, or in none of it.
+
+    So a difference between a word and a gap is excused only where it moves no row between groups.
+    """
+
+    def __init__(self) -> None:
+        # By column and the table's word or gap: what the audit has for it.
+        self._counted = defaultdict[tuple[int, str], set[str]](set)
+
+    def add(self, entry: Entry, real: Entry) -> str:
+        """Says so, if rows that have one word in the table are counted apart."""
+        values = zip(group_values(entry.group), group_values(real.group), strict=True)
+        for j, (ours, theirs) in enumerate(values):
+            if (word := key_of(theirs)).casefold() in GAP_WORDS:
+                self._counted[j, word].add(key_of(ours))
+                if word and len(self._counted[j, word]) > 1:
+                    return f"only some of the rows that have {word!r} are counted in that group"
+        return ""
+
+    @property
+    def splits_gaps(self) -> bool:
+        """Whether the table's gaps are counted apart, or as a word that it has besides."""
+        return any(
+            len(keys) > 1 or any(key and (j, key) in self._counted for key in keys)
+            for (j, word), keys in self._counted.items()
+            if not word
+        )
 
 
 def retest_refused(domain: Domain, rows: Any, refused: dict[str, int]) -> None:

@@ -39,8 +39,17 @@ class Verdict:
         if self.result is not None:
             values = ", ".join(f"{name} = {value!r}" for name, value in (self.row or {}).items())
             claim = f"  row {self.result['index']!r:.200}: {self.result['status']}"
+            claim += _question(self.result)
             lines.append(f"{claim}, at {values}" if values else claim)
         lines += [f"  confirmed: {line}" for line in self.confirmed]
         lines += [f"  not confirmed: {line}" for line in self.unproved]
         lines += [f"  not checked: {line}" for line in self.unchecked]
         return "\n".join(map(printable, lines))
+
+
+def _question(result: dict[str, Any]) -> str:
+    """A status means something else where more was asked than the spec says."""
+    if result.get("or_more"):
+        return " among the plans that hold"
+    forms = (form for form in ("budget", "penalty") if result[form] is not None)
+    return "".join(f" under a {form} of {result[form]}" for form in forms)

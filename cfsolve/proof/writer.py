@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -76,6 +76,8 @@ def write_certificate(
         **heading,
         "proofs": [_stored(proof, actions) for proof in proofs or ()] if actions else [],
     }
+    # A certificate is handed on, as a file or as a pickle, so it names no other row.
+    result = replace(result, plans=tuple(replace(plan, neighbor=None) for plan in result.plans))
     return Certificate(result, record.has_proof, stated, with_checksum(_json(content)))
 
 

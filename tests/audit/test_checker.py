@@ -144,6 +144,33 @@ def test_what_the_data_cannot_confirm_is_said(explainer, table, verify, tmp_path
     assert "is counted in the group" in verify(folder, rows=others.assign(team="a")).failure
 
 
+def test_no_row_hides_between_a_gap_and_a_word_for_one(explainer, table, verify, tmp_path):
+    def rows(*groups):
+        return table.iloc[:4].assign(aid=groups)
+
+    words = explainer.audit(rows("None", "None", None, "x"), by="aid", out=tmp_path / "w").folder
+    assert not verify(words, rows=rows("None", "None", None, "x")).unproved
+    assert "only some" in verify(words, rows=rows("None", "None", "None", "x")).failure
+    assert verify(words, rows=rows(None, None, None, "x")).doubts_report
+    assert verify(words, rows=rows(None, None, "None", "x")).doubts_report
+
+    gaps = explainer.audit(rows(None, None, None, "x"), by="aid", out=tmp_path / "g").folder
+    assert str(verify(gaps, rows=rows("None", "None", "NA", "x"))).startswith("Verified.")
+
+
+@pytest.mark.parametrize(
+    ("asked", "words"),
+    [
+        ({"budget": 0.25}, "optimal under a budget of 0.25, at"),
+        ({"or_more": True}, "that hold, at"),
+    ],
+)
+def test_a_verdict_names_the_question(audit, explainer, table, verify, tmp_path, asked, words):
+    row = table[audit.results["status"].to_numpy() == "optimal"].iloc[[0]]
+    explainer.certify(row, **asked).save(tmp_path / "proof.json")
+    assert words in str(verify(tmp_path / "proof.json"))
+
+
 def test_another_releases_report_is_not_vouched_for(copy, verify):
     for name in ("audit.json", "summary.json"):
         edit_json(copy / name, lambda each: each["runs"][0]["versions"].update(cfsolve="0.0.1"))

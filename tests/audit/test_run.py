@@ -1,6 +1,7 @@
 import csv
 import hashlib
 import json
+import pickle
 import re
 import struct
 
@@ -213,6 +214,16 @@ def test_a_second_run_in_the_folder_is_refused(explainer, table, verify, tmp_pat
     (tmp_path / ".lock").touch()  # as a killed run leaves it
     explainer.audit(table.iloc[:4], out=tmp_path, progress=second_run)
     assert refused == [0, 2, 4] and verify(tmp_path).proved
+
+
+def test_a_certificate_object_names_no_neighbor(model, table):
+    named = table.set_index("name")
+    explainer = cfsolve.Explainer(model, named, SPEC | {"plausibility": 0.5})
+    row = named[least_costs(model, table) == 1].iloc[[0]]
+    assert explainer.explain(row).plan.neighbor is not None
+    assert set(re.findall(rb"PRIVATE\d+", pickle.dumps(explainer.certify(row)))) == {
+        row.index[0].encode()
+    }
 
 
 def test_no_neighbor_is_named(model, table, tmp_path):
