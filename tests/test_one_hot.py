@@ -94,3 +94,10 @@ def test_rare_flags_that_never_meet_are_no_group():
     assert groups(towns.assign(ill=(LEVELS == 0) & (rows < 9))) == [[0, 1, 2]]
     assert groups(towns.assign(age=rows, town_e=False)) == [[0, 1, 2, 4]]
     assert groups(pd.get_dummies(LEVELS % 3, drop_first=True)) == [[0, 1]]
+
+
+def test_a_level_that_the_model_does_not_read_moves_with_its_group():
+    data = pd.get_dummies(pd.DataFrame({"town": list("abc") * 10}), dtype=int)
+    spec = {"target": {"at_least": 1}, "features": {name: {} for name in data}}
+    explainer = cfsolve.Explainer(lambda t: t.town_c * 1.0, data, spec | {"inputs": ["town_c"]})
+    assert explainer.explain(data.iloc[0]).plan.changes == {"town_a": (1, 0), "town_c": (0, 1)}

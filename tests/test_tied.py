@@ -98,6 +98,39 @@ def test_a_follower_or_an_equality_rule_settles_a_total():
     assert not refusal(data, {"debt": {}, "total": {"follows": {"debt": 1}}})
 
 
+def test_an_equation_under_a_condition_settles_nothing():
+    data = loans().assign(total=lambda t: t.debt + t.loan)
+    rule = "if kids > 2 then total == debt + loan"
+    assert "total: {" in refusal(data, {"debt": {}, "total": {}}, rules=[rule])
+
+
+def test_a_formula_with_old_or_a_follower_settles_a_ratio():
+    data = loans().assign(dti=lambda t: (t.debt / t.income).round(7))
+    for dti in ({"formula": "old(dti) * old(income) / income"}, {"follows": {"income": -1e-7}}):
+        assert not refusal(data, {"income": {}, "dti": dti})
+
+
+def test_a_tied_column_that_only_the_spec_reads_is_refused():
+    data = loans().assign(dti=lambda t: t.debt / t.income, capped=lambda t: t.dti.clip(0, 0.2))
+    capped = {"formula": "min(dti, 0.2)", "max": 0.1}
+    assert "dti: {" in refusal(data, {"income": {}}, inputs=["income"], rules=["dti <= 0.1"])
+    assert "dti: {" in refusal(data, {"income": {}, "capped": capped}, inputs=["income"])
+
+
+@pytest.mark.parametrize(
+    ("entry", "cure"),
+    [
+        ("{formula: round(debt / income, 2)}", "Put the formula in quotes"),
+        ("{formula: 'round(debt / income; 2)'}", "Put a comma"),
+        ("{follows: {months: 1/12}}", r"floor\(\(months - old\(months\)\) / 12\)"),
+    ],
+)
+def test_a_slip_of_the_pen_gets_its_cure(entry, cure, tmp_path):
+    (path := tmp_path / "spec.yaml").write_text(f"target: {{class: 1}}\nfeatures:\n  y: {entry}\n")
+    with pytest.raises(cfsolve.SpecError, match=f"line 3.*{cure}"):
+        load_spec(path)
+
+
 def test_settling_one_column_does_not_hide_another():
     data = loans().assign(owed=lambda t: t.debt + t.loan)
     data = data.assign(part=(data.debt / data.owed).round(7))

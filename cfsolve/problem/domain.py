@@ -51,7 +51,7 @@ class Domain:
         self.formulas = in_order(spec, {}, self.features)
         self.measured: tuple[int, ...] = ()  # formulas whose value a question is about
         self.rules = bind_rules(spec, self.features)
-        self.rules += tuple(group_rules(spec, self.features[: self.inputs], self.data))
+        self.rules += tuple(group_rules(spec, self.features, self.data))
         self.max_changes = spec.max_changes
         self.has_threshold = any("Threshold" in kind(each) for each in model.parts.wrappers)
         self.unread = ""
@@ -200,7 +200,7 @@ class Domain:
         wider = self.altered(model=model, schema=schema, features=features, names=self.names)
         vars(wider).pop("neighbors", None)
         wider.rules = bind_rules(self.spec, features)
-        wider.rules += tuple(group_rules(self.spec, features[: self.inputs], self.data))
+        wider.rules += tuple(group_rules(self.spec, features, self.data))
         wider._read_or_blank()
         if self.is_read and wider.unread:  # the reason might quote another row's label
             wider.unread = "Its exact reading does not hold for a label that the data lacks."

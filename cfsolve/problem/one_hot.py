@@ -25,14 +25,14 @@ class GroupRule(BoundRule):
         return bool(self.side * (row[list(self.reads)].sum() - 1) >= 0)
 
 
-def group_rules(spec: Spec, inputs: Sequence[Feature], data: Floats) -> Iterator[GroupRule]:
-    """For the groups among the model's inputs in which some column may change."""
-    if not any(feature.free and data[0, feature.index] in (0, 1) for feature in inputs):
+def group_rules(spec: Spec, features: Sequence[Feature], data: Floats) -> Iterator[GroupRule]:
+    """For the groups in which some column may change, whether or not the model reads it."""
+    if not any(feature.free and data[0, feature.index] in (0, 1) for feature in features):
         return
-    names = [feature.name for feature in inputs]
+    names = [feature.name for feature in features]
     freed = {find_label(name, names) for name in spec.independent}
-    for group in one_hot_groups([feature.column for feature in inputs], data[:, : len(inputs)]):
-        members = [inputs[j] for j in group if j not in freed]
+    for group in one_hot_groups([feature.column for feature in features], data):
+        members = [features[j] for j in group if j not in freed]
         if len(members) < 2 or not any(feature.free for feature in members):
             continue
         reads = tuple(feature.index for feature in members)

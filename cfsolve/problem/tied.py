@@ -49,9 +49,15 @@ def _tied(domain: Domain) -> list[Relation]:
     found = [each for each in found if each.name not in settled]
     reads = declared | {each.name: each.arguments for each in found}
     moving = reached(free, _readers(reads))
-    # A column that the model does not read matters where an input is worked out from it.
-    read = reached(domain.schema.names[: domain.inputs], reads)
+    read = reached(_judged(domain), reads)
     return [each for each in found if each.name in moving and each.name in read]
+
+
+def _judged(domain: Domain) -> list[Hashable]:
+    """The columns whose value decides on a plan: for the model, a rule or a knock-on's bounds."""
+    places = chain(range(domain.inputs), *(rule.reads for rule in domain.rules))
+    knock_on = (f.name for f in domain.features if isinstance(f, Number) and _reads(f))
+    return [*(domain.features[j].name for j in places), *knock_on]
 
 
 def _readers(reads: Reads) -> Reads:
@@ -73,7 +79,8 @@ def _columns(domain: Domain, given: Iterable[tuple[Path, Hashable]]) -> set[Hash
 
 def _in_equations(spec: Spec) -> Iterator[tuple[Path, Hashable]]:
     for i, rule in enumerate(spec.rules):
-        for atom in chain(*rule.clauses):
+        # An equation under `if` or `or` leaves plans that need not meet it.
+        for atom in (clause[0] for clause in rule.clauses if len(clause) == 1):
             if isinstance(atom, Comparison) and atom.op == "==" and len(atom.terms) > 1:
                 yield from ((("rules", i), name) for name in atom.terms)
 

@@ -1,6 +1,7 @@
 """The spec's keys, and the checks that need no data."""
 
 import graphlib
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
@@ -23,6 +24,7 @@ from cfsolve.spec.document import Origin
 from cfsolve.spec.formula_parser import Formula, parse_formula
 from cfsolve.spec.rules import Rule
 from cfsolve.spec.values import Amount, Fault, described, numbers
+from cfsolve.spec.writing import formula_name
 
 Label = Annotated[Hashable, PlainValidator(values.label)]
 Labels = Annotated[tuple[Hashable, ...], PlainValidator(values.labels)]
@@ -51,6 +53,10 @@ class _Section(BaseModel):
             raise Fault(
                 f"Expected `key: value` pairs, with a space after each colon, not "
                 f"{described(given)}. The keys are {', '.join(keys)}."
+            )
+        if "(" in str(given.get("formula")) and any(")" in str(key) for key in given):
+            raise Fault(
+                'A comma ends a value. Put the formula in quotes: "round(x, 2)".', "formula"
             )
         for key in given:
             if str(key).rstrip("% ").replace(".", "").isdigit():  # {max: 20,000} has the key 000
@@ -132,6 +138,20 @@ class FeatureSpec(_Section):
     @classmethod
     def _direction(cls, given: Any) -> str:
         return values.word(given, ("up", "down"))
+
+    @field_validator("follows", mode="before")
+    @classmethod
+    def _decimal_rates(cls, given: Any) -> Any:
+        for driver, rate in given.items() if isinstance(given, Mapping) else ():
+            if parts := re.fullmatch(r"(\d+) */ *(\d+)", str(rate)):
+                name = formula_name(driver)
+                move = f"{parts[1]} * ({name} - old({name})) / {parts[2]}".removeprefix("1 * ")
+                raise Fault(
+                    "A rate is a decimal number. For a fraction, use a formula, which can round, "
+                    f'with this feature in place of x: {{formula: "old(x) + floor({move})"}}',
+                    driver,
+                )
+        return given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

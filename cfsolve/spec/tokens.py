@@ -106,6 +106,8 @@ def _stray(character: str, noun: str) -> str:
         return "This quote is not closed."
     if character.isdigit():
         return "Write a product as 12 * income, and a name that starts with a digit in `backticks`."
+    if character == ";" and noun == "formula":
+        return "Put a comma between a function's values, as in round(x, 2)."
     cure = "Join conditions with and, or, not" if noun == "rule" else "Write a power as a ** 2"
     return (
         f"{character!r} has no meaning in a {noun}. {cure}; "

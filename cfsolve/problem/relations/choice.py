@@ -41,10 +41,14 @@ def find_relations(
     with np.errstate(all="ignore"):
         targets = {sample.names[each.column]: each for each in sample.targets()}
         found = {n: _relations(sample, target) for n, target in targets.items() if n not in skipped}
-    # A follower may be a total of its drivers and of columns that the spec leaves out.
+    # A follower may be worked out from its drivers and from columns that the spec leaves out.
+    # If that is a total, it is the derived one. A ratio must show it like any other column.
+    totals = set()
     for name in found.keys() & reads.keys():
-        sums = (each for each in found[name] if not re.search("[*/]|log", each.shape))
-        found[name] = [each for each in sums if set(each.arguments) & set(reads[name])]
+        found[name] = [each for each in found[name] if set(each.arguments) & set(reads[name])]
+        if sums := [each for each in found[name] if not re.search("[*/]|log", each.shape)]:
+            found[name] = sums
+            totals.add(name)
     digits = {name: _digits(sample, targets[name]) for name in found if found[name]}
 
     def seems_derived(name: Hashable) -> tuple[int, ...]:
@@ -56,7 +60,7 @@ def find_relations(
         )
         target, is_named = targets[name], any(map(_is_named_so, found[name]))
         signs = target.decimals == UNROUNDED, is_named, not is_recovered
-        return name in reads, *signs, name in preferred, target.column
+        return name in totals, *signs, name in preferred, target.column
 
     chosen = []
     for name in sorted(digits, key=seems_derived, reverse=True):
