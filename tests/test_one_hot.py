@@ -101,3 +101,13 @@ def test_a_level_that_the_model_does_not_read_moves_with_its_group():
     spec = {"target": {"at_least": 1}, "features": {name: {} for name in data}}
     explainer = cfsolve.Explainer(lambda t: t.town_c * 1.0, data, spec | {"inputs": ["town_c"]})
     assert explainer.explain(data.iloc[0]).plan.changes == {"town_a": (1, 0), "town_c": (0, 1)}
+
+
+@pytest.mark.parametrize("gap", [0, 29])
+def test_a_row_of_gaps_does_not_hide_a_group(gap):
+    data = pd.get_dummies(pd.DataFrame({"town": list("abc") * 10}), dtype=float)
+    data.loc[gap] = np.nan
+    for wanted in (lambda t: t.town_c.fillna(0), lambda t: 1 - t.town_b.fillna(0)):
+        explainer = cfsolve.Explainer(wanted, data, {"target": {"at_least": 1}, "features": "all"})
+        plan = explainer.explain(data.iloc[1]).plan
+        assert (len(plan.changes), plan.row.sum(axis=1).item()) == (2, 1)

@@ -48,6 +48,7 @@ class DisplayNames:
         move = ""
         if is_number(old) and is_number(new):
             size = Decimal(str(new)) - Decimal(str(old))
+            size = Decimal(f"{size:.13g}") if is_knock_on else size  # a formula's last bits
             move = "+-"[size < 0] + self.difference(feature, abs(size).normalize(), grouped=grouped)
         return f"{move} (knock-on)" if is_knock_on else move
 

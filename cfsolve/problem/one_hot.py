@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
+import numpy as np
+
 from cfsolve.arrays import Floats
 from cfsolve.problem.features import Category, Feature
 from cfsolve.problem.rules import BoundRule, Test
@@ -27,11 +29,13 @@ class GroupRule(BoundRule):
 
 def group_rules(spec: Spec, features: Sequence[Feature], data: Floats) -> Iterator[GroupRule]:
     """For the groups in which some column may change, whether or not the model reads it."""
-    if not any(feature.free and data[0, feature.index] in (0, 1) for feature in features):
+    first = np.nan_to_num(data[0])
+    if not any(feature.free and first[feature.index] in (0, 1) for feature in features):
         return
+    flags = np.where(np.isnan(data), 0.0, data)  # a join leaves gaps in a whole group
     names = [feature.name for feature in features]
     freed = {find_label(name, names) for name in spec.independent}
-    for group in one_hot_groups([feature.column for feature in features], data):
+    for group in one_hot_groups([feature.column for feature in features], flags):
         members = [features[j] for j in group if j not in freed]
         if len(members) < 2 or not any(feature.free for feature in members):
             continue
@@ -40,7 +44,7 @@ def group_rules(spec: Spec, features: Sequence[Feature], data: Floats) -> Iterat
         some = Test({feature.index: _part(feature) for feature in members}, Fraction(1))
         several = Test(some.parts, Fraction(1), strict=True)
         yield GroupRule(f"at most one of {listed}", reads, ((several.opposite(),),), -1)
-        if data[:, reads].any(axis=1).all():
+        if data[:, reads].any(axis=1).all():  # a gap counts as on
             yield GroupRule(f"at least one of {listed}", reads, ((some,),), 1)
 
 
