@@ -18,7 +18,14 @@ from cfsolve.reasons.reasoner import Reasoner
 from cfsolve.reasons.sampled import Sampling
 from cfsolve.recourse.answer import answer
 from cfsolve.recourse.batches import Query, answer_batch, answer_tables
-from cfsolve.recourse.request import Method, Options, PlainOptions, Request, WhyNotOptions
+from cfsolve.recourse.request import (
+    EngineOptions,
+    Method,
+    Options,
+    PlainOptions,
+    Request,
+    WhyNotOptions,
+)
 from cfsolve.result import Result, WhyNot
 from cfsolve.spec import Spec
 from cfsolve.tables.given import keep_other_columns
@@ -290,6 +297,22 @@ class Explainer:
         request = Request.of(options)
         shown: dict[str, Any] = {"against": against, "title": title, "model_name": model_name}
         return run_audit(self.domain, request, rows, out, by, jobs, scheduler, progress, **shown)
+
+    def recheck(
+        self,
+        results: "Iterable[Result | Certificate] | Result | str | os.PathLike[str]",
+        **options: Unpack[EngineOptions],
+    ) -> pd.DataFrame:
+        """Try issued plans, or those in an audit's folder, on this explainer's model and spec.
+
+        The table has one line for each best plan, indexed as its row: its `prediction`, whether
+        that `meets_target` (with no margin), and whether it is shown to hold (`or_more`).
+        `options` are `method`, `time_limit`, `seed` and `max_calls`, as in `explain`.
+        """
+        from cfsolve.audit.issued import issued_plans
+        from cfsolve.recourse.recheck import recheck
+
+        return recheck(self.domain, Request.of(options, EngineOptions), issued_plans(results))
 
     def to_pyomo(
         self, row: Any, *, budget: float | None = None, keep: Iterable[Hashable] | str = ()

@@ -5,27 +5,23 @@ target: {class: Good}
 
 # The bureau's own score and past delinquencies are not the applicant's to change.
 features:
-  # Paying balances down.
-  NetFractionRevolvingBurden: &pay_down {direction: down, special: &codes [-7, -8, -9]}
+  # Paying balances down: in percent of the limits, or by clearing up to three accounts.
+  NetFractionRevolvingBurden: &pay_down {direction: down, step: 5, special: &codes [-7, -8, -9]}
   NetFractionInstallBurden: *pay_down
-  NumRevolvingTradesWBalance: *pay_down
-  NumInstallTradesWBalance: *pay_down
-  NumBank/NatlTradesWHighUtilization: *pay_down
-  PercentTradesWBalance: *pay_down
+  NumRevolvingTradesWBalance: &clear {direction: down, max_change: 3, special: *codes}
+  NumInstallTradesWBalance: *clear
+  NumBank/NatlTradesWHighUtilization: *clear
 
-  # Applying for no more credit for a while.
-  NumInqLast6M: {direction: down, special: *codes}
+  # Applying for no more credit for a while. The second count is a part of the first.
   NumInqLast6Mexcl7days: {direction: down, special: *codes}
-  MSinceMostRecentInqexcl7days: {direction: up, max_change: 12, special: *codes}
+  NumInqLast6M: {follows: {NumInqLast6Mexcl7days: 1}, special: *codes}
 
-  # Waiting up to two years, which ages every account at once.
-  AverageMInFile: {direction: up, max_change: 24, special: *codes}
+  # Waiting up to two years, by quarters, which ages every account and record at once.
+  AverageMInFile: {direction: up, max_change: 24, step: 3, special: *codes}
   MSinceOldestTradeOpen: &waits {follows: {AverageMInFile: 1}, special: *codes}
   MSinceMostRecentTradeOpen: *waits
   MSinceMostRecentDelq: *waits
-
-rules:
-  - NumInqLast6Mexcl7days <= NumInqLast6M   # the first counts some of the second
+  MSinceMostRecentInqexcl7days: *waits
 
 max_changes: 4
 sparsity: 0.1

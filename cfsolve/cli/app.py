@@ -15,6 +15,7 @@ from cfsolve.cli.lime import lime, pick
 from cfsolve.cli.notice import notice
 from cfsolve.cli.output import BAD_INPUT, announcements, warn
 from cfsolve.cli.reasons import reasons
+from cfsolve.cli.recheck import recheck
 from cfsolve.errors import CfsolveError, UsageError
 
 
@@ -57,6 +58,7 @@ app.command()(reasons)
 app.command()(notice)
 app.command()(audit)
 app.command()(verify)
+app.command()(recheck)
 app.command()(report)
 app.command()(lime)
 app.command()(pick)

@@ -24,7 +24,9 @@ version: 1
 {target}
 
 # Uncomment each feature that a person can really change. The others stay as they are.
+# Each `step` and `values` is a suggestion from the data.
 #   numbers:    {{direction: up, max_change: 10%, step: 50, min: 0, max: 9000, special: [-9]}}
+#               {{values: [36, 60]}} if only these exist; {{min_change: 500}} for no small moves
 #   categories: {{order: [low, middle, high], direction: up}} or {{transitions: {{rent: [own]}}}}
 #   knock-on:   {{follows: {{years_employed: 1}}}} or {{formula: "round(100 * debt / income, 1)"}}
 #   effort:     {{weight: 2}} makes a change count double
@@ -92,7 +94,10 @@ def _starter(table: "pd.DataFrame", model: "Model | None", positional: bool) -> 
     encoded = {values.name for values, levels in columns if levels is not None}
     tied, names = _tied_lines(table, inputs, encoded)
     columns += [(table[name], None) for name in names[len(inputs) :]]
-    entries = [f"  {tied.get(name) or f'# {_yaml(name)}: {{}}'}" for name in names]
+    entries = [
+        f"  {tied.get(name) or f'# {_yaml(name)}: {{{_moves(*column)}}}'}"
+        for name, column in zip(names, columns, strict=True)
+    ]
     width = min(max(map(len, entries)), 44)
     features = [
         f"{entry:<{width}}  # {_summary(values, levels)}"
@@ -122,7 +127,7 @@ def _target(model: "Model | None") -> str:
 
 
 def _summary(values: "pd.Series", levels: Sequence[Any] | None) -> str:
-    from cfsolve.problem.scales import default_scale, default_step
+    from cfsolve.problem.scales import default_scale
     from cfsolve.tables.column import holds_numbers
 
     present = values.dropna()
@@ -136,9 +141,24 @@ def _summary(values: "pd.Series", levels: Sequence[Any] | None) -> str:
     numbers = present[present.abs() < float("inf")].to_numpy(dtype=float)
     scale, _ = default_scale(numbers)
     span = f"{present.min():.10g} to {present.max():.10g}"
-    return (
-        f"{span}; step {default_step(numbers, scale):f}; scale {exact(float(f'{scale:.4g}'))}{gaps}"
-    )
+    return f"{span}; scale {exact(float(f'{scale:.4g}'))}{gaps}"
+
+
+def _moves(values: "pd.Series", levels: Sequence[Any] | None) -> str:
+    """The keys that keep a number to moves that a person could act on."""
+    from cfsolve.problem.scales import few_values, round_step
+    from cfsolve.tables.column import holds_numbers
+
+    if levels is not None or not holds_numbers(values):
+        return ""
+    present = values.dropna()
+    present = present[present.abs() < float("inf")]
+    if present.nunique() < 2:
+        return ""
+    numbers = present.astype(str).to_numpy(dtype=float)  # by text, so that a float32 0.1 is 0.1
+    if listed := few_values(numbers):
+        return f"values: [{', '.join(f'{each:.15g}' for each in listed)}]"
+    return f"step: {round_step(numbers):f}"
 
 
 def _yaml(value: Any) -> str:

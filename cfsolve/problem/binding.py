@@ -260,8 +260,8 @@ def _with_drivers_step(
                 message = f"{driver.name!r} has a formula. Give this feature a `formula` too."
             raise spec.error(("features", key, "follows"), message)
         strides.append(rate * Fraction(features[index].step))
-        goes_by_row |= bool(driver.listed) or driver.own_step is not None
+        goes_by_row |= bool(driver.listed) or driver.goes_by_row
     own = follower.step
     return replace(
-        follower, step=follower_step(own, strides), own_step=own if goes_by_row else None
+        follower, step=follower_step(own, strides), own_step=own, goes_by_row=goes_by_row
     )

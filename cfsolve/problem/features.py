@@ -119,9 +119,8 @@ class Number(_Feature):
     listed: tuple[Decimal, ...] = ()  # its `values`
     special: frozenset[float]
     follows: Mapping[int, Fraction]  # the driver's index: the rate
-    # If a driver has `values`, the grid depends on the row. This is then the step that the follower
-    # itself insists on, or 0.
-    own_step: Decimal | None = None
+    own_step: Decimal = Decimal(0)  # that a follower itself insists on; 0 for none
+    goes_by_row: bool = False  # a follower's grid does, if a driver has `values`
     formula: Expression | None = None  # whose columns are indexes of features
     # Most columns have few values, and decimal arithmetic is slow.
     _axes: dict[float, Axis | None] = field(default_factory=dict, init=False, repr=False)
@@ -150,9 +149,9 @@ class Number(_Feature):
         origin = Decimal(repr(old))
         if self.listed:
             return self._as_levels(origin).axis(old, drivers)
-        if self.own_step is not None:
+        if self.goes_by_row:
             strides = [r * drivers[j].grain() for j, r in self.follows.items() if j in drivers]
-            on_grid = replace(self, step=follower_step(self.own_step, strides), own_step=None)
+            on_grid = replace(self, step=follower_step(self.own_step, strides), goes_by_row=False)
             return on_grid._axis(old, drivers)
         low, high = self._range(origin, drivers)
         least = 1

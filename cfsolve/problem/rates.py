@@ -20,7 +20,7 @@ def refuse_frozen_drivers(domain: Domain) -> None:
         if not entry.follows:
             continue
         follower = features[find_column(spec, ("features", key), key, domain.schema.names)]
-        if not isinstance(follower, Number) or follower.own_step is not None:
+        if not isinstance(follower, Number) or follower.goes_by_row:
             continue
         step = entry.step or Decimal(1)
         strides = {

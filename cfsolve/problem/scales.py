@@ -6,6 +6,8 @@ import numpy as np
 
 from cfsolve.arrays import Floats
 
+FEW = 10
+
 
 def default_scale(values: Floats) -> tuple[float, str]:
     """The scale of values without gaps, and the name of the statistic that gave it."""
@@ -28,6 +30,25 @@ def default_step(values: Floats, scale: float) -> Decimal:
         if (np.round(values, decimals) == values).all():
             return Decimal(f"1e{-decimals}")
     return Decimal(f"1e{finest}")
+
+
+def few_values(values: Floats) -> list[float]:
+    """A column's numbers, if they are few, and repeat enough to be all that there are."""
+    distinct = np.unique(values)
+    is_flag = distinct.tolist() == [0, 1]
+    is_few = len(distinct) <= min(FEW, len(values) / 3)
+    return distinct.tolist() if is_few and not is_flag else []
+
+
+def round_step(values: Floats) -> Decimal:
+    """1, 2 or 5 times a power of ten, up to a fifth of the scale, on the data's own grid."""
+    scale, _ = default_scale(values)
+    rough = Decimal(f"{scale / 5:.11e}")
+    steps = (Decimal(f"{digit}e{rough.adjusted()}") for digit in (5, 2, 1))
+    step, grain = next(each for each in steps if each <= rough), default_step(values, scale)
+    if is_whole(values) and np.abs(values).max() < 2**53:  # months may come in sixes
+        grain = Decimal(int(np.gcd.reduce(values.astype(np.int64))) or 1)
+    return (max(Decimal(1), step // grain) * grain).normalize()
 
 
 def is_whole(values: Floats) -> bool:

@@ -13,13 +13,18 @@ Method = Literal["auto", "search", "milp", "lime"]
 METHODS = get_args(Method)
 
 
-class PlainOptions(TypedDict, total=False):
-    """The options of a call that poses its own question. `Explainer.explain` describes them."""
+class EngineOptions(TypedDict, total=False):
+    """`Explainer.explain` describes these, and all other options."""
 
     method: Method
     time_limit: float
     seed: int
     max_calls: int
+
+
+class PlainOptions(EngineOptions, total=False):
+    """The options of a call that poses its own question."""
+
     keep: Iterable[Hashable] | str
 
 
