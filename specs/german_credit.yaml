@@ -5,7 +5,7 @@ target: {class: good, at_least: 0.6}
 # Sex, nationality, credit history and the loan's purpose are not listed, so they stay.
 features:
   credit_amount:   {direction: down, max_change: 30%, min_change: 10%, step: 100}
-  duration_months: {direction: down, values: [6, 12, 18, 24, 30, 36, 42, 48], min_change: 3, max_change: 18}
+  duration_months: {values: [6, 12, 18, 24, 30, 36, 42, 48, 60], min_change: 3, max_change: 18}
 
   # A level that is left out of an order is never advised. In this table, people with no account, or
   # with none known, repay more often; closing an account would not make anyone safer.

@@ -12,16 +12,20 @@ features:
   NumInstallTradesWBalance: *clear
   NumBank/NatlTradesWHighUtilization: *clear
 
-  # Applying for no more credit for a while. The second count is a part of the first.
-  NumInqLast6Mexcl7days: {direction: down, special: *codes}
-  NumInqLast6M: {follows: {NumInqLast6Mexcl7days: 1}, special: *codes}
-
-  # Waiting up to two years, by quarters, which ages every account and record at once.
+  # Waiting up to two years, by quarters, with no new applications. That ages every record at once.
   AverageMInFile: {direction: up, max_change: 24, step: 3, special: *codes}
   MSinceOldestTradeOpen: &waits {follows: {AverageMInFile: 1}, special: *codes}
   MSinceMostRecentTradeOpen: *waits
   MSinceMostRecentDelq: *waits
   MSinceMostRecentInqexcl7days: *waits
+
+  # An inquiry cannot be taken back. All of them have dropped out after six months of waiting.
+  NumInqLast6M:
+    formula: old(NumInqLast6M) * max(0, 1 - floor((AverageMInFile - old(AverageMInFile)) / 6))
+    special: *codes
+  NumInqLast6Mexcl7days:
+    formula: old(NumInqLast6Mexcl7days) * max(0, 1 - floor((AverageMInFile - old(AverageMInFile)) / 6))
+    special: *codes
 
 max_changes: 4
 sparsity: 0.1
