@@ -63,7 +63,7 @@ class Scenario:
     def clauses(self, target: Iterable[Clause], number: int) -> Iterator[Clause]:
         for clause in target:
             terms = (*self._unless, *(self._shifted(term, number) for term in clause.terms))
-            yield (Cut if self._unless else type(clause))(f"{clause.name} in a scenario", terms)
+            yield (Cut if len(terms) > 1 else Clause)(f"{clause.name} in a scenario", terms)
 
     def _elsewhere(self, among: Bools) -> Term:
         """At least 0 unless a plan leads to the point on each of these axes."""
