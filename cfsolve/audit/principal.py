@@ -98,8 +98,8 @@ def _comparer(reasoner: Reasoner) -> tuple[Comparer, int]:
     reference, whole = comparer.reference, len(comparer.reference.rows)
     if comparer.is_slow and not reference.inexact and whole > WALKED_REFERENCE:
         rows = reference.rows[np.arange(WALKED_REFERENCE) * whole // WALKED_REFERENCE]
-        reference = reference_of(reasoner.domain, reference.kind, rows)
-        comparer = Comparer(reasoner.domain, reasoner.codes, reference)
+        reference = reference_of(comparer.domain, reference.kind, rows)
+        comparer = Comparer(comparer.domain, comparer.codes, reference)
     return comparer, whole
 
 

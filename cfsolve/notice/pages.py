@@ -18,6 +18,7 @@ TemplatePath = str | os.PathLike[str]
 MOST_BYTES = 5_000_000  # of a template, and letters of its page; room for a logo as a data URL
 # In points: what both A4 and Letter leave inside the margins of notice.css.
 SHEET_WIDTH, SHEET_HEIGHT = 490, 700
+NOTE_SIZE = 0.87  # of the type
 
 
 def our_page(data: dict[str, Any], kind: str) -> str:
@@ -29,12 +30,13 @@ def _print_size(data: dict[str, Any]) -> int:
     """The largest type, in points, in which the notice should fit on one sheet."""
     from rich.cells import cell_len
 
-    items = [f"{reason['text']} {reason['code']}" for reason in data["reasons"]]
-    items += [f"{x['text']} {x['detail']}" for plan in data["plans"] for x in plan["steps"]]
+    items = [(reason["text"], reason["code"]) for reason in data["reasons"]]
+    items += [(x["text"], x["detail"]) for plan in data["plans"] for x in plan["steps"]]
+    widths = [cell_len(text) + 2 + NOTE_SIZE * cell_len(note) for text, note in items]
     fixed = 19 + 3 * len(data["plans"])  # lines of headings, set sentences and space
     for points in range(11, 7, -1):
         letters = SHEET_WIDTH / (0.6 * points)
-        lines = fixed + sum(0.2 + math.ceil(cell_len(item) / letters) for item in items)
+        lines = fixed + sum(0.2 + math.ceil(width / letters) for width in widths)
         if lines * 1.4 * points <= SHEET_HEIGHT:
             return points
     return 7

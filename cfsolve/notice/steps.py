@@ -1,11 +1,13 @@
 """A plan as sentences that an applicant can act on. Knock-on effects are not advice."""
 
+import re
 from collections.abc import Hashable
 from typing import Any
 
 from cfsolve.display.names import DisplayNames, is_number
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.features import Category
+from cfsolve.problem.one_hot import GroupRule
 from cfsolve.result import Plan, json_value
 
 # For each direction: the advice, what follows it if the change may go further, and how far.
@@ -14,28 +16,34 @@ _WORDS = {
     "down": ("Bring your {} down to {}", " or less", "We checked down to {}."),
     "to": ("Change your {} to {}", " or beyond", "We checked as far as {}."),
 }
+_YEARS = range(1900, 2101)  # written without a comma
 
 
 def steps_of(plan: Plan, domain: Domain) -> list[dict[str, Any]]:
     categories = {feature.name for feature in domain.features if isinstance(feature, Category)}
+    groups = [rule.reads for rule in domain.rules if isinstance(rule, GroupRule)]
+    flags = {domain.features[j].name for group in groups for j in group}
     return [
-        _step(plan, feature, feature in categories, domain.names)
+        _step(plan, feature, domain.names, feature in categories, feature in flags)
         for feature in plan.changes
         if feature not in plan.knock_on
     ]
 
 
-def _step(plan: Plan, feature: Hashable, is_category: bool, names: DisplayNames) -> dict[str, Any]:
+def _step(
+    plan: Plan, feature: Hashable, names: DisplayNames, is_category: bool, is_flag: bool
+) -> dict[str, Any]:
     """Nothing is said of values beyond the limit up to which the plan was shown to hold."""
     old, new = map(json_value, plan.changes[feature])
     limit, name = json_value(plan.up_to.get(feature)), names.name(feature)
-    is_amount = not is_category and is_number(old) and is_number(new)
+    is_amount = not (is_category or is_flag) and is_number(old) and is_number(new)
+    is_grouped = is_amount and not (old in _YEARS and new in _YEARS)
     direction = "to" if not is_amount else "up" if new > old else "down"
 
     def shown(value: Any) -> str:
-        if isinstance(value, bool):
+        if isinstance(value, bool) or (is_flag and value in (0, 1)):
             return "yes" if value else "no"
-        return names.value(feature, value, grouped=is_amount)
+        return names.value(feature, value, grouped=is_grouped)
 
     advice, onward, reach = _WORDS[direction]
     text = advice.format(_in_sentence(name), shown(new))
@@ -59,4 +67,5 @@ def _step(plan: Plan, feature: Hashable, is_category: bool, names: DisplayNames)
 
 def _in_sentence(name: str) -> str:
     """Card debt loses its capital, while FICO score and NumTrades keep theirs."""
+    name = re.sub("^[Yy]our ", "", name)  # the sentence has that word already
     return name.lower() if name.isascii() and name[1:].islower() else name

@@ -41,7 +41,8 @@ class Reasoner:
     """A domain's reason codes, and the comparison with the reference that was last asked for."""
 
     def __init__(self, domain: Domain) -> None:
-        self.domain, self.codes = domain.without_margin(), bind_codes(domain)
+        self.domain, self.codes = domain, bind_codes(domain)
+        self._plain = domain.without_margin()  # a margin is asked of plans, and not of rows
         self._last: Comparer | None = None
 
     def against(self, reference: Any) -> "Comparer":
@@ -51,9 +52,9 @@ class Reasoner:
         if last and is_named and last.reference.kind == kind:
             return last
         if is_named:
-            domain, rows = self.domain, named_rows(self.domain, reference)
+            domain, rows = self._plain, named_rows(self._plain, reference)
         else:
-            domain, rows = given_rows(self.domain, reference)
+            domain, rows = given_rows(self._plain, reference)
         is_alike = last and last.domain is domain and last.reference.kind == kind
         if last and is_alike and np.array_equal(last.reference.rows, rows, True):
             return last

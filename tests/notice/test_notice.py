@@ -82,6 +82,30 @@ def test_its_words(explainer, tmp_path):
         explainer.notice(TABLE.iloc[ACCEPTED])
 
 
+def test_its_plans_clear_the_margin():
+    wary = cfsolve.Explainer(MODEL, TABLE, {**SPEC, "target": {**SPEC["target"], "margin": 0.3}})
+    rows = TABLE.head(40)
+    moved = [
+        rows.loc[[notice.index]].assign(**{x["feature"]: x["new"] for x in plan["steps"]})
+        for notice in filter(None, wary.notice_many(rows))
+        for plan in notice.plans
+    ]
+    assert box(pd.concat(moved))[:, 1].min() >= 0.9
+
+
+def test_years_and_one_hot_columns_are_not_worded_as_amounts():
+    table = pd.DataFrame({"year": np.arange(200) % 25 + 2000, "home_own": np.arange(200) % 2})
+    table["home_rent"] = 1 - table["home_own"]
+    model = LogisticRegression(solver="newton-cholesky").fit(
+        table, table["year"] + 9 * table["home_own"] > 2016
+    )
+    spec = {"target": {"class": True}, "features": {name: {} for name in table}}
+    spec["labels"] = {"year": "Your car's year"}
+    text = str(cfsolve.Explainer(model, table, spec).notice(table.iloc[[10]]))
+    assert re.search(r"Bring your car's year up to 20\d\d or more", text)
+    assert "Change your home_own to yes" in text and "Change your home_rent to no" in text
+
+
 def test_what_is_not_shown_is_not_said(explainer):
     fine = {"income": {"direction": "up", "max_change": 3, "step": 0.0001}}
     blind = cfsolve.Explainer(box, TABLE.astype({"income": float}), {**SPEC, "features": fine})
