@@ -54,6 +54,8 @@ def report_html(summary: Json) -> str:
             {name: getattr(wording, name) for name in formats},
             s=summary,
             outcomes=wording.outcomes(summary),
+            lowest_ratios=wording.lowest_ratios(summary),
+            reversed_ratios=wording.reversed_ratios(summary),
             groups=named,
             everyone=[("All rows", summary), *named],
             by=wording.by_name(summary),

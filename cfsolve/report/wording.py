@@ -7,6 +7,7 @@ from cfsolve.display.terminal import table_lines
 
 Json = dict[str, Any]
 
+_RATIO = "adverse_impact_ratio"
 _OUTCOMES = {
     "recourse": "With recourse",
     "no_recourse": "Provably without",
@@ -73,12 +74,40 @@ def by_name(summary: Json) -> str:
     return "" if by is None else " · ".join(map(names.name, group_values(by)))
 
 
+def lowest_ratios(summary: Json) -> list[Json]:
+    """The group with the lowest ratio, and the one most surely below 1 if that is another.
+
+    The lowest is often that of a few rows, and must not hide what a large group shows.
+    """
+    rated = _rated(summary)
+    lowest = sorted(rated, key=lambda g: g[_RATIO]["value"])[:1]
+    surest = sorted(rated, key=lambda g: g[_RATIO]["high"])[:1]
+    return lowest + [g for g in surest if g[_RATIO]["high"] < 1 and g is not lowest[0]]
+
+
+def reversed_ratios(summary: Json) -> list[tuple[Json, Json]]:
+    """The group most surely ahead of the reference, if any, and the reference's ratio to it.
+
+    The largest group may be the one that fares worst, and no ratio is then below 1.
+    """
+    ahead = [g for g in _rated(summary) if g[_RATIO]["low"] > 1]
+    ends = {"value": "value", "low": "high", "high": "low"}
+    return [
+        (g, {end: 1 / g[_RATIO][other] for end, other in ends.items()})
+        for g in sorted(ahead, key=lambda g: -g[_RATIO]["low"])[:1]
+    ]
+
+
+def _rated(summary: Json) -> list[Json]:
+    return [g for g in summary["groups"][1:] if g.get(_RATIO, {}).get("value") is not None]
+
+
 def summary_text(summary: Json) -> str:
     """The counts and shares, for all rows and for each group."""
     shown, counts = outcomes(summary), summary["outcomes"]
 
     def cells(name: str, figures: Json) -> list[str]:
-        ratio = figures.get("adverse_impact_ratio")
+        ratio = figures.get(_RATIO)
         shares = (
             f"{figures['outcomes'][key]:,} ({percent(figures['shares'][key]['value'])})"
             for key in shown
@@ -111,4 +140,9 @@ def summary_text(summary: Json) -> str:
     if summary["groups"]:
         reference = group_name(summary["groups"][0]["group"])
         lines += ["", f"The ratio is a group's approval rate over that of {reference}."]
+        lines += [
+            f"Against {group_name(group['group'])}, {reference} itself has a ratio of "
+            f"{two_places(ratio['value'])}."
+            for group, ratio in reversed_ratios(summary)
+        ]
     return "\n".join(lines)

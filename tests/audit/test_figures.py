@@ -150,6 +150,24 @@ def test_an_audit_of_the_declined_alone_has_no_ratio(explainer, model, table, tm
     assert json.loads(contents(tmp_path)["audit.json"])["model_name"].startswith("GradientBoosting")
 
 
+def test_the_lead_finds_a_gap_behind_the_largest_and_the_smallest_group(
+    explainer, model, table, tmp_path
+):
+    is_met = approved(model, table)
+    counts = {"most": (12, 12), "ahead": (20, 1), "few": (0, 1), "behind": (1, 20)}
+    rows = pd.concat(
+        table[is_met == side].head(count).assign(team=team)
+        for team, both in counts.items()
+        for side, count in zip((True, False), both, strict=True)
+    )
+    audit = explainer.audit(rows, by="team", out=tmp_path)
+    page = re.sub("<.*?>", "", audit.report.read_text("utf-8"))
+    assert re.search(r"lowest adverse-impact ratio is 0.00 .*, for few", page)
+    assert re.search(r"most surely below 1 is 0.10 .*, for behind", page)
+    assert re.search(r"Against ahead, with 21 rows, most itself has a ratio of 0.5[23] \(0.3", page)
+    assert "most itself has a ratio of 0.5" in str(audit)
+
+
 def test_ticks_are_round():
     assert _ticks(137, 4, 1) == [0, 50, 100, 150] and _ticks(2, 4, 1) == [0, 1, 2]
     assert _ticks(0.6, 5) == pytest.approx([0, 0.2, 0.4, 0.6])
