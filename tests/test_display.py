@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from rich.console import Console
 
-from cfsolve.display import csv_safe
+from cfsolve.display import csv_cell
 from cfsolve.display.plots import plot_frontier
 from cfsolve.display.wording import prediction_text
 from cfsolve.result import Loosening, Plan, Result, Status, WhyNot
@@ -72,7 +72,7 @@ def test_hostile_text_stays_text():
 
 def test_no_cell_is_a_formula():
     cells = ["=1+1", " @x", "-2+3", "\tx", "a=b", -2]
-    assert list(map(csv_safe, cells)) == ["'=1+1", "' @x", "'-2+3", "'\tx", "a=b", -2]
+    assert list(map(csv_cell, cells)) == ["'=1+1", "' @x", "'-2+3", "\\tx", "a=b", -2]
 
 
 def test_the_frontier_plot_holds_the_points_and_the_edge():

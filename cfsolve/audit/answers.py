@@ -10,7 +10,7 @@ from cfsolve.arrays import Floats
 from cfsolve.audit.folder import REGISTER, Folder, certificate_name
 from cfsolve.audit.manifest import stored_option
 from cfsolve.audit.register import Entry, digest_of
-from cfsolve.display import csv_safe, printable
+from cfsolve.display import csv_cell
 from cfsolve.display.names import exact
 from cfsolve.display.wording import onward
 from cfsolve.errors import CfsolveError
@@ -118,7 +118,7 @@ def table_header(by: list[str]) -> list[str]:
     groups = [
         name if name not in taken else f"group:{name}" if len(by) > 1 else "group" for name in by
     ]
-    return [_cell(name) for name in ("position", "index", *groups, *_COLUMNS)]
+    return [csv_cell(name) for name in ("position", "index", *groups, *_COLUMNS)]
 
 
 def table_line(position: int, entry: Entry, answer: Answer, by: list[str]) -> list[str]:
@@ -137,10 +137,4 @@ def table_line(position: int, entry: Entry, answer: Answer, by: list[str]) -> li
         result["message"],
         certificate_name(position),
     ]
-    return [_cell(value) for value in cells]
-
-
-def _cell(value: Any) -> str:
-    if value is None:
-        return ""
-    return str(value) if isinstance(value, int | float) else csv_safe(printable(value))
+    return ["" if value is None else str(csv_cell(value)) for value in cells]

@@ -1,5 +1,5 @@
 """Answers for people to read. This layer sees only `to_dict()` forms and loads libraries late."""
 
-from cfsolve.display.escaping import csv_safe, printable
+from cfsolve.display.escaping import csv_cell, printable
 
-__all__ = ["csv_safe", "printable"]
+__all__ = ["csv_cell", "printable"]

@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from cfsolve.display import csv_safe, printable
+from cfsolve.display import csv_cell, printable
 from cfsolve.errors import UsageError
 from cfsolve.files import write_file
 from cfsolve.notice.pages import OwnTemplate, TemplatePath, our_page
@@ -133,7 +133,7 @@ def save_notices(
     if fault is not None and not (listing["file"] != "").any():
         raise fault  # the template is wrong for every row, and the folder is still empty
     text = io.StringIO()
-    csv.writer(text).writerows([_COLUMNS, *([*map(_cell, line)] for line in lines)])
+    csv.writer(text).writerows([_COLUMNS, *([*map(csv_cell, line)] for line in lines)])
     write_file(Path(folder, LISTING), text.getvalue().encode("utf-8-sig"))  # Excel needs the mark
     if failed := int((listing["outcome"] == "error").sum()):
         logging.getLogger("cfsolve").warning(
@@ -173,7 +173,3 @@ def check_template(template: TemplatePath | None, kind: str) -> None:
 def _read(template: TemplatePath | None, kind: str) -> OwnTemplate | None:
     check_template(template, kind)
     return None if template is None else OwnTemplate.read(template)
-
-
-def _cell(value: Any) -> Any:
-    return value if isinstance(value, int | float) else csv_safe(printable(value))

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from cfsolve.arrays import Floats
-from cfsolve.display import csv_safe, printable
+from cfsolve.display import csv_cell
 from cfsolve.display.names import DisplayNames
 from cfsolve.errors import UsageError
 from cfsolve.files import replacing
@@ -134,9 +134,9 @@ class ReasonsBatch(Displayed, list[Reasons]):
                 table.index = table.index.map(str) if table.index.dtype == object else table.index
                 table.to_parquet(draft)
             else:
-                table = self.to_frame().reset_index().rename(columns=_cell)
+                table = self.to_frame().reset_index().rename(columns=csv_cell)
                 for name in table.select_dtypes(exclude=["number", "bool"]):
-                    table[name] = table[name].map(_cell, na_action="ignore")
+                    table[name] = table[name].map(csv_cell, na_action="ignore")
                 table.to_csv(draft, index=False, encoding="utf-8-sig")  # Excel needs the mark
 
     def _page(self) -> "Page":
@@ -154,7 +154,3 @@ def table_format(path: str | os.PathLike[str]) -> str:
     if suffix == ".parquet" and not find_spec("pyarrow"):
         raise UsageError(f"Saving {path} needs pyarrow. Install it, or save as .csv.")
     return suffix
-
-
-def _cell(value: Any) -> Any:
-    return value if isinstance(value, int | float) else csv_safe(printable(value))
