@@ -300,7 +300,7 @@ class Explainer:
 
     def recheck(
         self,
-        results: "Iterable[Result | Certificate] | Result | str | os.PathLike[str]",
+        results: "Iterable[Result | Certificate] | Result | Audit | str | os.PathLike[str]",
         **options: Unpack[EngineOptions],
     ) -> pd.DataFrame:
         """Try issued plans, or those in an audit's folder, on this explainer's model and spec.

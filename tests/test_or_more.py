@@ -62,6 +62,22 @@ def test_a_rule_excuses_no_failure_but_a_followers_limit_does():
     assert followed.explain(ROW, or_more=True).plan.changes["x"] == (0, 5000)
 
 
+@pytest.mark.parametrize(
+    ("knock_on", "keep", "limit"),
+    [
+        ({"follows": {"x": 0.001}, "max": 10}, (), 10_000),
+        ({"formula": "old(y) + floor((x - old(x)) / 5500)", "max": 1}, (), 10_999),
+        ({"formula": "old(y) + floor((x - old(x)) / 9000)"}, "y", 8999),
+    ],
+)
+def test_the_stated_limit_is_one_that_was_tested(knock_on, keep, limit):
+    """The model refuses 12,000, so the plan must not be said to hold as far as 30,000."""
+    spec = {"target": SPEC["target"], "features": {"x": {"step": 1}, "y": knock_on}}
+    certificate = cfsolve.Explainer(TREE, DATA, spec).certify(ROW, or_more=True, keep=keep)
+    assert certificate.result.plan.up_to == {"x": limit}
+    assert not failure_of(certificate.to_dict(), spec)
+
+
 @pytest.mark.parametrize("options", [{"budget": 1}, {"penalty": 1}, {"or_more": "no"}])
 def test_usage(explainer, options):
     with pytest.raises(UsageError, match="or_more"):

@@ -92,7 +92,7 @@ def test_a_plan_that_cannot_be_applied_fails_alone(tmp_path):
     spec = {"x": {}, "age": {"follows": {"x": 1}}}
     rows = GRID.iloc[[0, 2, 4]].set_axis(["p", "q", "r"])
     older = explainer(range(7, 21), spec)
-    older.audit(rows, out=tmp_path)
+    assert older.recheck(older.audit(rows, out=tmp_path)).or_more.all()
     (tmp_path / "certificates/0000/0000001.json").write_text("{")
     table = older.recheck(tmp_path)
     assert table.or_more.to_dict() == {"p": True, "q": False, "r": True}
@@ -129,7 +129,11 @@ def test_init_proposes_moves_that_a_person_can_make(tmp_path):
     rng = np.random.default_rng(0)
     columns = {"term": rng.choice([36, 60], 300), "months": 6 * rng.integers(1, 13, 300)}
     columns |= {"income": rng.normal(5e4, 1e4, 300).round(2), "rate": rng.random(300).round(3)}
+    columns["months"][:2] = 7, 59  # a few odd terms do not make every month one
+    columns |= {"grade": rng.choice([-9, 1, 2, 3], 300), "late": rng.integers(-2, 3, 300)}
     pd.DataFrame(columns).to_csv(tmp_path / "loans.csv", index=False)
     text = CliRunner().invoke(app, ["init", "--data", str(tmp_path / "loans.csv")]).stdout
     for line in "term: {values: [36, 60]}", "months: {step: 6}", "income: {step: 1000}":
         assert f"# {line}" in text
+    assert "grade: {values: [1, 2, 3], special: [-9]}" in text
+    assert "late: {values: [-2, -1, 0, 1, 2]}" in text

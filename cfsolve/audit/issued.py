@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from cfsolve.audit.finished import Audit
 from cfsolve.audit.folder import REGISTER, Folder, certificate_name
 from cfsolve.errors import DataError, UsageError
 from cfsolve.proof.certificate import MAX_BYTES, parse
@@ -15,6 +16,7 @@ from cfsolve.result import Result
 
 
 def issued_plans(source: Any) -> Iterator[Issued]:
+    source = source.folder if isinstance(source, Audit) else source
     if isinstance(source, str | os.PathLike):
         yield from _in_folder(Folder(source))
         return
@@ -22,7 +24,7 @@ def issued_plans(source: Any) -> Iterator[Issued]:
         result = each.result if isinstance(each, Certificate) else each
         if not isinstance(result, Result):
             raise UsageError(
-                "`recheck` takes results, certificates or the path of an audit's folder, "
+                "`recheck` takes results, certificates, an audit or the path of its folder, "
                 f"not a {type(each).__name__}."
             )
         if (plan := result.plan) is not None:

@@ -24,7 +24,7 @@ version: 1
 {target}
 
 # Uncomment each feature that a person can really change. The others stay as they are.
-# Each `step` and `values` is a suggestion from the data.
+# Each `step`, `values` and `special` is a suggestion from the data.
 #   numbers:    {{direction: up, max_change: 10%, step: 50, min: 0, max: 9000, special: [-9]}}
 #               {{values: [36, 60]}} if only these exist; {{min_change: 500}} for no small moves
 #   categories: {{order: [low, middle, high], direction: up}} or {{transitions: {{rent: [own]}}}}
@@ -146,7 +146,10 @@ def _summary(values: "pd.Series", levels: Sequence[Any] | None) -> str:
 
 def _moves(values: "pd.Series", levels: Sequence[Any] | None) -> str:
     """The keys that keep a number to moves that a person could act on."""
-    from cfsolve.problem.scales import few_values, round_step
+    import numpy as np
+
+    from cfsolve.problem.relations.sample import look_like_codes
+    from cfsolve.problem.scales import codes_apart, few_values, round_step
     from cfsolve.tables.column import holds_numbers
 
     if levels is not None or not holds_numbers(values):
@@ -156,9 +159,15 @@ def _moves(values: "pd.Series", levels: Sequence[Any] | None) -> str:
     if present.nunique() < 2:
         return ""
     numbers = present.astype(str).to_numpy(dtype=float)  # by text, so that a float32 0.1 is 0.1
-    if listed := few_values(numbers):
-        return f"values: [{', '.join(f'{each:.15g}' for each in listed)}]"
-    return f"step: {round_step(numbers):f}"
+    codes = codes_apart(numbers, np.unique(numbers[look_like_codes(numbers[None])[0]]))
+    numbers = numbers[~np.isin(numbers, codes)]
+    listed = few_values(numbers)
+    moves = f"values: {_list(listed)}" if listed else f"step: {round_step(numbers):f}"
+    return f"{moves}, special: {_list(codes)}" if codes else moves
+
+
+def _list(numbers: list[float]) -> str:
+    return f"[{', '.join(f'{each:.15g}' for each in numbers)}]"
 
 
 def _yaml(value: Any) -> str:

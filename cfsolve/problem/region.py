@@ -17,6 +17,7 @@ from cfsolve.problem.features import Axis, Category
 # A black box is asked about all of a region with up to MOST_LISTED points, and else about a sample.
 MOST_LISTED = 4096
 SAMPLES = 256
+RUNGS = 128  # places tried at once along one axis
 
 
 class Failure(NamedTuple):
@@ -89,9 +90,35 @@ class Region:
 
     @property
     def limits(self) -> dict[Any, Any]:
-        """For each feature that can go further, its furthest value."""
-        ends = ((self.actions.axes[a], self.positions(a, n - 1)) for a, n in self.lengths.items())
-        return {axis.name: axis.feature.column.decode(axis.value(int(k))) for axis, k in ends}
+        """For each feature that can go further by itself, the furthest value that is tested."""
+        limits = {}
+        for a in self.lengths:
+            if place := self._last_place(a):
+                axis, k = self.actions.axes[a], int(self.positions(a, place))
+                limits[axis.name] = axis.feature.column.decode(axis.value(k))
+        return limits
+
+    def _last_place(self, a: int) -> int:
+        """A follower's or formula's limit may end an axis early. Close in on where it does."""
+        actions, last = self.actions, self.lengths[a] - 1
+        has_knock_on = actions.followers.rates or actions.computes
+        if not has_knock_on or len(self.along(a, np.array([last]))):
+            return last
+        # A follower on a coarser grid lets its driver stop only at every few steps.
+        rates = (each[a] for _, each in actions.followers.rates if a in each)
+        stride = 1 if actions.is_category[a] else math.lcm(*(rate.denominator for rate in rates))
+        low, high = 0, last // stride
+        while low < high:
+            spread = low + np.arange(RUNGS) * ((high - low) // RUNGS)
+            rungs = np.union1d(spread, np.arange(max(low, high - RUNGS), high + 1))
+            counts = np.isin(self.positions(a, rungs * stride), self.along(a, rungs * stride)[:, a])
+            low = int(rungs[counts].max(initial=low))
+            high = int(rungs[rungs > low].min(initial=high + 1)) - 1
+        return low * stride
+
+    def along(self, a: int, places: Ints) -> Ints:
+        """As `at`, with only one axis going further."""
+        return self.at(np.outer(places, [b == a for b in self.lengths]))
 
     def at(self, places: Ints) -> Ints:
         """The points at these places on the axes of `lengths`, less those that do not count."""

@@ -47,8 +47,27 @@ def round_step(values: Floats) -> Decimal:
     steps = (Decimal(f"{digit}e{rough.adjusted()}") for digit in (5, 2, 1))
     step, grain = next(each for each in steps if each <= rough), default_step(values, scale)
     if is_whole(values) and np.abs(values).max() < 2**53:  # months may come in sixes
-        grain = Decimal(int(np.gcd.reduce(values.astype(np.int64))) or 1)
+        grain = Decimal(int(np.gcd.reduce(_usual(values[values != 0]).astype(np.int64))) or 1)
     return (max(Decimal(1), step // grain) * grain).normalize()
+
+
+def _usual(values: Floats) -> Floats:
+    """The commonest values: at least FEW, and enough for four rows in five."""
+    distinct, counts = np.unique(values, return_counts=True)
+    order = np.argsort(-counts, kind="stable")
+    enough = np.cumsum(counts[order]).searchsorted(0.8 * len(values)) + 1
+    return distinct[order[: max(FEW, enough)]]
+
+
+def codes_apart(values: Floats, suspects: Floats) -> list[float]:
+    """Suspected special codes, if they repeat and lie apart from the real values."""
+    real = np.unique(values[~np.isin(values, suspects)])
+    if len(real) < 2:
+        return []
+    gaps = np.maximum(real[0] - suspects, suspects - real[-1])
+    is_apart = (gaps > np.median(np.diff(real))).all()
+    repeats = np.isin(values, suspects).sum() >= 3 * len(suspects)
+    return suspects.tolist() if is_apart and repeats else []
 
 
 def is_whole(values: Floats) -> bool:

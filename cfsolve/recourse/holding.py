@@ -97,7 +97,7 @@ def _pushed_out(case: Case, plan: Ints, failure: Candidate) -> Task[Candidate]:
             spread = np.linspace(0, 1, RUNGS)
             length = region.lengths[a]
             rungs = np.unique(np.append(length**spread, length * spread).clip(min=1).astype(int))
-            points = region.at(np.outer(rungs - 1, [b == a for b in region.lengths]))
+            points = region.along(a, rungs - 1)
             real = yield from attempt(case.actions.decode(points))
             if isinstance(real, Predictions):
                 for i in _failing(real)[-1:]:

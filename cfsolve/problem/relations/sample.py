@@ -62,7 +62,7 @@ class Sample:
         for j, name in enumerate(self.names):
             if special.get(name):
                 self.values[j, np.isin(self.values[j], list(special[name]))] = np.nan
-        self.is_code = _look_like_codes(self.values)
+        self.is_code = look_like_codes(self.values)
         self.is_blank = np.isnan(self.values) | self.is_code
 
     def whole(self, j: int) -> Floats:
@@ -140,7 +140,7 @@ def _floats(cells: pd.DataFrame | pd.Series) -> Floats:
     return np.where(np.abs(values) < 1e100, values, np.nan)
 
 
-def _look_like_codes(values: Floats) -> Bools:
+def look_like_codes(values: Floats) -> Bools:
     """A few whole negative numbers in a column of amounts, or a highest value such as 9999."""
     ordered = np.sort(values, axis=1)
     is_negative = ordered < 0
