@@ -99,7 +99,10 @@ def check_black_box(seed):
     small.estimator = lambda frame: model.predict_proba(frame)
     explainer = cfsolve.Explainer(small.estimator, small.data, small.spec)
     small.oracle = holding_oracle(small)
-    check_result(small, explainer.explain(small.row, or_more=True, plans=2), plans=2)
+    certificate = explainer.certify(small.row, or_more=True, plans=2)
+    check_result(small, certificate.result, plans=2)
+    verifier = Verifier(small.estimator, small.data, small.spec)
+    assert verifier.check_many([certificate.to_json().encode()])[0].ok
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -86,7 +86,8 @@ class Question:
 
 def region_questions(actions: ActionSet, plan: Ints) -> list[Question]:
     """A plan that meets the target holds just if none of these has an answer."""
-    count = len(actions.domain.conditions(None, -1).opposites())
+    domain = actions.domain  # a black box has no conditions: its one question is only probed
+    count = len(domain.conditions(None, -1).opposites()) if domain.is_read else 1
     count *= Region(actions, plan).size > 1
     return [Question(cost_limit=0.0, overshoot=Overshoot(plan, i)) for i in range(count)]
 

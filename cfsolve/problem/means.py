@@ -48,7 +48,7 @@ def is_cut_off(actions: ActionSet, sides: Sequence[Floats], point: Ints) -> bool
     The model need then not be called, and the point needs no clause of its own.
     """
     score = actions.domain.score
-    if score.link.mean is None or score.curves or actions.formulas.live:
+    if score.link.mean is None or score.curves or actions.tied:
         return False  # with curves or formulas, the scores' own terms are loose
     return _cut_at(actions, sides, point)[1]
 
@@ -59,7 +59,7 @@ def _cut_at(
     """The cut's cases, if the point misses the target, and whether it is clear of them all."""
     key, score = ("cut", *map(bytes, sides), point.tobytes()), actions.domain.score
     if key not in actions.kept:
-        row = actions.decode(point[None])
+        row = score.extended(actions.decode(point[None]))
         (scores,), (terms,) = score(row), np.abs(np.nan_to_num(row)) @ np.abs(score.slopes.T)
         band = 4 * (score.rounding + score.term_rounding * terms) + CLEARANCE * (1 + np.abs(scores))
         cuts = (_cut(_rising_shares(score.link, way), need, scores) for way, need in sides)

@@ -4,9 +4,12 @@ import itertools
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import cfsolve
 from benchmarks.common import load_table, pipeline
@@ -44,6 +47,21 @@ def test_public_tables_against_brute_force(shared, name, source):
     model = MODELS[name](data).fit(data, labels)
     target = {"at_least": 0.5} if name == "vote-regressor" else {"class": 1}
     check_public_table(model, target, data, source)
+
+
+def with_ratio(frame):
+    return frame.assign(ratio=frame.a / (frame.b + 1))
+
+
+def test_an_average_behind_a_step_of_ones_own():
+    grid = pd.DataFrame(itertools.product(range(12), repeat=2), columns=["a", "b"])
+    model = make_pipeline(FunctionTransformer(with_ratio), folds(logistic, cv=2))
+    model.fit(grid, with_ratio(grid).ratio > 1)
+    features = {name: {"scale": 1} for name in grid}
+    spec = {"target": {"class": True, "at_least": 0.6}, "features": features}
+    result = cfsolve.Explainer(model, grid, spec).explain({"a": 1, "b": 8})
+    costs = (grid - [1, 8]).abs().sum(axis=1)[model.predict_proba(grid)[:, 1] >= 0.6]
+    assert (result.status, result.method, result.plan.cost) == ("optimal", "search", costs.min())
 
 
 @pytest.mark.parametrize("way", [1.0, -1.0])
