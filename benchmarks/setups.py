@@ -238,7 +238,7 @@ def timed(explainer, rows: pd.DataFrame, method: str) -> tuple[np.ndarray, np.nd
         start = time.process_time()
         result = explainer.explain(rows.iloc[[i]], method=method)
         seconds.append(time.process_time() - start)
-        proved.append(result.status in ("optimal", "infeasible"))
+        proved.append(result.method == "search" and result.status in ("optimal", "infeasible"))
     return np.array(seconds), np.array(proved)
 
 

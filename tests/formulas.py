@@ -136,7 +136,8 @@ class Problem:
             if old[[name, *arguments(entry["formula"], data, old=True)]].isna().any():
                 continue
             is_set_off = moved[arguments(entry["formula"], data)].any(axis=1)
-            rows[name] = np.where(is_set_off, evaluate(entry["formula"], rows, old), old[name])
+            values = evaluate(entry["formula"], rows, old) + 0.0  # a plan holds no -0.0
+            rows[name] = np.where(is_set_off, values, old[name])
             moved[name] = rows[name] != old[name]
             floor = min(0, old[name]) if data[name].min() >= 0 else -1e30
             within = rows[name].between(entry.get("min", floor), entry.get("max", 1e30))

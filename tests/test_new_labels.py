@@ -129,7 +129,7 @@ def test_free_text_gets_its_plan_and_no_other_text_comes_with_it():
     model = encoded(TfidfVectorizer(), "note", data)
     rows = ROWS[:2].assign(note=["moved to TX", data.note[7]])
     for i, result in enumerate(Explainer(model, data, SPEC).explain_many(rows)):
-        assert result.status == "optimal"
+        assert (result.status, result.method) == ("optimal", "search")
         assert result.plan.changes["income"][1] == least_income(model, rows[i : i + 1])
         stored = pickle.dumps(result)
         assert stored.count(b"customer") == i

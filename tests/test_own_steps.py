@@ -4,6 +4,7 @@
 """
 
 import itertools
+import math
 import sys
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -134,6 +135,17 @@ def test_a_row_that_can_overflow_is_answered_as_by_a_black_box():
     assert verdict_on(explainer, certificate).ok
 
 
+def test_an_average_of_members_behind_a_step():
+    members = [("a", LogisticRegression()), ("b", xgb())]
+    final, good = VotingClassifier(members, voting="soft"), GRID.a > GRID.b + 1
+    explainer = explainer_for(Ratio(), final, {"class": True, "at_least": 0.8}, good, a={})
+    certificate = explainer.certify({"a": 0, "b": 1})
+    line = GRID[GRID.b == 1]
+    least = line.a[explainer.model.estimator.predict_proba(line)[:, 1] >= 0.8].min()
+    assert certificate.result.plan.changes == {"a": (0, least)}
+    assert verdict_on(explainer, certificate).proved
+
+
 def test_a_step_may_write_into_its_argument():
     def doubled(table):
         table["a"] = 2 * table["a"] + table["b"]
@@ -175,11 +187,12 @@ def test_a_step_without_names_hands_on_columns_in_any_order():
         (lambda t: t.assign(c=t.a + np.random.default_rng().random(len(t))), "at random"),
         (lambda t: t + np.random.default_rng().random(), "another result on each call"),
         (lambda t: t / len(t), "other values than its traced arithmetic"),
-        (lambda t: np.asarray(t, dtype=float) + 1, "needs the values"),
+        (lambda t: t.assign(c=t.a.apply(math.sqrt)), "needs the values"),
+        (lambda t: t.assign(c=t.a.apply(lambda a: min(9 / (a + 1), 2))), "divisor of 0"),
+        (lambda t: t.assign(c=pd.cut(t.a, 3, labels=False)), "without fixed edges"),
         (lambda t: t.assign(c=[x > 2 for x in t.a]), "needs the values"),
         (lambda t: t.assign(c=np.interp(t.a, [0, 5], [1, 2])), "calls `interp`"),
         (lambda t: t.astype("float32") / 3, "converts int64 to float32"),
-        (lambda t: pd.DataFrame({"c": t.a / t.b.clip(1)}).fillna(0), "other values"),
         (Ratio(counts=True), "keeps state"),
     ],
 )

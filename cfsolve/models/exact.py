@@ -25,6 +25,8 @@ from cfsolve.models.steps import below
 from cfsolve.models.terms import group_splits, linear_terms, raw_trees
 from cfsolve.models.wrappers import wrapped
 
+MOST_WORD_COUNTS = 20_000_000
+
 
 def read(
     model: Model,
@@ -82,6 +84,7 @@ class _Member:
         self.weighted = [] if reading.weights is None else list(range(reading.weights.shape[1]))
         signals: Sequence[Any] = self.table.signals or ()
         self.used = {i: signals[reading.derived.get(i, i)] for i in self.weighted or edges}
+        _check_texts(self.trace.texts, self.used, cutter)
         cutter.cut(stage, {i: (self.used[i], each) for i, each in edges.items()})
 
     def score(self, cutter: Cutter) -> tuple[Score, list[Bools]]:
@@ -144,6 +147,18 @@ def _check_integers(final: Any, sample: Any, nodes: Nodes) -> None:
         sizes = np.abs(nodes.threshold[nodes.column >= 0])
         if sample.dtype.kind in "iu" and ((sizes >= 2**24) & (sizes < REACH)).any():
             raise refusal(final, "it rounds an array of large integers; give the data as float64")
+
+
+def _check_texts(texts: list[tuple[Any, int]], used: dict[int, Signal], cutter: Cutter) -> None:
+    """Each word that the estimator reads is tabulated for each text."""
+    for step, j in texts:
+        count = len(cutter.cuts[j]) + 1
+        if count * len(used) > MOST_WORD_COUNTS:
+            raise refusal(
+                step,
+                f"the data's {count:,} texts by {len(used):,} columns are over "
+                f"{MOST_WORD_COUNTS:,} values; give fewer rows as the data",
+            )
 
 
 def _edges(reading: Reading) -> dict[int, Floats]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from cfsolve.errors import UnreadableModelError
 
-_PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline")
+_PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline", "feature_engine.Pipeline")
 
 
 def kind(thing: Any) -> str:

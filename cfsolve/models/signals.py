@@ -4,14 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from cfsolve.errors import UnreadableModelError
 from cfsolve.models.libraries import adapter_of
 from cfsolve.models.parts import Parts, flatten, kind
-from cfsolve.models.steps import Move
+from cfsolve.models.steps import VECTORIZERS, Move
 from cfsolve.tables.containers import backend_of
 
 Stage = Callable[[Any], Any]  # from the model's input to a table somewhere inside the model
 TRACED = "_cfsolve_traced"  # the attribute that holds a Traced, in a copy of the step
+_WORD_MIXERS = ("sklearn.TfidfTransformer", "sklearn.TruncatedSVD")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,13 @@ class Table:
     stage: Stage
     signals: Sequence[Signal | None] | None
     names: list[Any] | None = None  # after a user's own step, which hands on any column it gets
+    is_vector: bool = False  # a ColumnTransformer's one column, if it was not named in a list
+
+    def handed_on(self, columns: Any) -> Any:
+        """What `stage` gives, as the next step gets it."""
+        if not self.is_vector:
+            return columns
+        return columns[columns.columns[0]] if hasattr(columns, "columns") else columns[:, 0]
 
 
 class Traced(NamedTuple):
@@ -71,13 +81,14 @@ class Trace:
     """What the steps do, in the order in which they run."""
 
     visits: list[tuple[Table, list[Move]]] = field(default_factory=list)  # each step's input
+    texts: list[tuple[Any, int]] = field(default_factory=list)  # each vectorizer, with its feature
     faults: list[UnreadableModelError] = field(default_factory=list)
 
     def through(self, steps: Sequence[Any], table: Table) -> Table:
         for step in steps:
             if table.signals is None:
                 break
-            stage = _after(table.stage, step)
+            stage = _after(table, step)
             if kind(step) in ("sklearn.ColumnTransformer", "sklearn.FeatureUnion"):
                 table = Table(stage, self.side_by_side(step, table, stage))
                 continue
@@ -90,7 +101,11 @@ class Trace:
 
     def step(self, step: Any, table: Table, stage: Stage) -> Table:
         signals, names = table.signals or (), None
-        if (traced := getattr(step, TRACED, None)) is None:
+        if kind(step) in VECTORIZERS:
+            self.texts += [(step, each.feature) for each in signals if each]
+        if kind(step) in _WORD_MIXERS and _are_of_one_feature(signals):
+            moves = [Move(0, "step")] * len(getattr(step, "components_", signals))
+        elif (traced := getattr(step, TRACED, None)) is None:
             moves = adapter_of(step).moves(step, len(signals))
         else:
             moves, names = traced.moves, traced.names
@@ -116,6 +131,12 @@ class Trace:
         return joined
 
 
+def _are_of_one_feature(signals: Sequence[Signal | None]) -> bool:
+    """Whether all are constant in each cell of one feature. Then so is any mixture of them."""
+    features = {each.feature if each and each.shape == "step" else None for each in signals}
+    return len(features) == 1 and None not in features
+
+
 def _moved(
     signals: Sequence[Signal | None], moves: list[Move], stage: Stage, first: int = 0
 ) -> list[Signal | None]:
@@ -123,15 +144,16 @@ def _moved(
     return [each and each.then(move, stage, i) for i, (each, move) in enumerate(sources, first)]
 
 
-def _after(stage: Stage, step: Any) -> Stage:
-    return lambda table: step.transform(stage(table))
+def _after(table: Table, step: Any) -> Stage:
+    return lambda given: step.transform(table.handed_on(table.stage(given)))
 
 
 def _branches(step: Any, table: Table) -> list[tuple[str, Any, Table]]:
     if kind(step) == "sklearn.FeatureUnion":
         return [(name, each, table) for name, each in step.transformer_list if each != "drop"]
+    single = {name for name, _, given in step.transformers_ if np.isscalar(given)}
     return [
-        (name, transformer, _some_columns(step, table, places))
+        (name, transformer, _some_columns(step, table, places, name in single))
         for name, transformer, places in selections(step)
     ]
 
@@ -146,7 +168,7 @@ def selections(step: Any) -> list[tuple[str, Any, list[int]]]:
     ]
 
 
-def _some_columns(step: Any, table: Table, places: list[int]) -> Table:
+def _some_columns(step: Any, table: Table, places: list[int], is_vector: bool) -> Table:
     from sklearn.utils import _safe_indexing
 
     def stage(given: Any) -> Any:
@@ -160,7 +182,9 @@ def _some_columns(step: Any, table: Table, places: list[int]) -> Table:
     names = getattr(step, "feature_names_in_", None)
     if table.names and names is not None and set(names[places]) <= set(table.names):
         found = [table.names.index(name) for name in names[places]]
-    return Table(stage, table.signals and [table.signals[place] for place in found])
+    return Table(
+        stage, table.signals and [table.signals[place] for place in found], None, is_vector
+    )
 
 
 def start(table: Any) -> Any:

@@ -189,6 +189,11 @@ def _target_encoder(step: Any, width: int) -> list[Move]:
     return _encoder(step, [len(step.encodings_) // width] * width)
 
 
+def _words(step: Any, width: int) -> list[Move]:
+    """Each text is a category, of which it takes any."""
+    return [Move(0, "encode")] * len(step.vocabulary_)
+
+
 def _bins(step: Any, width: int) -> list[Move]:
     moves = [Move(i, "step", edges=below(edges[1:-1])) for i, edges in enumerate(step.bin_edges_)]
     counts = [1] * width if step.encode == "ordinal" else step.n_bins_
@@ -226,6 +231,8 @@ _SELECTORS = (
     "SelectPercentile SequentialFeatureSelector VarianceThreshold"
 )
 
+VECTORIZERS = ("sklearn.CountVectorizer", "sklearn.TfidfVectorizer")
+
 STEPS: dict[str, Callable[[Any, int], list[Move]]] = {
     "sklearn.StandardScaler": _standard,
     "sklearn.RobustScaler": _robust,
@@ -241,6 +248,7 @@ STEPS: dict[str, Callable[[Any, int], list[Move]]] = {
     "sklearn.OneHotEncoder": lambda step, width: _encoder(step, step._n_features_outs),
     "sklearn.OrdinalEncoder": lambda step, width: _encoder(step, [1] * width),
     "sklearn.TargetEncoder": _target_encoder,
+    **dict.fromkeys(VECTORIZERS, _words),
     "sklearn.KBinsDiscretizer": _bins,
     "sklearn.Binarizer": _binarizer,
     **{f"sklearn.{name}": _selector for name in _SELECTORS.split()},

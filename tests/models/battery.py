@@ -16,9 +16,10 @@ from packaging.version import Version
 from sklearn import ensemble, linear_model, preprocessing, svm, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
-from sklearn.decomposition import PCA
+from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, VarianceThreshold
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
@@ -34,6 +35,7 @@ from tests.models import own_steps
 
 NUMBERS = ["income", "debt", "years"]
 CASES = {}
+READINGS = {}  # held to the real model, but not solved: their Scores are like those of CASES
 
 
 def table(seed, target="binary", *, gaps=False, text=None, dtypes=None, rows=160):
@@ -65,7 +67,7 @@ def table(seed, target="binary", *, gaps=False, text=None, dtypes=None, rows=160
     return data.astype(dtypes or {}), targets[target]
 
 
-def case(name, make, target="binary", **options):
+def case(name, make, target="binary", into=CASES, **options):
     """`make()` gives an estimator to fit; `make(data, target)` gives a fitted one."""
 
     def build(seed):
@@ -80,7 +82,7 @@ def case(name, make, target="binary", **options):
                 estimator.set_params(**dict.fromkeys(seeds, seed))
             return estimator.fit(data, labels), data
 
-    CASES[name] = build
+    into[name] = build
 
 
 def fits(function):
@@ -620,10 +622,27 @@ def own_on_arrays(step, final):
     return prepared(final(), filled(function(step), preprocessing.StandardScaler()))
 
 
-def own_with_text(final):
+def own_with_text(final, step=own_steps.with_text):
     text = (preprocessing.OneHotEncoder(handle_unknown="ignore"), ["home", "years"])
     columns = ColumnTransformer([("text", *text)], remainder=filled())
-    return make_pipeline(function(own_steps.with_text), columns, final())
+    return make_pipeline(function(step), columns, final())
+
+
+def one_column(step, name, final):
+    """Without a list around its name, the column reaches the step as a vector."""
+    return make_pipeline(ColumnTransformer([("one", step, name)], remainder="passthrough"), final())
+
+
+def projected_words():
+    return make_pipeline(CountVectorizer(analyzer="char"), TfidfTransformer(), TruncatedSVD())
+
+
+def capped_ratio():
+    from feature_engine import creation, outliers, pipeline
+
+    caps = outliers.Winsorizer("quantiles", "both", 0.15)
+    ratio = creation.RelativeFeatures(["debt"], ["income"], ["div"])
+    return pipeline.make_pipeline(caps, ratio, logistic())
 
 
 def created(final):
@@ -663,3 +682,16 @@ case(
         own_steps.per_year, lambda: make_pipeline(preprocessing.PowerTransformer(), logistic())
     ),
 )
+
+reading = partial(case, into=READINGS)
+reading("own-by_pandas", partial(own, own_steps.by_pandas, logistic, add_indicator=True), gaps=True)
+reading("own-as_array", partial(own, own_steps.as_array, forest), gaps=True)
+reading("own-bands", partial(own_with_text, logistic, own_steps.with_bands), text="str", gaps=True)
+reading(
+    "own-vector", partial(one_column, function(lambda x: np.log(x).to_frame()), "income", forest)
+)
+reading("own-capped", capped_ratio)
+reading(
+    "words", partial(one_column, TfidfVectorizer(analyzer="char"), "home", logistic), text="str"
+)
+reading("words-projected", partial(one_column, projected_words(), "home", forest), text="str")

@@ -68,3 +68,32 @@ class Capped(TransformerMixin, BaseEstimator):
     def transform(self, table):
         table = table if isinstance(table, pd.DataFrame) else pd.DataFrame(table)
         return ratio(table.fillna(self.medians_).clip(upper=self.caps_, axis=1))
+
+
+def share(row):
+    if pd.isna(row["debt"]) or row.years == 0:
+        return -1
+    return max(row["debt"] / row.years, 0.1)
+
+
+def by_pandas(table):
+    """Functions of pandas itself, and Python's own."""
+    table = pd.DataFrame(table).reset_index(drop=True)
+    table.insert(1, "share", table.apply(share, axis=1))
+    others = {
+        "middle": table.income.apply(lambda x: 1 if 2 < x <= 6 else min(x, 8) / 3),
+        "band": pd.cut(table.income, [1, 3, 5, 8], labels=False, include_lowest=True),
+        "step": np.digitize(table.debt, [0.2, 0.5]),
+        "coded": table.years.map({-2: 4, 1: 0.5}) * np.sign(table.debt - 0.3),
+    }
+    cover = round(pd.to_numeric(table.pop("debt")) / table.income, 2).rename("cover")
+    return pd.concat([table.select_dtypes("number"), pd.DataFrame(others), cover], axis=1)
+
+
+def as_array(table):
+    return np.clip(np.asarray(table, dtype=float), [2, 0.1, -1], [8, 0.6, 2])
+
+
+def with_bands(table):
+    band = pd.cut(table.income, [0, 3, 6, np.inf], right=False, labels=["low", "mid", "high"])
+    return table.assign(home=table.home.str.upper().str.slice(0, 1), years=band)

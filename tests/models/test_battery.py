@@ -8,7 +8,7 @@ import pytest
 from cfsolve.errors import ModelError
 from cfsolve.models import Model, read
 from cfsolve.models.check import disagrees
-from tests.models.battery import CASES
+from tests.models.battery import CASES, READINGS
 
 
 def grid(model, data):
@@ -71,9 +71,9 @@ def assert_well_formed(model, score):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", CASES | READINGS)
 def test_reading_equals_the_model(name, capfd):
-    estimator, data = CASES[name](0)
+    estimator, data = (CASES | READINGS)[name](0)
     capfd.readouterr()
     model = Model(estimator, data)
     score = read(model, data)

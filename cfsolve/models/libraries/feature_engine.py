@@ -133,7 +133,7 @@ _STEPS: dict[str, Callable[[Any], Outputs]] = {
 
 class FeatureEngine(Adapter):
     package = "feature_engine"
-    trusted = rf"[a-z_.]+\.({'|'.join(_STEPS)} | MathFeatures | RelativeFeatures)"
+    trusted = rf"[a-z_.]+\.({'|'.join(_STEPS)} | MathFeatures | RelativeFeatures | Pipeline)"
 
     def moves(self, step: Any, width: int) -> list[Move]:
         outputs = _STEPS.get(kind(step).removeprefix("feature_engine."))

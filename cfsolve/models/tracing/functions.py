@@ -6,7 +6,9 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from cfsolve.models.tracing.branches import on_every_path
 from cfsolve.models.tracing.values import (
     LABEL,
     OPERATIONS,
@@ -66,10 +68,26 @@ def is_among(x: Value, options: Iterable[Any]) -> Value:
 
 
 def mapped(x: Value, table: Any) -> Value:
-    if x.dtype != LABEL or type(table) is not dict:
-        raise UntraceableError("calls `map`, other than with a dict on a category")
-    is_text = any(isinstance(each, str) for each in table.values())
-    return applied(LABEL, x, detail="map", dtype=None if is_text else "float64")
+    if callable(table):
+        return applied(LABEL, x, detail="map") if x.dtype == LABEL else on_every_path(table, x)
+    if type(table) not in (dict, pd.Series):
+        raise UntraceableError(f"calls `map` with a {type(table).__name__}")
+    if x.dtype == LABEL:
+        is_text = any(isinstance(each, str) for _, each in table.items())
+        return applied(LABEL, x, detail="map", dtype=None if is_text else "float64")
+    result = value_of(None)
+    for old, new in table.items():
+        result = where(is_among(x, [old]), value_of(new), result)
+    return result
+
+
+def bin_of(x: Value, edges: Iterable[float], right: bool) -> Value:
+    """How many of the rising edges it has passed. A gap has passed them all."""
+    short_of, edges = OPERATIONS["less_equal" if right else "less"], list(edges)
+    result = value_of(len(edges))
+    for i, edge in reversed(list(enumerate(edges))):
+        result = where(short_of(x, value_of(edge)), value_of(i), result)
+    return result
 
 
 def without_gaps(x: Value, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Value:

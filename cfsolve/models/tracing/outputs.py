@@ -3,7 +3,6 @@
 import copy
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,7 +13,9 @@ from cfsolve.arrays import Floats
 from cfsolve.expression import Expression, column
 from cfsolve.models.parts import kind
 from cfsolve.models.reading import numbers
+from cfsolve.models.signals import Stage, start
 from cfsolve.models.tracing.functions import each_cell
+from cfsolve.models.tracing.modules import with_stand_ins
 from cfsolve.models.tracing.own import CREATORS
 from cfsolve.models.tracing.recorder import Recorder
 from cfsolve.models.tracing.values import LABEL, NUMERIC, UntraceableError, Value
@@ -30,11 +31,11 @@ def dtypes_of_columns(table: Any) -> list[str]:
     return [str(each) if each.kind in "biuf" else LABEL for each in frame.dtypes]
 
 
-def traced_outputs(step: Any, sample: Any) -> list[Value]:
+def traced_outputs(step: Any, sample: Any, handed_on: Stage = start) -> list[Value]:
     """The step's output columns, for a table like `sample`. A column is known by its place."""
     step = copy.deepcopy(step)
     function, state = _function_of(step, sample), repr(vars(step))
-    outputs, again = (_called(function, sample) for _ in range(2))
+    outputs, again = (_called(lambda table: function(handed_on(table)), sample) for _ in range(2))
     if repr(vars(step)) != state:
         raise UntraceableError("keeps state from one call to the next")
     if repr(outputs) != repr(again):
@@ -45,7 +46,7 @@ def traced_outputs(step: Any, sample: Any) -> list[Value]:
 def _function_of(step: Any, sample: Any) -> Callable[[Recorder], Any]:
     """`transform`, without its library's checks of the input, which need the values."""
     if kind(step) == "sklearn.FunctionTransformer":
-        function = partial(step.func, **step.kw_args or {})
+        function = partial(with_stand_ins(step.func), **step.kw_args or {})
         return (lambda table: function(table.to_numpy())) if step.validate else function
     if kind(step) in CREATORS:
         step._check_transform_input_and_state = lambda table: table[step.feature_names_in_]
@@ -53,7 +54,7 @@ def _function_of(step: Any, sample: Any) -> Callable[[Recorder], Any]:
     transform = type(step).transform
     if transform.__globals__["__name__"].startswith("sklearn."):  # the wrapper for `set_output`
         transform = inspect.unwrap(transform)
-    return partial(transform, step)
+    return partial(with_stand_ins(transform), step)
 
 
 def _called(function: Callable[[Recorder], Any], sample: Any) -> list[Value]:
@@ -91,7 +92,7 @@ def _place(error: Exception) -> str:
     return f"this {type(error).__name__}: {str(error).partition(chr(10))[0][:100].rstrip('.')}"
 
 
-def check_outputs(step: Any, sample: Any, outputs: list[Value]) -> None:
+def check_outputs(transform: Stage, sample: Any, outputs: list[Value]) -> None:
     """To the last bit, on data, zeros, gaps and each constant; in a large table and a small one."""
     places = [i for i, value in enumerate(outputs) if is_arithmetic(value)]
     dtypes = dtypes_of_columns(sample)
@@ -99,14 +100,16 @@ def check_outputs(step: Any, sample: Any, outputs: list[Value]) -> None:
     expressions = [outputs[i].expression for i in places]
     tables = [sample[:1], sample, *_probes(sample, dtypes, expressions)]
     for table in tables if places else ():
-        real = None
-        with suppress(Exception):  # a step may refuse what it was not made for
-            real = numbers(step.transform(table.copy()), places)
-        if real is not None:
-            given = dict(zip(numeric, numbers(table, numeric).T, strict=True))
-            ours = np.column_stack([np.broadcast_to(e(given), len(table)) for e in expressions])
-            if not np.array_equal(real, ours, equal_nan=True):
-                raise UntraceableError("gives other values than its traced arithmetic does")
+        try:
+            real = numbers(transform(table.copy()), places)
+        except ZeroDivisionError:  # Python's own division, where the record has an infinity
+            raise UntraceableError("fails at a divisor of 0, and does not test for one") from None
+        except Exception:  # a step may refuse what it was not made for
+            continue
+        given = dict(zip(numeric, numbers(table, numeric).T, strict=True))
+        ours = np.column_stack([np.broadcast_to(e(given), len(table)) for e in expressions])
+        if not np.array_equal(real, ours, equal_nan=True):
+            raise UntraceableError("gives other values than its traced arithmetic does")
 
 
 def is_arithmetic(value: Value) -> bool:

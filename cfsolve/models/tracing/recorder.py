@@ -9,12 +9,15 @@ import pandas as pd
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from cfsolve.models.tracing import functions
+from cfsolve.models.tracing.branches import on_every_path
 from cfsolve.models.tracing.functions import each_cell
 from cfsolve.models.tracing.values import (
+    LABEL,
     NEEDS_VALUES,
     OPERATIONS,
     UntraceableError,
     Value,
+    applied,
     converted,
     filled,
     negated,
@@ -27,6 +30,11 @@ from cfsolve.models.tracing.values import (
 # These only move cells about.
 _ARRANGING = "column_stack concatenate hstack vstack stack append delete copy reshape ravel"
 _REDUCING = ("sum", "prod", "mean", "min", "max")
+# What `.str` and `.dt` make of one label, whatever the other rows hold.
+_TEXT_METHODS = (
+    "lower upper title strip lstrip rstrip replace slice len contains startswith endswith"
+)
+_DATE_FIELDS = "year quarter month day dayofweek weekday dayofyear hour days"
 _METHODS = {
     **{"add": "add", "sub": "subtract", "mul": "multiply", "div": "divide", "truediv": "divide"},
     **{"subtract": "subtract", "multiply": "multiply", "divide": "divide", "pow": "power"},
@@ -42,7 +50,7 @@ class Recorder(NDArrayOperatorsMixin):
     __pandas_priority__ = 5000  # pandas leaves `series - recorder` to us
 
     def __init__(self, cells: Any, names: list[Any] | None = None, is_series: bool = False) -> None:
-        vars(self).update(cells=cells, names=names, is_series=is_series)
+        vars(self).update(cells=cells, names=names, is_series=is_series, _name=0)
 
     cells: np.ndarray
     names: list[Any] | None
@@ -102,6 +110,8 @@ class Recorder(NDArrayOperatorsMixin):
             return _select(*args, **options)
         if name == "nan_to_num":
             return Recorder(each_cell(partial(functions.without_gaps, **options), *args))
+        if name == "digitize":
+            return _digitize(*args, **options)
         if name in ("zeros_like", "ones_like"):
             return self.to_numpy().each(lambda _: value_of(float(name == "ones_like")))
         if name == "clip":
@@ -118,12 +128,17 @@ class Recorder(NDArrayOperatorsMixin):
             return partial(self.each, lambda *args: operation(_METHODS[name])(*args))
         if name in _REDUCING:
             return partial(self._across, name)
+        if name in ("str", "dt") and self.is_series:
+            return _Accessor(self)
         raise UnknownMethodError(f"calls `{name}`")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in (self.names or ()):
+        if name == "columns" and self.names is not None:
+            self.names[:] = pd.DataFrame(columns=self.columns).set_axis(value, axis=1).columns
+        elif name in (self.names or ()):
+            self[name] = value
+        else:
             raise UntraceableError(f"sets `{name}`")
-        self[name] = value
 
     def __getitem__(self, key: Any) -> "Recorder":
         if _has_values(key):
@@ -131,7 +146,7 @@ class Recorder(NDArrayOperatorsMixin):
         if self.names is None:
             return Recorder(np.asarray(self.cells[key], dtype=object), None, self.is_series)
         if not pd.api.types.is_list_like(key):
-            return Recorder(self.cells[:, self.names.index(key)].copy(), None, True)
+            return Recorder(self.cells[:, self.names.index(key)].copy(), None, True).rename(key)
         return Recorder(self.cells[:, [self.names.index(name) for name in key]], list(key))
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -165,6 +180,9 @@ class Recorder(NDArrayOperatorsMixin):
     def __len__(self) -> int:
         return len(self.cells)
 
+    def __round__(self, digits: int = 0) -> "Recorder":
+        return self.round(digits)
+
     def __bool__(self) -> bool:
         raise UntraceableError(f"{NEEDS_VALUES}, to test them as `if` does")
 
@@ -191,13 +209,13 @@ class Recorder(NDArrayOperatorsMixin):
         array = Recorder(self.cells.copy())
         return array if dtype is None else array.astype(dtype)
 
-    def to_frame(self, name: Any = 0) -> "Recorder":
-        return Recorder(self.cells[:, None].copy(), [name])
+    def to_frame(self, name: Any = None) -> "Recorder":
+        return Recorder(self.cells[:, None].copy(), [self._name if name is None else name])
 
     def reshape(self, *shape: Any) -> "Recorder":
         return Recorder(self.cells.reshape(*shape))
 
-    ravel = partialmethod(reshape, -1)
+    ravel = flatten = partialmethod(reshape, -1)
 
     def copy(self, deep: bool = True) -> "Recorder":
         return self.like(self.cells.copy())
@@ -219,7 +237,30 @@ class Recorder(NDArrayOperatorsMixin):
             vars(self).update(vars(kept))
         return kept
 
-    def rename(self, *, columns: Any) -> "Recorder":
+    def insert(self, loc: int, column: Any, value: Any) -> None:
+        names = self.columns.insert(loc, column)
+        self[column] = value
+        vars(self).update(vars(self[names]))
+
+    def pop(self, name: Any) -> "Recorder":
+        values = self[name]
+        del self[name]
+        return values
+
+    def select_dtypes(self, include: Any = None, exclude: Any = None) -> "Recorder":
+        dtypes = [each.dtype.replace(LABEL, "object") for each in self.cells[0]]
+        empty = pd.DataFrame(columns=self.columns).astype(dict(zip(self, dtypes, strict=True)))
+        return self[empty.select_dtypes(include, exclude).columns]
+
+    def reset_index(self, drop: bool = False) -> "Recorder":
+        if not drop:
+            raise UntraceableError("makes a column of the index")
+        return self.copy()
+
+    def rename(self, name: Any = None, *, columns: Any = None) -> "Recorder":
+        if self.is_series:
+            vars(series := self.copy()).update(_name=name)
+            return series
         header = pd.DataFrame(columns=self.columns).rename(columns=columns).columns
         return Recorder(self.cells.copy(), header.tolist())
 
@@ -269,6 +310,15 @@ class Recorder(NDArrayOperatorsMixin):
     def map(self, table: Any) -> "Recorder":
         return self.each(partial(functions.mapped, table=table))
 
+    def apply(self, function: Any, axis: Any = 0) -> "Recorder":
+        if self.is_series:
+            return self.map(function)
+        if axis not in (1, "columns"):
+            return self.assign(**{name: function(self[name]) for name in self})
+        rows = (pd.Series(row, self.columns, dtype=object) for row in self.cells)
+        cells = np.fromiter((on_every_path(function, row) for row in rows), dtype=object)
+        return Recorder(cells, None, True)
+
     def agg(self, names: Any, axis: Any = 0) -> "Recorder":
         if not isinstance(names, list):
             return self._across(getattr(names, "__name__", names), axis)
@@ -284,6 +334,21 @@ class Recorder(NDArrayOperatorsMixin):
 
 class UnknownMethodError(UntraceableError, AttributeError):
     """Also an AttributeError, so that `hasattr` works."""
+
+
+class _Accessor:
+    """`str` and `dt`. As for any function of a label, the values come from the real step."""
+
+    def __init__(self, series: Recorder) -> None:
+        self._series = series
+
+    def __getattr__(self, name: str) -> Any:
+        result = self._series.each(lambda x: applied(LABEL, x, detail=name))
+        if name in _TEXT_METHODS.split():
+            return lambda *args, **options: result
+        if name not in _DATE_FIELDS.split():
+            raise UnknownMethodError(f"calls `{name}`")
+        return result
 
 
 class _Locator:
@@ -314,6 +379,12 @@ class _Locator:
 
 def _has_values(key: Any) -> bool:
     return any(isinstance(each, Recorder) for each in (key if type(key) is tuple else [key]))
+
+
+def _digitize(x: Recorder, bins: Any, right: bool = False) -> Recorder:
+    if (np.diff(bins) < 0).any():
+        raise UntraceableError("calls `digitize` with falling edges")
+    return x.to_numpy().each(partial(functions.bin_of, edges=bins, right=right))
 
 
 def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Recorder:

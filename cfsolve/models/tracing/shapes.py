@@ -12,13 +12,13 @@ DOMAINS = {"log": TINY, "log2": TINY, "log10": TINY, "log1p": -1 + 2.0**-24, "sq
 
 def move_of(expression: Expression, source: int, floor: float) -> Move | None:
     """The column is finite or a gap, and no plan takes it below `floor`."""
-    if (edges := _step_edges(expression)) is not None:
+    if (edges := step_edges(expression)) is not None:
         return Move(source, "step", edges=edges)
     chain = _chain(expression, source, floor)
     return chain[0] if chain else None
 
 
-def _step_edges(expression: Expression) -> list[float] | None:
+def step_edges(expression: Expression) -> list[float] | None:
     """Where it jumps, if it reads the column only to compare it with numbers."""
     if expression.op == "column":
         return None
@@ -26,7 +26,7 @@ def _step_edges(expression: Expression) -> list[float] | None:
     if expression.op in TESTS and len(others) == 1 and _is_copy(others[0]):
         limits = [arg.detail for arg in expression.args if arg.op == "number"]
         return [edge for x in limits if math.isfinite(x) for edge in (float(below(x)), x)]
-    parts = [_step_edges(arg) for arg in others]
+    parts = [step_edges(arg) for arg in others]
     return None if None in parts else [edge for part in parts for edge in part or ()]
 
 

@@ -21,7 +21,7 @@ from cfsolve.models.tracing.outputs import (
     traced_outputs,
 )
 from cfsolve.models.tracing.own import RELATIVE, is_own
-from cfsolve.models.tracing.shapes import move_of
+from cfsolve.models.tracing.shapes import move_of, step_edges
 from cfsolve.models.tracing.values import LONGEST, UntraceableError, Value
 
 SAMPLE_ROWS = 64
@@ -75,8 +75,8 @@ class Tracer(Trace):
         sample = self._sample(table.stage)
         if not all(signals) or sample.shape[1:] != (len(signals),):
             raise UntraceableError("follows a step that cannot be read")
-        outputs = traced_outputs(step, sample)
-        check_outputs(step, sample, outputs)
+        outputs = traced_outputs(step, sample, table.handed_on)
+        check_outputs(lambda rows: step.transform(table.handed_on(rows)), sample, outputs)
         real = self._sample(stage)
         if np.shape(real)[1:] != (len(outputs),):
             raise UntraceableError("gives other columns than its traced arithmetic does")
@@ -112,6 +112,8 @@ class Tracer(Trace):
         if not is_arithmetic(value):
             if len(sources) > 1:
                 raise UntraceableError("combines a category with another column")
+            if (edges := step_edges(expression)) is not None:  # it names bands of a number
+                return Move(i, "step", edges=edges)
             self.labelled.append((step, signal))
             return Move(i, "copy" if _fills_only(expression) else "step")
         if len(sources) > 1:
@@ -149,8 +151,11 @@ class Tracer(Trace):
     def _after_move(
         self, step: Any, before: Stage, signal: Signal, move: Move, place: int
     ) -> Expression | None:
-        """The formula of a column that a library's step copies, fills or gives to NumPy."""
-        if (formula := self._formula(signal)) is None or len(move.edges):
+        """The formula of a column that a library's step copies, fills, caps or gives to NumPy."""
+        if (formula := self._formula(signal)) is not None and move.caps:
+            low, high = map(number, move.caps)
+            return Expression("max", (Expression("min", (formula, high)), low))
+        if formula is None or len(move.edges):
             return None
         if move.shape == "curve" and kind(step) == "sklearn.FunctionTransformer":
             return traced_outputs(step, self._sample(before))[place].expression.of(

@@ -1,7 +1,9 @@
 """One cell of a traced table: an expression of the columns that the step was given."""
 
+import datetime
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,6 +17,8 @@ LONGEST = 2000  # operations in one expression
 NUMERIC = ("bool", "int64", "float64")
 LABEL = "label"  # the dtype of text and categories, and the operator of any function of one
 NEEDS_VALUES = "needs the values themselves"
+# Gives the outcome of an `if`, while a function of one row is followed down each of its paths.
+CHOOSER: ContextVar[Callable[["Value"], bool] | None] = ContextVar("chooser", default=None)
 
 
 class UntraceableError(Exception):
@@ -41,6 +45,8 @@ class Value(NDArrayOperatorsMixin):
         return partial(OPERATIONS[name], self)
 
     def __bool__(self) -> bool:
+        if choose := CHOOSER.get():
+            return choose(self)
         raise UntraceableError(f"{NEEDS_VALUES}, to test one as `if` does")
 
     def __float__(self) -> float:
@@ -59,7 +65,7 @@ def value_of(thing: Any) -> Value:
         return thing
     if thing is None:
         return Value(number(math.nan), "float64")
-    if isinstance(thing, str):
+    if isinstance(thing, str | datetime.date):
         return Value(Expression(LABEL, detail=thing), LABEL)
     for dtype, types in zip(NUMERIC, _TYPES, strict=True):
         if isinstance(thing, types):
@@ -189,6 +195,11 @@ def _is_infinite(x: Value) -> Value:
     return _test("==", applied("abs", x), value_of(math.inf))
 
 
+def _sign(x: Value) -> Value:
+    below = where(_test("<", x, value_of(0)), value_of(-1), applied("abs", x))
+    return where(_test("<", value_of(0), x), value_of(1), below)
+
+
 def _skipping_gaps(op: str, a: Value, b: Value) -> Value:
     return applied(op, filled(a, b), filled(b, a))
 
@@ -216,6 +227,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {
     "absolute": partial(applied, "abs"),
     "fabs": partial(applied, "abs", dtype="float64"),
     "negative": _negative,
+    "sign": _sign,
     "positive": lambda x: x,
     "power": lambda a, b: _guarded(applied("**", a, b)),
     "square": lambda x: _guarded(applied("**", x, value_of(2))),
