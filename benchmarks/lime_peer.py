@@ -2,7 +2,7 @@
 
     python -m benchmarks.lime_peer --data FOLDER
 
-FOLDER holds fico_heloc.csv, german_credit.csv and sentiment_books.csv.gz.
+FOLDER holds the files in `TABLES`, and sentiment_books.csv.gz.
 Needs the `test` extra.
 """
 
@@ -29,6 +29,15 @@ from threadpoolctl import threadpool_limits
 from benchmarks.lime_paper import print_table
 from cfsolve.lime import ImageExplainer, TabularExplainer, TextExplainer, pick
 
+TABLES = {
+    "HELOC": "fico_heloc.csv",
+    "Give Me Some Credit": "give_me_some_credit.csv.gz",
+    "Taiwan": "taiwan_credit_default.csv.gz",
+    "Adult": "adult_income.csv.gz",
+    "HMEQ": "hmeq.csv",
+    "German credit": "german_credit.csv",
+}
+
 
 class Timed:
     """A model that keeps count of the CPU time spent inside it."""
@@ -54,45 +63,32 @@ def race(name, model, theirs, ours, repeats):
     return [name, slow, fast, f"{slow / fast:.1f}×"]
 
 
-def table_races(forest, table):
-    model = Timed(lambda rows: forest.predict_proba(np.asarray(rows)))
-    theirs, ours = LimeTabularExplainer(table.to_numpy()), TabularExplainer(model, table)
-    rows = [table.iloc[[i]] for i in range(31)]
-    arrays = table.to_numpy()
-    for features in (10, 5):
-        yield race(
-            f"HELOC forest, {features} features, 5,000 samples",
-            model,
-            lambda i, k=features: theirs.explain_instance(arrays[i], model, num_features=k),
-            lambda i, k=features: ours.explain(rows[i], features=k, samples=5000, seed=i),
-            repeats=30,
-        )
-    yield race(
-        "The same, 100 rows at once, 10 features",
-        model,
-        lambda _: [theirs.explain_instance(row, model) for row in arrays[:100]],
-        lambda seed: ours.explain_many(table[:100], samples=5000, seed=seed),
-        repeats=1,
-    )
-
-
-def mixed_race(table):
-    """Text categories and whole numbers. The lime package gets the categories as codes."""
-    texts = [j for j, name in enumerate(table) if not is_numeric_dtype(table[name])]
+def table_race(name, labeled):
+    """The lime package takes neither text nor gaps, so it gets codes and medians."""
+    table = labeled.iloc[:, :-1]
+    texts = [j for j, column in enumerate(table) if not is_numeric_dtype(table[column])]
     codes = table.apply(
-        lambda values: values if is_numeric_dtype(values) else values.factorize()[0]
-    )
-    codes, outputs = codes.to_numpy(), np.random.default_rng(0).dirichlet([1, 1], 5000)
+        lambda x: x.fillna(x.median()) if is_numeric_dtype(x) else x.factorize()[0]
+    ).to_numpy(float)
+    outputs = np.random.default_rng(0).dirichlet([1, 1], 5000)
     model = Timed(lambda rows: outputs[: len(rows)])
     theirs = LimeTabularExplainer(codes, categorical_features=texts)
-    ours, rows = TabularExplainer(model, table), [table.iloc[[i]] for i in range(31)]
-    return race(
-        "German credit with text columns, 10 features, 5,000 samples",
+    ours, rows = TabularExplainer(model, table), [table.iloc[[i]] for i in range(61)]
+    one = race(
+        f"{table.shape[1] - len(texts)} + {len(texts)}",
         model,
         lambda i: theirs.explain_instance(codes[i], model),
         lambda i: ours.explain(rows[i], samples=5000, seed=i),
-        repeats=30,
+        repeats=60,
     )
+    many = race(
+        name,
+        model,
+        lambda _: [theirs.explain_instance(row, model) for row in codes[:30]],
+        lambda seed: ours.explain_many(table[:30], samples=5000, seed=seed),
+        repeats=3,
+    )
+    return [name, *one, many[-1]]
 
 
 def text_races(reviews):
@@ -201,16 +197,24 @@ def memory():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, metavar="FOLDER")
-    folder = parser.parse_args().data
+    parser.add_argument("--tables-only", action="store_true", help="Print only the first table.")
+    asked = parser.parse_args()
+    folder = asked.data
+    with threadpool_limits(1):
+        print_table(
+            ["Table", "Numbers + text", "lime, ms", "cfsolve, ms", "A row", "A batch of 30"],
+            [table_race(name, pd.read_csv(folder / file)) for name, file in TABLES.items()],
+        )
+    if asked.tables_only:
+        return
     table = pd.read_csv(folder / "fico_heloc.csv")
     labels = table.pop("RiskPerformance")
     forest = RandomForestClassifier(100, max_depth=5, random_state=0).fit(table.to_numpy(), labels)
-    german = pd.read_csv(folder / "german_credit.csv").iloc[:, :-1]
     reviews = pd.read_csv(folder / "sentiment_books.csv.gz")
     with threadpool_limits(1):
         print_table(
             ["CPU time outside the model", "lime, ms", "cfsolve, ms", "Ratio"],
-            [*table_races(forest, table), mixed_race(german), *text_races(reviews), *image_races()],
+            [*text_races(reviews), *image_races()],
         )
         print_table(
             ["HELOC forest", "Model rows", "Top-10 Jaccard between seeds", "A weight's deviation"],

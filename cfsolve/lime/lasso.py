@@ -2,8 +2,13 @@
 
 scikit-learn's `lars_path_gram` walks the same path, but it needs the whole Gram matrix, stops at
 absolute tolerances, warns on collinear columns, and takes longer than all else in an explanation.
+
+A step's time is that of its calls to NumPy, so all that ends a step is kept in one vector of
+*slacks*: for each column and each sign, how far its correlation with the residual lies below the
+penalty; then each active coefficient times its sign. A step lasts until one of them reaches 0.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -23,72 +28,67 @@ def follow_lasso_path(
     """
     width = len(correlations)
     active = _ActiveSet(gram_row, width, limit)
-    # With both signs of each column side by side, one ratio test finds the next to enter.
     signed = np.concatenate([correlations, -correlations])
-    entering: int | None = int(signed.argmax())
-    level = float(signed.max())  # the lasso's penalty: |x_jᵀ(y − Xβ)| on every active column
-    floor = EXACT * level
+    ended = int(signed.argmax())
+    penalty = signed.item(ended)  # |x_jᵀ(y − Xβ)| on every active column
+    slacks, floor = np.concatenate([penalty - signed, np.zeros(limit)]), EXACT * penalty
     for _ in range(20 * width):  # rounding could otherwise cycle on ties
-        if level <= floor or (entering is not None and len(active.columns) == limit):
+        if penalty <= floor or (ended < 2 * width and len(active.entries) == limit):
             break
-        if entering is not None:
-            active.add(entering % width, 1.0 if entering < width else -1.0)
-        size = len(active.columns)
-        direction = active.inverse[:size, :size] @ active.signs[:size]
-        slopes = direction @ active.rows[:size]
-        # Column j enters at the step t where level − t = signed_j − t · slope_j.
-        rates = (1 - slopes) * active.free / np.maximum(level - signed, floor * EXACT)  # 1/t
-        entering = int(rates.argmax())
-        step = 1 / max(rates.item(entering), 1 / level)
-        coefficients = active.coefficients[:size]
-        shrinking = ((coefficients + step * direction) * coefficients < 0).nonzero()[0]
-        if len(shrinking):  # a coefficient reaches zero first, and its column leaves
-            crossings = -coefficients[shrinking] / direction[shrinking]
-            step, entering = float(crossings.min()), None
-        coefficients += step * direction
-        signed -= step * slopes
-        level -= step
-        if len(shrinking):
-            active.remove(int(shrinking[crossings.argmin()]))
-    size = len(active.columns)
-    return active.columns, active.inverse[:size, :size]
+        if ended < 2 * width:
+            active.add(ended)
+        else:
+            active.remove(ended - 2 * width)
+            slacks[ended:] = np.append(slacks[ended + 1 :], 0.0)
+        rates = active.speeds * active.is_open / np.maximum(slacks, floor * EXACT)
+        ended = int(rates.argmax())
+        step = 1 / max(rates.item(ended), 1 / penalty)
+        slacks -= step * active.speeds
+        penalty -= step
+    return [entry % width for entry in active.entries], active.inverse()
 
 
 class _ActiveSet:
-    """The columns in use, with their inverse Gram matrix kept up to date."""
+    """The columns in use, made orthonormal one by one, and how fast each slack falls."""
 
     def __init__(self, gram_row: Callable[[int], Floats], width: int, limit: int) -> None:
-        self.gram_row = gram_row
-        self.width = width
-        self.columns: list[int] = []
-        self.free = np.ones(2 * width)
-        self.signs = np.zeros(limit)
-        self.coefficients = np.zeros(limit)
-        self.rows = np.zeros((limit, 2 * width))
-        self.inverse = np.zeros((limit, limit))
+        self._gram_row, self._width, self._limit = gram_row, width, limit
+        self._clear()
 
-    def add(self, column: int, sign: float) -> None:
-        """Take a column in, or set it aside if it repeats the active ones."""
-        size = len(self.columns)
-        self.free[column :: self.width] = 0
-        overlap = self.rows[:size, column]
-        border = self.inverse[: size + 1, :size] @ overlap
-        border[size] = -1.0
-        unexplained = 1 - overlap @ border[:size]
-        if unexplained < COLLINEAR:
+    def _clear(self) -> None:
+        size = 2 * self._width + self._limit
+        self.entries: list[int] = []  # a column, plus `width` if its sign is negative
+        self.is_open = np.ones(size)  # 0 for a column that cannot enter
+        self.speeds = np.ones(size)
+        self.speeds[2 * self._width :] = 0
+        # For each orthonormal vector: its product with each signed column, then its recipe.
+        self._basis = np.zeros((self._limit, size))
+
+    def add(self, entry: int) -> None:
+        """Take a signed column in, or set it aside if it repeats the active ones."""
+        width, count = self._width, len(self.entries)
+        column, earlier, vector = entry % width, self._basis[:count], self._basis[count]
+        self.is_open[column] = self.is_open[column + width] = 0
+        row = self._gram_row(column)
+        vector[entry - column :][:width] = row
+        vector[width - entry + column :][:width] = -row
+        vector[2 * width + count] = 1
+        vector -= earlier[:, entry].dot(earlier)
+        if (unexplained := vector.item(entry)) < COLLINEAR:
+            vector[:] = 0
             return
-        self.inverse[: size + 1, : size + 1] += border[:, None] * (border / unexplained)
-        row = self.gram_row(column)
-        self.rows[size, : self.width], self.rows[size, self.width :] = row, -row
-        self.signs[size], self.coefficients[size] = sign, 0.0
-        self.columns.append(column)
+        self.speeds -= self.speeds.item(entry) / unexplained * vector
+        vector /= math.sqrt(unexplained)
+        self.entries.append(entry)
 
     def remove(self, place: int) -> None:
-        del self.columns[place]
-        self.free[:] = np.tile(~np.isin(np.arange(self.width), self.columns), 2)
-        self.inverse -= (
-            np.outer(self.inverse[place], self.inverse[place]) / self.inverse[place, place]
-        )
-        for array in (self.signs, self.coefficients, self.rows, self.inverse, self.inverse.T):
-            array[place:-1] = array[place + 1 :]
-            array[-1] = 0
+        kept = self.entries[:place] + self.entries[place + 1 :]
+        self._clear()
+        for entry in kept:
+            self.add(entry)
+
+    def inverse(self) -> Floats:
+        count = len(self.entries)
+        signs = [1.0 if entry < self._width else -1.0 for entry in self.entries]
+        recipes = self._basis[:count, 2 * self._width :][:, :count] * signs
+        return recipes.T @ recipes

@@ -126,5 +126,7 @@ class LabeledModel:
             return "prediction"
         chances = self.model.has_probabilities or outputs.shape[1] == 1
         if self.model.is_function and not chances:  # the tolerance is for rounded probabilities
-            chances = outputs.min() >= 0 and abs(outputs.sum(axis=1) - 1).max() < 0.02
+            chances = (
+                outputs.min() >= 0 and abs(outputs @ np.ones(outputs.shape[1]) - 1).max() < 0.02
+            )
         return f"{'P' if chances else 'score'}({output.label})"

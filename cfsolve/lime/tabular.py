@@ -60,7 +60,7 @@ class TabularExplainer(LimeExplainer[TabularExplanation]):
         data = as_frame(model, data)
         if data.empty:
             raise DataError("The data has no rows. Give the table that the model was fitted on.")
-        self._box = LabeledModel(Model(model, data, inputs=inputs), classes)
+        self._box = LabeledModel(Model(model, data, inputs=inputs, spares_frames=False), classes)
         self.schema, self._header = self._box.model.schema, data.columns.tolist()
         columns = self.schema.columns
         rows, _ = self.encode(data)
@@ -155,7 +155,8 @@ class TabularExplainer(LimeExplainer[TabularExplanation]):
         samples = np.empty((len(row), 1 + options.neighbors))
         samples[:, 0] = row
         for j, coordinate in enumerate(self._coordinates.tolist()):
-            samples[j, 1:] = self._pool[j].take(points[coordinate])
+            # With "wrap", NumPy writes in place and checks no bounds.
+            self._pool[j].take(points[coordinate], out=samples[j, 1:], mode="wrap")
         for j, _ in boosts:
             rescaled = (points[self._coordinates[j]] + 0.5 - BOOST * LEVELS) / (1 - BOOST)
             drawn = self._pool[j].take(rescaled.astype(np.intp))

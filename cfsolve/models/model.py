@@ -36,7 +36,8 @@ class Model:
 
     `known` says, for each column with levels, which of them the model knows. `cutoff` is the value
     of a binary classifier's second output at which its decision flips. `estimator` is a copy, where
-    one can be made. `minded` are the columns whose dtype may change a prediction.
+    one can be made. `minded` are the columns whose dtype may change a prediction. A caller that
+    uses no frame twice may turn off `spares_frames`, and save a copy of each.
     """
 
     def __init__(
@@ -46,11 +47,13 @@ class Model:
         *,
         inputs: Sequence[Hashable] | None = None,
         traces: bool = True,
+        spares_frames: bool = True,
     ) -> None:
         estimator = _loaded(estimator)
         copied = private_copy(estimator)
         self.is_private = copied is not None
         self.estimator = estimator = estimator if copied is None else copied
+        self._spares_frames = spares_frames
         self.is_function = not is_estimator(estimator)
         self.parts = fitted_parts(estimator)
         self.has_own_steps = traces and has_own_steps(self.parts)
@@ -132,7 +135,7 @@ class Model:
         try:
             with NO_WARNINGS, np.errstate(all="ignore"):
                 table = self.inputs.feed(frame)
-                return method(_disposable(table) if self.has_own_steps else table)
+                return method(self._disposable(table) if self.has_own_steps else table)
         except CfsolveError:
             raise
         except Exception as error:
@@ -141,7 +144,7 @@ class Model:
 
     def _respond(self, table: Any) -> Any:
         if self.is_function:
-            return self.estimator(_disposable(table))
+            return self.estimator(self._disposable(table))
         if self._is_bare:
             return self._adapter.bare_outputs(self.estimator, table, len(self.classes or ()))
         if self.classes is None:
@@ -154,10 +157,9 @@ class Model:
         labels = np.ravel(self._quiet.predict(table)).astype(object)
         return np.where(labels[:, None] == np.array(self.classes, dtype=object), 1.0, -1.0)
 
-
-def _disposable(table: Any) -> Any:
-    """A user's code may write into its argument. A polars or Arrow table is made for each call."""
-    return table if backend_of(table) else table.copy()
+    def _disposable(self, table: Any) -> Any:
+        """A user's code may write into its argument. A polars or Arrow table is made anew."""
+        return table.copy() if self._spares_frames and not backend_of(table) else table
 
 
 def as_frame(estimator: Any, data: Any) -> pd.DataFrame:

@@ -146,10 +146,11 @@ class Column:
 
     def array(self, values: Floats) -> Any:
         """Encoded values in this dtype, or in float64 if it does not hold them all."""
-        if self.levels is not None:
-            codes = np.where(np.isnan(values), -1, values).astype(np.intp)
-            return self.typed_levels.take(codes) if (codes >= 0).all() else self._with_gaps(codes)
-        return typed(values, self.dtype)
+        if self.levels is None:
+            return typed(values, self.dtype)
+        if math.isnan(values.sum()):
+            return self._levels_and_gap.take(np.fmin(values, len(self.levels)).astype(np.intp))
+        return self.typed_levels.take(values.astype(np.intp))
 
     @cached_property
     def typed_levels(self) -> Any:
@@ -160,10 +161,11 @@ class Column:
             return labels.to_numpy()  # the model knows a label that the dtype cannot hold
         return own.to_numpy() if isinstance(self.dtype, np.dtype) else own.array
 
-    def _with_gaps(self, codes: Any) -> Any:
+    @cached_property
+    def _levels_and_gap(self) -> Any:
         if self.is_marked or types.is_object_dtype(self.dtype):
-            labels = [self.missing if k < 0 else self.decode(k) for k in codes.tolist()]
-            return np.fromiter(labels, dtype=object)
+            return np.fromiter([*(self.levels or ()), self.missing], dtype=object)
+        codes = [*range(len(self.typed_levels)), -1]
         return pd.api.extensions.take(self.typed_levels, codes, allow_fill=True)
 
 

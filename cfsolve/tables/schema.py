@@ -3,7 +3,7 @@
 In an *encoded* row a number is itself, a category is the index of its level, and a gap is NaN.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -13,6 +13,7 @@ import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.errors import DataError, suggest
+from cfsolve.tables.blocks import Block, column_block, from_blocks
 from cfsolve.tables.column import FEW_LEVELS, LARGEST, Column, UnknownLabel
 from cfsolve.tables.dtypes import holds_all, numpy_type
 from cfsolve.tables.new_labels import NewLabels, as_label, new_in, with_labels
@@ -29,9 +30,13 @@ class Schema:
         self.names = tuple(column.name for column in columns)
         self._widened = {j: column for j, column in enumerate(columns) if column.added}
         self._header = pd.Index(self.names, tupleize_cols=False)
-        dtypes = {column.dtype if column.levels is None else None for column in columns}
-        only = dtypes.pop() if len(dtypes) == 1 else None
-        self._block = only if isinstance(only, np.dtype) else None
+        # Numbers of one NumPy dtype are converted together.
+        alike, self._alone = defaultdict[np.dtype, list[int]](list), list[int]()
+        for j, column in enumerate(columns):
+            is_plain = column.levels is None and isinstance(column.dtype, np.dtype)
+            (alike[column.dtype] if is_plain else self._alone).append(j)
+        self._alike = {dtype: np.array(places) for dtype, places in alike.items()}
+        self._block = next(iter(alike)) if len(alike) == 1 and not self._alone else None
         # These keep their dtype with a gap, until the model turns them into an array.
         self._nullable = {
             j
@@ -43,16 +48,20 @@ class Schema:
         """Encoded rows as a DataFrame, marked as UNEVEN if some may widen a column of others."""
         if self._block is not None and holds_all(self._block, rows):  # one block: ten times faster
             return pd.DataFrame(rows.astype(self._block), columns=self._header, copy=False)
-        arrays, uneven = {}, False
-        for j, column in enumerate(self.columns):
+        blocks, alone, uneven = list[Block](), list(self._alone), False
+        for dtype, places in self._alike.items():
+            values = rows.T[places]
+            if holds_all(dtype, values):
+                blocks.append((values.astype(dtype, copy=False), places.copy()))
+            else:
+                alone += places.tolist()
+        for j in alone:
+            column = self.columns[j]
             array = column.array(rows[:, j])
-            # Without a stated dtype, pandas would turn an object column into its string type.
-            arrays[j] = pd.Series(array, dtype=object) if array.dtype == object else array
-            uneven |= array.dtype != column.dtype or (
-                j in self._nullable and bool(np.isnan(rows[:, j]).any())
-            )
-        frame = pd.DataFrame(arrays, copy=False)
-        frame.columns = self._header
+            blocks.append(column_block(array, j))
+            uneven |= array.dtype is not column.dtype and array.dtype != column.dtype
+            uneven |= j in self._nullable and bool(np.isnan(rows[:, j]).any())
+        frame = from_blocks(blocks, len(rows), self._header)
         if uneven and len(rows) > 1:
             frame.attrs[UNEVEN] = True
         return frame

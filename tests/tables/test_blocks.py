@@ -1,0 +1,35 @@
+"""Frames that are built from blocks, with pandas' own way for that and without it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cfsolve.tables import blocks
+from cfsolve.tables.column import Column
+from cfsolve.tables.schema import Schema
+
+
+@pytest.mark.parametrize("build", [blocks._from_blocks, blocks._by_columns])
+def test_a_table_of_every_kind_of_column_comes_back_as_it_was(build, monkeypatch):
+    monkeypatch.setattr(blocks, "_from_blocks", build)
+    table = pd.DataFrame(
+        {
+            "whole": [1, 2, 3],
+            "text": ["a", None, "b"],
+            "real": [0.5, np.nan, 2],
+            "boxed": pd.Series(["a", None, "b"], dtype=object),
+            "more": [7, 8, 9],
+            "flag": [True, False, True],
+            "nullable": pd.array([1, None, 3], "Int64"),
+            "level": pd.Categorical(["x", None, "y"]),
+            "day": pd.to_datetime(["2020-01-01", None, "2021-01-01"]),
+            "moment": pd.to_datetime(["2020-01-01", "2020-06-01", None], utc=True),
+        }
+    )
+    schema = Schema([Column.of(table[name]) for name in table])
+    rows, _ = schema.encode(table)
+    for some in (slice(None), slice(1), slice(0)):
+        pd.testing.assert_frame_equal(schema.frame(rows[some]), table[some])
+    frame = schema.frame(rows)
+    frame.loc[0, ["whole", "real", "boxed"]] = [5, 5.0, "z"]  # and shares nothing with the next
+    pd.testing.assert_frame_equal(schema.frame(rows), table)
