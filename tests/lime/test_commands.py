@@ -35,7 +35,7 @@ def files(tmp_path, monkeypatch):
     table = pd.DataFrame({"income": np.arange(1, 41) * 10, "housing": ["own", "rent"] * 20})
     table.to_csv("loans.csv", index=False)
     table[38:].to_csv("new.csv", index=False, sep=";")
-    table[:2].assign(housing=["own", "boat"]).to_csv("odd.csv", index=False)
+    table[:2].assign(income=[10, "much"]).to_csv("odd.csv", index=False)
     reviews = pd.DataFrame({"review": ["так себе", "всё отлично, да"], "stars": [2, 5]})
     reviews.to_csv("reviews.csv", index=False)
     pixels = np.zeros((24, 32, 3), np.uint8)
@@ -99,7 +99,7 @@ def test_a_pick_among_three_classes_is_for_the_commonest_and_says_so():
         (f"lime {TABLE} --row 40", "0 to 39"),
         (f"lime {TABLE} --row 0 --out why.doc", ".html or .png"),
         (f"lime {TABLE} --rows new.csv --out why.png", "one explanation"),
-        (f"lime {TABLE} --rows odd.csv", "odd.csv: Row 1: Column 'housing' holds 'boat'"),
+        (f"lime {TABLE} --rows odd.csv", "odd.csv: Row 1: Column 'income' holds 'much'"),
         (f"lime {TABLE} --row 0 --text-column incom", "Did you mean 'income'"),
         (f"lime --model {HERE}:loans --row 0", "Give --data"),
         (f"lime --model {HERE}:red_corner --image loans.csv", "Cannot read the image loans.csv"),
