@@ -160,9 +160,10 @@ def _with_scenarios(
     problem: Problem, scores: ScoreTerms, conditions: Conditions, failures: Sequence[Failure]
 ) -> Problem:
     clauses, read_at = list(problem.clauses), []
+    is_exact = not (scores.ties or scores.score.curves or conditions.curved)
     for failure in failures:
         scenario = Scenario(scores, failure)
-        clauses.append(scenario.cut())
+        clauses.append(scenario.cut(waits=is_exact))
         if target := list(target_clauses(scores, conditions, [failure.point])):
             read_at.append(scenario.read_at)
             clauses += scenario.clauses(target, len(read_at))

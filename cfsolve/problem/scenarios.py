@@ -17,6 +17,8 @@ from cfsolve.problem.problem import Clause, Cut, Term
 from cfsolve.problem.region import Failure, leads_to
 from cfsolve.problem.score_terms import ScoreTerms
 
+NO_FAILURE = "no failure in its region"
+
 
 def coupled_axes(actions: ActionSet) -> Bools:
     """The axes that cannot be shifted one by one: those of a formula, or of a shared follower.
@@ -42,6 +44,7 @@ class Scenario:
         """The failing point must have cells of its own, and be among the scores' rejected ones."""
         actions, cells, (plan, point) = scores.actions, scores.all_cells, failure
         self._cells, self._counted = cells, actions.by_cell(actions.counts, cells)
+        self._moved = actions.by_cell(point != 0, cells)
         self._toward = np.zeros(len(cells), dtype=bool)  # the cells from which the point is reached
         for a, axis in enumerate(actions.axes):
             self._toward[cells.of(a)] = leads_to(axis, cells.first[cells.of(a)], point[a])
@@ -57,8 +60,11 @@ class Scenario:
         self.read_at: Ints = np.arange(len(cells))
         self.read_at[self._is_shifted] = held[cells.axis[self._is_shifted]]
 
-    def cut(self) -> Clause:
-        return Clause("no failure in its region", (self._elsewhere(self._counted),))
+    def cut(self, *, waits: bool) -> Clause:
+        """Where the scenario's own row is exact but for rounding, this one had better wait."""
+        if waits:
+            return Cut(NO_FAILURE, (self._elsewhere(self._moved), self._elsewhere(~self._moved)))
+        return Clause(NO_FAILURE, (self._elsewhere(self._counted),))
 
     def clauses(self, target: Iterable[Clause], number: int) -> Iterator[Clause]:
         for clause in target:
