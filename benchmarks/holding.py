@@ -1,6 +1,6 @@
 """Plans that hold, beside plain plans, on XGBoost 300×6.
 
-    python -m benchmarks.holding --data FOLDER [--rows 200] [--free-rows 50] [--seed N]
+    python -m benchmarks.holding --data FOLDER [--rows 200] [--free-rows 60] [--seed N]
 
 Under a lender's policy, 99% should be proved within 1 s, in at most 15 times the plain plans' time.
 With all of HELOC's features free, every row should have a plan within 10 s, and 90% be proved.
@@ -15,7 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import cfsolve
-from benchmarks.common import free_spec, load_table, pipeline, restrictive_spec
+from benchmarks.common import HELOC_CODES, free_spec, load_table, pipeline, restrictive_spec
 from benchmarks.formulas import MODELS, seconds
 from benchmarks.markdown import duration, table
 from cfsolve.recourse.request import Request
@@ -82,11 +82,13 @@ def all_free(options):
     explainer, rows = set_up("heloc", lambda x: free_spec("heloc", x), options, options.free_rows)
     plain, _ = one_by_one(explainer, rows)
     holding, times = one_by_one(explainer, rows, or_more=True)
+    # Some applicants have no record at all. With nothing to move, they are proved at once.
+    can_move = ~rows.isin(HELOC_CODES).all(axis=1).to_numpy()
+    proved = np.array([each.status in PROVED for each in holding])
     return {
-        "Rows": len(rows),
-        "With a plain plan": sum(each.plan is not None for each in plain),
-        f"Proved within {TIME_LIMIT} s": sum(each.status in PROVED for each in holding),
-        "Median": duration(np.median(times)),
+        f"Proved within {TIME_LIMIT} s": f"{proved.sum()} of {len(rows)}",
+        "Of the rows that can move": f"{proved[can_move].sum()} of {can_move.sum()}",
+        "Their median": duration(np.median(times[can_move])),
         **what_it_costs(explainer, rows, plain, holding),
     }
 
@@ -95,7 +97,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--data", required=True, help="holds the public tables")
     parser.add_argument("--rows", type=int, default=200)
-    parser.add_argument("--free-rows", type=int, default=50)
+    parser.add_argument("--free-rows", type=int, default=60)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with threadpool_limits(1), mock.patch("time.perf_counter", time.process_time):

@@ -93,6 +93,17 @@ def test_why_not_loosens_a_limit_until_a_plan_holds():
     assert "does not hold" in str(why)
 
 
+@pytest.mark.parametrize(("at_the_end", "needed"), [(0.631, [0.13]), (0.4, [])])
+def test_why_not_finds_the_margin_at_which_a_plan_holds(at_the_end, needed):
+    model = DecisionTreeRegressor().fit(DATA, dipping(DATA).where(DATA.x < 30_000, at_the_end))
+    features = {"x": {"step": 1000, "max": 30_000}}
+    spec = SPEC | {"target": {"at_least": 0.5, "margin": 0.2}, "features": features}
+    why = cfsolve.Explainer(model, DATA, spec).why_not(ROW, or_more=True)
+    assert (why.result.status, why.complete) == ("infeasible", True)
+    assert [each.needed for each in why.loosenings] == needed
+    assert all(each.plan.or_more for each in why.loosenings)
+
+
 def test_a_black_box_is_sampled_unless_all_can_be_tried():
     explainer = cfsolve.Explainer(dipping, DATA, SPEC)
     certificate = explainer.certify(ROW, or_more=True)

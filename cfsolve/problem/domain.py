@@ -176,12 +176,12 @@ class Domain:
     def kept(self) -> tuple[Hashable, ...]:
         return tuple(feature.name for feature in self.features if feature.kept)
 
-    def without_margin(self) -> "Domain":
-        if not self.goal.margin:
+    def with_margin(self, margin: float) -> "Domain":
+        if margin == self.goal.margin:
             return self
-        target = self.spec.target.model_copy(update={"margin": 0.0})
+        target = self.spec.target.model_copy(update={"margin": margin})
         spec = self.spec.model_copy(update={"target": target})
-        other = self.altered(goal=self.goal.alone, spec=spec)
+        other = self.altered(goal=replace(self.goal, margin=margin), spec=spec)
         other._adopt(self.score)
         return other
 

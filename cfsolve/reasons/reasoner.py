@@ -42,7 +42,7 @@ class Reasoner:
 
     def __init__(self, domain: Domain) -> None:
         self.domain, self.codes = domain, bind_codes(domain)
-        self._plain = domain.without_margin()  # a margin is asked of plans, and not of rows
+        self._plain = domain.with_margin(0.0)  # a margin is asked of plans, and not of rows
         self._last: Comparer | None = None
 
     def against(self, reference: Any) -> "Comparer":

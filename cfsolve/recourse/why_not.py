@@ -19,7 +19,7 @@ from cfsolve.recourse.case import Case, Found
 from cfsolve.recourse.cheapest import cheapest, settle
 from cfsolve.recourse.holding import Holding, check_holding, settle_holding
 from cfsolve.recourse.or_more import cheapest_holding
-from cfsolve.result import Loosening, Result, Status, WhyNot
+from cfsolve.result import Loosening, Plan, Result, Status, WhyNot
 
 SHARE = 0.25  # of the time left, so that one hard limit cannot use up the time of all the others
 
@@ -39,7 +39,7 @@ def why_not(case: Case) -> Task[WhyNot]:
         return WhyNot(result, complete=result.plan is not None)
     loosenings = [_loosen(case, limit) for limit in limits(case.actions)]
     nearest, *tried = yield from together([closest(plain, Question()), *loosenings])
-    tried.append(_smaller_margin(case, nearest))
+    tried.append((yield from _smaller_margin(case, nearest)))
     opened = [loosening for loosening, _ in tried if loosening is not None]
     return WhyNot(
         result,
@@ -49,19 +49,41 @@ def why_not(case: Case) -> Task[WhyNot]:
     )
 
 
-def _smaller_margin(case: Case, nearest: Found) -> tuple[Loosening | None, bool]:
+def _smaller_margin(case: Case, nearest: Found) -> Task[tuple[Loosening | None, bool]]:
     """The closest plan may meet the target, and fall short only of the margin."""
     margin, best = case.domain.goal.margin, nearest.best
     if not margin or best is None or not best.accepted:
         return None, True
-    if case.request.or_more or best.met:  # that plan need not hold, so it decides nothing
+    if case.request.or_more:  # that plan need not hold, so it decides nothing
+        return (yield from _margin_that_holds(case))
+    if best.met:
         return None, False
     # Rounded down, by more than a model's last bits can vary.
     room = Decimal(max(0.0, (margin - best.miss) * (1 - 1e-9)))
     needed = float(Context(prec=6, rounding=ROUND_FLOOR).plus(room))
-    text = f"the margin would have to be {needed:g}; the spec asks for {margin:g}"
     plan = case.plan(replace(best, met=True, miss=0.0))
-    return Loosening(None, "margin", margin, needed, text, plan, nearest.complete), True
+    return _margin_loosening(margin, needed, plan, nearest.complete), True
+
+
+def _margin_that_holds(case: Case) -> Task[tuple[Loosening | None, bool]]:
+    """The largest hundredth part of the margin at which a plan holds, by bisection from none."""
+    margin, opened, complete = case.domain.goal.margin, None, True
+    low, high, part = 0, 100, 0
+    while part < high:
+        needed = float(f"{margin * part / 100:.12g}")
+        shown = case.under(case.domain.with_margin(needed), SHARE)
+        found = yield from cheapest_holding(shown, Question())
+        if found.best is None:
+            high, complete = part, complete and found.complete
+        else:
+            low, opened = part, (needed, shown.plan(found.best))
+        part = (low + high + 1) // 2
+    return opened and _margin_loosening(margin, *opened, complete), complete
+
+
+def _margin_loosening(margin: float, needed: float, plan: Plan, smallest: bool) -> Loosening:
+    text = f"the margin would have to be {needed:g}; the spec asks for {margin:g}"
+    return Loosening(None, "margin", margin, needed, text, plan, smallest)
 
 
 def as_why_not(found: WhyNot | Result) -> WhyNot:
