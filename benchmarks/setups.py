@@ -7,6 +7,8 @@ Targets: 99% proved within 1 s, and a median below the black box's. Times are CP
 """
 
 import argparse
+import itertools
+import sys
 import tempfile
 import time
 import warnings
@@ -270,7 +272,11 @@ def main() -> None:
     options = parser.parse_args()
     names = [name for name in SETUPS if any(part in name for part in options.names)]
     counts = options.rows, options.black_box_rows
-    print(table([measure(name, each, options.data, *counts) for name in names for each in TABLES]))
+    lines = []
+    for name, source in itertools.product(names, TABLES):
+        lines.append(measure(name, source, options.data, *counts))
+        print(*lines[-1].values(), sep=" | ", file=sys.stderr)  # a whole run takes minutes
+    print(table(lines))
 
 
 if __name__ == "__main__":
