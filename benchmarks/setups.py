@@ -138,7 +138,8 @@ def points_table(features, labels):
 def explainable_boosting(features, labels):
     from interpret.glassbox import ExplainableBoostingClassifier
 
-    return ExplainableBoostingClassifier(n_jobs=1).fit(features, labels)
+    # The bags are averaged into one set of tables. The default of 14 takes minutes to fit.
+    return ExplainableBoostingClassifier(outer_bags=1, n_jobs=1).fit(features, labels)
 
 
 def _members(features) -> dict:
