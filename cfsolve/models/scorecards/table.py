@@ -43,7 +43,10 @@ def _lines(path: Path) -> pd.DataFrame:
     header = [str(name).casefold() for name in converter.header]
     places = [[j for j, n in enumerate(header) if n in ns] for ns in (_FEATURE, _BIN, ["points"])]
     if any(len(each) != 1 for each in places):
-        raise ModelError("It needs one column each named Variable (or Feature), Bin and Points.")
+        raise ModelError(
+            "It is not a model file without one column each named Variable (or Feature), Bin "
+            "and Points."
+        )
     if chunk.faults:
         raise ModelError(chunk.faults[min(chunk.faults)])
     if not 0 < len(chunk.cells) <= MOST_LINES:
