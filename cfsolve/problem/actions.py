@@ -17,6 +17,8 @@ from cfsolve.problem.formulas import RowFormulas
 from cfsolve.problem.problem import Term
 from cfsolve.problem.rules import GridRule, GridTest, grid_rules
 
+FEW_MOVES = 100  # up to which a loop in Python decodes them faster than NumPy
+
 
 class ActionSet:
     """Where a method takes `points`, that is one point, or an array with one in each row."""
@@ -48,8 +50,14 @@ class ActionSet:
         """The encoded rows that points stand for."""
         many = np.atleast_2d(points)
         rows = self.row[None].repeat(len(many), axis=0)
-        for a in np.flatnonzero(many.any(axis=0)).tolist():
-            rows[:, self.indexes[a]] = self.axes[a].values(many[:, a])
+        if np.count_nonzero(many) <= FEW_MOVES:
+            at, along = many.nonzero()
+            moves = list(zip(along.tolist(), many[at, along].tolist(), strict=True))
+            values = {(a, k): self.axes[a].value(k) for a, k in set(moves)}
+            rows[at, self.indexes[along]] = [values[move] for move in moves]
+        else:
+            for a in np.flatnonzero(many.any(axis=0)).tolist():
+                rows[:, self.indexes[a]] = self.axes[a].values(many[:, a])
         self.formulas.apply(rows)
         return rows if points.ndim > 1 else rows[0]
 
@@ -132,12 +140,12 @@ class ActionSet:
     @cached_property
     def _level_costs(self) -> dict[int, Floats]:
         """For each category's axis, the distance by position; those below 0 come last."""
-        return {
-            a: axis.feature.weight
-            * np.roll(axis.feature.levels_from(own := int(axis.origin)), -own)
-            for a, axis in enumerate(self.axes)
-            if isinstance(axis.feature, Category)
-        }
+        costs = {}
+        for a, axis in enumerate(self.axes):
+            if isinstance(axis.feature, Category):
+                apart = axis.feature.weight * axis.feature.levels_from(own := int(axis.origin))
+                costs[a] = np.concatenate([apart[own:], apart[:own]])
+        return costs
 
     def effort(self, points: Ints) -> Floats:
         """The cost without plausibility."""

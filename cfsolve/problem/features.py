@@ -6,6 +6,7 @@ position k is `old + k · step`; a category is the level k places from its own. 
 """
 
 import math
+from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
@@ -98,10 +99,23 @@ class _Feature:
     direction: str | None
     step: Decimal = Decimal(1)
     kept: bool = False  # it stays, in this call
+    # Most columns have few values, and decimal arithmetic is slow.
+    _axes: dict[float, Axis | None] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def name(self) -> Hashable:
         return self.column.name
+
+    def axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
+        """Where the feature can go from `old`; None if nowhere."""
+        if old not in self._axes:
+            if len(self._axes) >= 256 or old != old:
+                return self._axis(old, drivers)
+            self._axes[old] = self._axis(old, drivers)
+        return self._axes[old]
+
+    @abstractmethod
+    def _axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None: ...
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -122,8 +136,8 @@ class Number(_Feature):
     own_step: Decimal = Decimal(0)  # that a follower itself insists on; 0 for none
     goes_by_row: bool = False  # a follower's grid does, if a driver has `values`
     formula: Expression | None = None  # whose columns are indexes of features
-    # Most columns have few values, and decimal arithmetic is slow.
-    _axes: dict[float, Axis | None] = field(default_factory=dict, init=False, repr=False)
+    # A follower's equation depends only on the axes that it joins.
+    equations: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def is_blank(self, value: float) -> bool:
         """Whether a value is missing or special."""
@@ -134,14 +148,7 @@ class Number(_Feature):
         return is_gap | np.isin(values, list(self.special)) if self.special else is_gap
 
     def axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
-        """Where the feature can go from `old`; None if nowhere."""
-        if self.follows:
-            return self._axis(old, drivers)
-        if old not in self._axes:
-            if len(self._axes) >= 256 or old != old:
-                return self._axis(old, drivers)
-            self._axes[old] = self._axis(old, drivers)
-        return self._axes[old]
+        return self._axis(old, drivers) if self.follows else _Feature.axis(self, old, drivers)
 
     def _axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
         if not self.free or self.kept or self.formula or self.is_blank(old):
@@ -299,7 +306,7 @@ class Category(_Feature):
         apart = np.abs(self.rank - self.rank[level])
         return np.where(self.special | np.isnan(apart), differs, apart)
 
-    def axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
+    def _axis(self, old: float, drivers: Mapping[int, Axis]) -> Axis | None:
         own = self.level(old) if self.free and not self.kept else None
         if own is None or (self.rank is not None and np.isnan(self.rank[own])):
             return None

@@ -168,14 +168,19 @@ class Problem:
 
         Without that, a linear model with interchangeable features has too many ties to rule out.
         """
-        if len(self.forest.trees.roots) or self.closeness is not None or self.cost.constant:
+        if not (grain := self._grain):
             return limit
+        return min(limit, float(grain * np.floor(limit / grain * (1 + 1e-10)) * (1 + 1e-10)))
+
+    @cached_property
+    def _grain(self) -> float:
+        if len(self.forest.trees.roots) or self.closeness is not None or self.cost.constant:
+            return 0.0
         costs = np.abs(np.concatenate([self.cost.table, self.cost.slope]))
         grain = costs.min(initial=math.inf, where=costs > 0)
         multiples = costs / grain
-        if grain == math.inf or (np.abs(multiples - np.rint(multiples)) > 1e-14 * multiples).any():
-            return limit
-        return min(limit, float(grain * np.floor(limit / grain * (1 + 1e-10)) * (1 + 1e-10)))
+        is_uneven = (np.abs(multiples - np.rint(multiples)) > 1e-14 * multiples).any()
+        return 0.0 if grain == math.inf or is_uneven else grain
 
     def matrix(self) -> Matrix:
         clauses: list[tuple[Term, ...]] = [(-self.cost + self.cost_range[1],)]

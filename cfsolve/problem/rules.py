@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 
@@ -113,7 +114,8 @@ class GridRule:
 
 def _exact(value: float) -> Fraction:
     """A value as it prints."""
-    return Fraction(repr(float(value)))
+    is_whole = abs(value) < 1e15 and value == int(value)
+    return Fraction(int(value) if is_whole else Decimal(repr(float(value))))
 
 
 def bind_rules(spec: Spec, features: Sequence[Feature]) -> tuple[BoundRule, ...]:
@@ -267,16 +269,27 @@ def grid_rules(
             return GridTest(rates, tables, bound, formulas, test.strict)
         return _in_whole_numbers(rates, tables, bound, test.strict)
 
+    def equation(follower: Number) -> GridRule:
+        """new - old = Σ rate · (driver's new - driver's old)"""
+        parts = {j: -rate for j, rate in follower.follows.items() if j in places}
+        parts[follower.index] = Fraction(1)
+        now = sum((rate * _exact(row[j]) for j, rate in parts.items()), Fraction(0))
+        return on_grid(f"{follower.name} follows", _compared(parts, "==", now))
+
     applying = [on_grid(rule.text, rule.clauses) for rule in rules if rule.applies(features, row)]
     for follower in features:
         if isinstance(follower, Number) and follower.follows:
             if follower.is_blank(row[follower.index]):
                 continue
-            # new - old = Σ rate · (driver's new - driver's old)
-            parts = {j: -rate for j, rate in follower.follows.items() if j in places}
-            parts[follower.index] = Fraction(1)
-            now = sum((rate * _exact(row[j]) for j, rate in parts.items()), Fraction(0))
-            applying.append(on_grid(f"{follower.name} follows", _compared(parts, "==", now)))
+            joined = [axes[places[j]] for j in (follower.index, *follower.follows) if j in places]
+            if all(isinstance(x.feature, Number) and x.feature.own_step is None for x in joined):
+                key = tuple(
+                    (places[x.feature.index], x.feature.index, x.feature.step) for x in joined
+                )
+                known = follower.equations
+                applying.append(known.get(key) or known.setdefault(key, equation(follower)))
+            else:  # with `values`, the steps go by the row
+                applying.append(equation(follower))
     return applying
 
 

@@ -118,10 +118,10 @@ def _batches(
     """If `gradual`, batches start small, so that progress shows and hard rows spread.
 
     A linear model's last bits depend on the batch. So sizes never depend on the clock, and for
-    such a model not on `gradual` either.
+    such a model, whose rows are all easy, not on `gradual` either.
     """
     most = most_rows(domain)
-    first = 64 if not len(domain.score.trees.roots) else 1 if gradual else most
+    first = 1 if gradual and len(domain.score.trees.roots) else most
     done = 0
     for table in tables:
         begin = 0

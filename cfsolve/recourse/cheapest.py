@@ -112,7 +112,7 @@ def known_rejections(case: Case, level: float | None) -> list[Ints]:
     """The points judged so far that are worth cutting off from the start."""
     failing = [each for each in case.judged.values() if not each.passes(level)]
     failing.sort(key=lambda each: each.miss)
-    if _is_curved(case, level):
+    if not failing or _is_curved(case, level):
         return [each.point for each in failing[:12]]
     # Here only rounding lets a point through, and an allowance for that is tiny.
     edge = (level or 0.0) + 1e-3 * max(1.0, level or 0.0)
