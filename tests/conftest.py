@@ -17,18 +17,36 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session")
+def _readings():
+    return {}
+
+
 @pytest.fixture
-def read_once(monkeypatch):
+def read_once(monkeypatch, _readings):
     """For tests that put many specs to one model and table: read each model just once."""
+    import numpy as np
+    import pandas as pd
+
+    from cfsolve.models import Model, read
     from cfsolve.problem import domain
 
-    read, scores = domain.read, {}
+    def remembered(estimator, data, **options):
+        model = Model(estimator, data, **options)
+        model.given = estimator  # its `estimator` is a new copy each time
+        return model
 
-    def remembering(model, data, floors):
-        if model.has_own_steps:  # how those are read depends on the spec
-            return read(model, data, floors=floors)
-        if id(model.estimator) not in scores:
-            scores[id(model.estimator)] = model.estimator, read(model, data)
-        return scores[id(model.estimator)][1]
+    def remembering(model, data, floors, prefer_whole=True):
+        # How a model's own steps are read depends on how far below the data a plan may go.
+        lower = ()
+        if model.has_own_steps:
+            lower = np.fmin(floors, np.fmin.reduce(model.schema.encode(data)[0])).tolist()
+        kinds = [(each.name, each.dtype, each.levels) for each in model.schema.columns]
+        values = pd.util.hash_pandas_object(data).to_numpy().tobytes()
+        key = id(model.given), str(kinds), values, prefer_whole, *lower
+        if key not in _readings:
+            _readings[key] = model.given, read(model, data, prefer_whole, floors)
+        return _readings[key][1]
 
+    monkeypatch.setattr(domain, "Model", remembered)
     monkeypatch.setattr(domain, "read", remembering)
