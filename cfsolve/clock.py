@@ -30,6 +30,14 @@ class Clock:
         self._started = time.perf_counter()
         try:
             yield
+        except SystemError as error:
+            # numba wraps a Ctrl-C that comes while compiled code hands back its result.
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if isinstance(cause, KeyboardInterrupt):
+                raise cause from None
+            raise
         finally:
             self._left, self._started = self.left, None
 

@@ -14,6 +14,7 @@ import time
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -167,6 +168,18 @@ def test_ctrl_c_reaches_the_caller_and_leaves_nothing_running(
     assert time.monotonic() - started < WATCHDOG / 4
     assert not [each for each in threading.enumerate() if each.name.startswith("ThreadPool")]
     assert explainer.explain(rows[2:], method=method).status == "infeasible"
+
+
+def test_ctrl_c_just_as_compiled_code_returns_is_still_ctrl_c(easy, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    explainer, rows = easy
+    explainer.explain(rows[:1])
+    # numba calls this to make an array for Python, and so it is where a waiting signal is seen.
+    monkeypatch.setattr("numba.core.serialize._unpickled_memo", Mock(__getitem__=interrupted))
+    with pytest.raises(KeyboardInterrupt):
+        explainer.explain(rows[:1])
 
 
 @pytest.mark.parametrize(
