@@ -12,9 +12,10 @@ from sklearn.pipeline import Pipeline
 import cfsolve
 from cfsolve.reasons import exact
 from tests.models import battery
+from tests.problems import fitted
 from tests.reasons.definition import shapley
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.usefixtures("read_once"), pytest.mark.filterwarnings("ignore")]
 
 
 def explainer(model, data, **target):
@@ -70,23 +71,30 @@ def sum_ahead_of_link(name, model):
         return lambda frame: model.predict(frame, output_margin=True)
     if name == "sgd-huber":
         return model.decision_function
-    if not is_bare(model) and not hasattr(model, "classes_") and name != "scorecard":
+    if not is_bare(model) and not len(getattr(model, "classes_", ())) and name != "scorecard":
         return model.predict
     final = model[-1] if isinstance(model, Pipeline) else model
-    is_plain = any(word in type(final).__name__ for word in ("Forest", "Tree", "Dummy"))
+    is_plain = type(final).__name__.startswith(("Random", "Extra", "Decision", "Dummy", "Bagging"))
     if is_plain or not (is_bare(model) or hasattr(model, "predict_proba")):
         return lambda frame: outputs(model, frame)[:, 1]
     return lambda frame: logit(outputs(model, frame)[:, 1])
 
 
+def is_one_sum(name):
+    """A mean of probabilities has a sum, and a link, for each member."""
+    is_mean = name.startswith(("folds-", "vote")) and name != "vote-regressor"
+    derives = name.startswith("own-") and name != "own-one_column_each"
+    return not (is_mean or derives)
+
+
 @pytest.mark.parametrize("name", battery.CASES)
 def test_the_battery(name):
-    model, data = battery.CASES[name](0)
+    model, data = fitted(name)
     with_gaps = data.index[data.isna().any(axis=1)][:2].tolist()
     rows, others = data.loc[[0, *with_gaps[:1]]], data.loc[[*range(5, 14), *with_gaps[1:]]]
     classes = getattr(model, "classes_", range(3 if "softmax" in name else 2))
     is_regression = not is_bare(model) and name != "scorecard" and not hasattr(model, "classes_")
-    is_regression |= name == "catboost-poisson"
+    is_regression |= type(model).__name__ == "CatBoostRegressor"  # its classes_ are empty
     is_regression &= not name.startswith(("logit-", "probit-", "glm-binomial"))
     wanted = len(name) % 2  # either class, and either edge
     if is_regression:
@@ -95,14 +103,15 @@ def test_the_battery(name):
         target = {"class": classes[wanted]}
     found = explainer(model, data, **target).reasons_many(rows, reference=others, max_calls=4000)
     for i, reasons in enumerate(found):
-        if not is_regression and len(classes) > 2:
+        if not is_regression and len(classes) > 2 or not is_one_sum(name):
             true = shapley(lambda frame: outputs(model, frame)[:, wanted], rows.iloc[[i]], others)
             assert reasons.method == "sampled"
             assert ((reasons.contributions - true).abs() <= 4 * reasons.errors + 1e-6).all()
             assert reasons.contributions.sum() == pytest.approx(true.sum(), abs=1e-6)
             continue
         true = shapley(sum_ahead_of_link(name, model), rows.iloc[[i]], others) * (2 * wanted - 1)
-        is_single = "xgboost" in name or "float32" in name or name == "threshold-tuned"
+        has_xgboost = "xgboost" in name or name in ("threshold-tuned", "vote-regressor")
+        is_single = has_xgboost or "float32" in name
         assert (reasons.method, reasons.errors) == ("exact", None)
         given = reasons.contributions.reindex(true.index, fill_value=0.0)
         assert given.tolist() == pytest.approx(true.tolist(), abs=5e-6 if is_single else 1e-9)
@@ -110,7 +119,7 @@ def test_the_battery(name):
 
 @pytest.mark.parametrize("name", ["xgboost-categories", "lightgbm-zero-as-missing", "catboost"])
 def test_many_rows_with_gaps_pass_the_check_and_match_single_ones(name):
-    model, data = battery.CASES[name](0)
+    model, data = fitted(name)
     asked = explainer(model, data, **{"class": model.classes_[1]})
     found = asked.reasons_many(data, reference="all")
     assert {each.method for each in found} == {"exact"}
