@@ -24,18 +24,9 @@ _AS_PRINTED = (
 )
 
 
-class _OtherTableError(Exception):
-    """The file is a table of something else."""
-
-
 def load_points(path: Path) -> PointsTable:
     try:
         return _table(_lines(path))
-    except _OtherTableError:
-        raise ModelError(
-            f"{path} is not a model file: it has none of a points table's columns, Variable (or "
-            "Feature), Bin and Points. If it holds your rows, give it as the data."
-        ) from None
     except (DataError, ModelError) as error:
         raise ModelError(f"The points table {path}: {error}") from None
 
@@ -51,8 +42,6 @@ def _lines(path: Path) -> pd.DataFrame:
     converter = Converter(chunk, _HEADER)
     header = [str(name).casefold() for name in converter.header]
     places = [[j for j, n in enumerate(header) if n in ns] for ns in (_FEATURE, _BIN, ["points"])]
-    if not any(places):
-        raise _OtherTableError
     if any(len(each) != 1 for each in places):
         raise ModelError(
             "It is not a model file without one column each named Variable (or Feature), Bin "
