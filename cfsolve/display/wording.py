@@ -100,7 +100,9 @@ def holding_line(plan: Answer, names: DisplayNames) -> str:
     )
     if not ends:
         return "None of these changes can go further." if plan.get("or_more") else ""
-    verb = "Shown to hold" if plan.get("or_more") else "Sampled, and not shown to hold,"
+    verb = (
+        "Shown to hold at every step" if plan.get("or_more") else "Sampled, and not shown to hold,"
+    )
     proviso = ", wherever the knock-on effects are allowed" * bool(plan["knock_on"])
     return f"{verb} as far as {ends}{proviso}."
 

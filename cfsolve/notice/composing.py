@@ -12,11 +12,13 @@ from cfsolve.errors import UsageError
 from cfsolve.notice.answers import NoNotice, Notice
 from cfsolve.notice.pages import OwnTemplate, TemplatePath
 from cfsolve.notice.steps import steps_of
+from cfsolve.problem.judge import Task
 from cfsolve.reasons.answers import Reasons
 from cfsolve.reasons.reasoner import Reasoner
 from cfsolve.reasons.sampled import Sampling
 from cfsolve.recourse.answer import answer
 from cfsolve.recourse.batches import answer_batch, answer_tables
+from cfsolve.recourse.case import Case
 from cfsolve.recourse.request import Request
 from cfsolve.result import Result, Status, json_value
 
@@ -44,7 +46,7 @@ class Composer:
         self._comparer = reasoner.against(reference)
 
     def one(self, table: pd.DataFrame) -> Notice:
-        (result,), _ = answer_batch(answer, self._request, table, self._domain, strict=True)
+        (result,), _ = answer_batch(_advice, self._request, table, self._domain, strict=True)
         if result.status == Status.ALREADY_MET:
             raise UsageError(
                 f"Row {printable(result.index)} meets the target ({result.target}), so it gets no "
@@ -57,7 +59,7 @@ class Composer:
 
     def many(self, tables: Iterable[pd.DataFrame], jobs: int) -> Iterator[Notice | NoNotice]:
         """In order. A bad row fails alone."""
-        batches = answer_tables(answer, self._request, tables, self._domain, jobs, gradual=True)
+        batches = answer_tables(_advice, self._request, tables, self._domain, jobs, gradual=True)
         for table, results in batches:
             without = {Status.ALREADY_MET: "accepted", Status.ERROR: "error"}
             declined = table.iloc[[i for i, x in enumerate(results) if x.status not in without]]
@@ -81,6 +83,7 @@ class Composer:
             return NoNotice(result.index, "error", message)
         held = [plan for plan in result.plans if plan.or_more and plan.meets_target]
         is_shown = result.status == Status.INFEASIBLE
+        on_steps = result.method == "enumeration"  # a black box is tried on the spec's steps only
         return Notice(
             index=result.index,
             outcome="plans" if held else "none" if is_shown else "undecided",
@@ -92,10 +95,16 @@ class Composer:
                 }
                 for each in reasons.principal
             ],
-            plans=[{"steps": steps_of(plan, self._domain)} for plan in held],
+            plans=[{"steps": steps_of(plan, self._domain, on_steps)} for plan in held],
             row=row,
             template=self._template,
         )
+
+
+def _advice(case: Case) -> Task[Result]:
+    """An applicant reads "or more" as any amount, whatever steps the spec takes."""
+    case.between_steps = True
+    return answer(case)
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

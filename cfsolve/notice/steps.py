@@ -8,30 +8,38 @@ from cfsolve.display.names import DisplayNames, is_number
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.features import Category
 from cfsolve.problem.one_hot import GroupRule
+from cfsolve.problem.regridding import parts_of_step
 from cfsolve.result import Plan, json_value
 
 # For each direction: the advice, what follows it if the change may go further, and how far.
 _WORDS = {
-    "up": ("Bring your {} up to {}", " or more", "We checked up to {}."),
-    "down": ("Bring your {} down to {}", " or less", "We checked down to {}."),
-    "to": ("Change your {} to {}", " or beyond", "We checked as far as {}."),
+    "up": ("Bring your {} up to {}", " or more", "We checked up to {}"),
+    "down": ("Bring your {} down to {}", " or less", "We checked down to {}"),
+    "to": ("Change your {} to {}", " or beyond", "We checked as far as {}"),
 }
 _YEARS = range(1900, 2101)  # written without a comma
 
 
-def steps_of(plan: Plan, domain: Domain) -> list[dict[str, Any]]:
+def steps_of(plan: Plan, domain: Domain, on_steps: bool) -> list[dict[str, Any]]:
+    """`on_steps` is true if values between the spec's steps were not checked."""
+    strides = {f.name: float(f.step) for f in domain.features if on_steps and parts_of_step(f) > 1}
     categories = {feature.name for feature in domain.features if isinstance(feature, Category)}
     groups = [rule.reads for rule in domain.rules if isinstance(rule, GroupRule)]
     flags = {domain.features[j].name for group in groups for j in group}
     return [
-        _step(plan, feature, domain.names, feature in categories, feature in flags)
-        for feature in plan.changes
-        if feature not in plan.knock_on
+        _step(plan, name, domain.names, name in categories, name in flags, strides.get(name))
+        for name in plan.changes
+        if name not in plan.knock_on
     ]
 
 
 def _step(
-    plan: Plan, feature: Hashable, names: DisplayNames, is_category: bool, is_flag: bool
+    plan: Plan,
+    feature: Hashable,
+    names: DisplayNames,
+    is_category: bool,
+    is_flag: bool,
+    stride: float | None,
 ) -> dict[str, Any]:
     """Nothing is said of values beyond the limit up to which the plan was shown to hold."""
     old, new = map(json_value, plan.changes[feature])
@@ -49,7 +57,8 @@ def _step(
     text = advice.format(_in_sentence(name), shown(new))
     detail = f"{name} now: {shown(old)}."
     if limit is not None:
-        text, detail = text + onward, f"{detail} {reach.format(shown(limit))}"
+        how = "" if stride is None else f", in steps of {shown(stride)}"
+        text, detail = text + onward, f"{detail} {reach.format(shown(limit))}{how}."
     return {
         "feature": str(feature),
         "name": name,

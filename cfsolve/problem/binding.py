@@ -127,19 +127,22 @@ class _Entry:
             for name, rate in (given.follows or {}).items()
         }
         ends: list[Decimal | None] = [None, None]
+        data_step = None
         formula = given.formula.expression.renamed(self._argument(names)) if given.formula else None
         if formula or follows:
             ends[0] = Decimal(0) if (values >= 0).all() else None
             # Only the step that a follower itself insists on; 0 for none.
             step = Decimal(1) if formula else given.step or Decimal(int(is_whole(values)))
         else:
-            step = given.step or default_step(values, scale)
+            step = default_step(values, scale)
+            step, data_step = (given.step, step) if given.step else (step, None)
             # With no data, these widen to just the row's own value.
             low, high = (values.min(), values.max()) if values.size else (1e308, -1e308)
             ends = [Decimal(repr(float(low))), Decimal(repr(float(high)))]
         return Number(
             **self.common,
             step=step,
+            data_step=data_step,
             scale=scale,
             scale_source=source,
             min=given.min,

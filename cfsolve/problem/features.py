@@ -133,6 +133,7 @@ class Number(_Feature):
     listed: tuple[Decimal, ...] = ()  # its `values`
     special: frozenset[float]
     follows: Mapping[int, Fraction]  # the driver's index: the rate
+    data_step: Decimal | None = None  # what `step` would be, where the spec gives its own
     own_step: Decimal = Decimal(0)  # that a follower itself insists on; 0 for none
     goes_by_row: bool = False  # a follower's grid does, if a driver has `values`
     formula: Expression | None = None  # whose columns are indexes of features

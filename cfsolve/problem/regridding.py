@@ -1,4 +1,4 @@
-"""Put a plan that was made under another spec, or other data, on a row's grid."""
+"""Put a plan on another grid: that of a newer spec or table, or one between the spec's steps."""
 
 from dataclasses import replace
 from decimal import Decimal
@@ -24,11 +24,7 @@ def with_plan(domain: Domain, row: Floats, new: Floats, changed: list[int]) -> t
     for j in moved:
         features[j] = _admitting(features[j], float(row[j]), float(new[j]))
     if any(features[j] is not domain.features[j] for j in moved):
-        features = [
-            replace(f, goes_by_row=True) if isinstance(f, Number) and f.follows else f
-            for f in features
-        ]
-        domain = domain.altered(features=tuple(features))
+        domain = _regridded(domain, features)
     actions = ActionSet(domain, row)
     own = [
         x.position(float(new[j])) if (j := x.feature.index) in moved else 0 for x in actions.axes
@@ -40,6 +36,53 @@ def with_plan(domain: Domain, row: Floats, new: Floats, changed: list[int]) -> t
     ):
         raise DataError("The spec no longer allows its knock-on effects, or gives other ones.")
     return domain, points[0]
+
+
+def parts_of_step(feature: Feature) -> int:
+    """Into how many parts a step must be cut to reach each value that the data could hold."""
+    if isinstance(feature, Category) or feature.data_step is None or feature.listed:
+        return 1
+    return (Fraction(feature.step) / Fraction(feature.data_step)).numerator
+
+
+class FineGrid:
+    """A row's grid, with the values between the steps of the features that a plan changes."""
+
+    def __init__(self, coarse: ActionSet, plan: Ints) -> None:
+        self._coarse, self._plan = coarse, plan
+        self._parts = {a: parts_of_step(coarse.axes[a].feature) for a in coarse.changed(plan)}
+        features = list(coarse.domain.features)
+        for a, parts in self._parts.items():
+            if parts > 1:
+                feature = coarse.axes[a].feature
+                features[feature.index] = replace(feature, step=EXACT.divide(feature.step, parts))
+        self.domain = _regridded(coarse.domain, features)
+
+    @property
+    def is_finer(self) -> bool:
+        return any(parts > 1 for parts in self._parts.values())
+
+    def plan_on(self, fine: ActionSet) -> Ints:
+        point = fine.origin.copy()
+        for a, parts in self._parts.items():
+            point[fine.indexes == self._coarse.indexes[a]] = self._plan[a] * parts
+        return fine.followers.moved(point[None])[0]
+
+    def step_before(self, fine: ActionSet, point: Ints) -> Ints:
+        """The last point on the spec's steps, on the way from the plan to one of its region."""
+        before = self._plan.copy()
+        for a, parts in self._parts.items():
+            position = point[fine.indexes == self._coarse.indexes[a]].item()
+            before[a] = np.sign(position) * (abs(position) // parts)
+        return next(iter(self._coarse.with_followers(before[None])), self._plan)
+
+
+def _regridded(domain: Domain, features: list[Feature]) -> Domain:
+    """Followers take their grids from their drivers' new ones."""
+    following = (
+        replace(f, goes_by_row=True) if isinstance(f, Number) and f.follows else f for f in features
+    )
+    return domain.altered(features=tuple(following))
 
 
 def _is_knock_on(feature: Feature) -> bool:

@@ -62,6 +62,7 @@ class Case:
     row: Floats
     given: GivenRow
     looks_rejected: bool = False  # by the model's reading; the model itself is yet to be asked
+    between_steps: bool = False  # whether a plan must also hold at values off the spec's steps
     judged: dict[bytes, Candidate] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
 

@@ -13,6 +13,7 @@ from cfsolve.problem.formulate import MOST_REJECTED, Question, region_questions
 from cfsolve.problem.judge import Predictions, Task, attempt
 from cfsolve.problem.problem import Problem, Solution
 from cfsolve.problem.region import MOST_LISTED, SAMPLES, Failure, Region
+from cfsolve.problem.regridding import FineGrid
 from cfsolve.problem.scenarios import coupled_axes
 from cfsolve.recourse.budget import maximize_target
 from cfsolve.recourse.case import Candidate, Case, Found
@@ -25,7 +26,7 @@ class Holding(NamedTuple):
     """What is known of one plan. With neither field set, no failure was seen, but one may exist."""
 
     holds: bool  # shown, for the whole of its region
-    failure: Candidate | None  # a point of its region that the real model rejects
+    failure: Candidate | None  # a point of its region that no plan that holds may lead to
 
 
 def check_holding(case: Case, point: Ints) -> Task[Holding]:
@@ -43,7 +44,22 @@ def check_holding(case: Case, point: Ints) -> Task[Holding]:
         if failure is not None:
             return Holding(False, (yield from _pushed_out(case, point, failure)))
         holds &= complete
+    if holds and case.between_steps:
+        return (yield from _between_steps(case, point))
     return Holding(holds, None)
+
+
+def _between_steps(case: Case, point: Ints) -> Task[Holding]:
+    """A plan leads to a failure between steps just if it leads to the step before that."""
+    grid = FineGrid(case.actions, point)
+    if not grid.is_finer:
+        return Holding(True, None)
+    fine = case.under(grid.domain)
+    holds, failure = yield from check_holding(fine, grid.plan_on(fine.actions))
+    if failure is None:
+        return Holding(holds, None)
+    failure = yield from _furthest(fine, failure, sorted(fine.actions.changed(failure.point)))
+    return Holding(False, (yield from case.judge(grid.step_before(fine.actions, failure.point))))
 
 
 def _sampled(case: Case, point: Ints) -> Task[Holding]:
@@ -91,7 +107,11 @@ def _pushed_out(case: Case, plan: Ints, failure: Candidate) -> Task[Candidate]:
     coupled = coupled_axes(case.actions)
     if not (plan != failure.point)[coupled].any():
         return failure
-    for a in 2 * np.flatnonzero(coupled).tolist():
+    return (yield from _furthest(case, failure, np.flatnonzero(coupled).tolist()))
+
+
+def _furthest(case: Case, failure: Candidate, axes: list[int]) -> Task[Candidate]:
+    for a in 2 * axes:
         region = Region(case.actions, failure.point)
         if a in region.lengths:
             spread = np.linspace(0, 1, RUNGS)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 from typer.testing import CliRunner
 
 import cfsolve
@@ -91,6 +92,37 @@ def test_its_plans_clear_the_margin():
         for plan in notice.plans
     ]
     assert box(pd.concat(moved))[:, 1].min() >= 0.9
+
+
+def test_or_more_holds_between_the_specs_steps():
+    grid = pd.DataFrame(itertools.product(range(41), range(21)), columns=["savings", "years"])
+    grid["age"] = 20 + grid["years"] + grid.index % 7 * 2
+    spec = {"savings": {"step": 5, "direction": "up"}, "years": {"step": 2, "direction": "up"}}
+    spec = {"target": {"class": True}, "features": {**spec, "age": {"follows": {"years": 1}}}}
+
+    def is_good(savings, years):  # no multiple of a step lies in either hole
+        holes = ((savings == 22) & (years < 6)) | ((years == 17) & (savings < 12))
+        return (savings + 2 * years >= 15) & ~holes
+
+    tree = DecisionTreeClassifier().fit(
+        grid[["savings", "years"]], is_good(grid.savings, grid.years)
+    )
+    explainer, row = cfsolve.Explainer(tree, grid, spec), grid.iloc[[0]]
+    assert explainer.explain(row, or_more=True).plan.changes == {"savings": (0, 15)}
+    found = [{x["feature"]: x["new"] for x in p["steps"]} for p in explainer.notice(row).plans]
+
+    def holds(savings, years):
+        further = np.ogrid[savings : 41 if savings else 1, years : 21 if years else 1]
+        return is_good(*further).all()
+
+    plans = [p for p in itertools.product(range(0, 41, 5), range(0, 21, 2)) if holds(*p)]
+    best = min(plans, key=lambda plan: plan[0] / 10 + plan[1] / 5)
+    assert best == (25, 0) and found == [{"savings": 25}, {"years": 18}] and holds(0, 18)
+
+    blind = cfsolve.Explainer(
+        lambda t: is_good(t.savings, t.years) * 1.0, grid, {**spec, "target": {"class": 1}}
+    )
+    assert "We checked up to 40, in steps of 5." in str(blind.notice(row))
 
 
 def test_years_and_one_hot_columns_are_not_worded_as_amounts():
