@@ -61,6 +61,10 @@ FORMS = {
     "income - debt": lambda t: t.income - t.debt,
     "debt + loan + fee + limit": lambda t: t.debt + t.loan + t.fee + t.limit,
     "floor(income / 12)": lambda t: t.income // 12,
+    "min(round(debt / loan, 3), 1)": lambda t: (t.debt / t.loan).clip(upper=1).round(3),
+    "max(min(debt / income, 0.3), 0.1)": lambda t: (t.debt / t.income).clip(0.1, 0.3),
+    "max(debt - loan, 0)": lambda t: (t.debt - t.loan).clip(0),
+    "floor(100 * (debt / loan)) / 100": lambda t: np.floor(100 * (t.debt / t.loan)) / 100,
     "round(1.0837 * loan, 2)": lambda t: (1.0837 * t.loan).round(2),
 }
 

@@ -54,7 +54,7 @@ def find_relations(
     def seems_derived(name: Hashable) -> tuple[int, ...]:
         # A coarse column can be rounded back out of a finer one that was derived from it.
         is_recovered = all(
-            each.formula.startswith(("round(", "floor("))
+            re.match(r"(min\(|max\()*(round|floor)\(", each.formula)
             and any(digits.get(other, 0) > digits[name] + 0.5 for other in each.arguments)
             for each in found[name]
         )

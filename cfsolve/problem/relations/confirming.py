@@ -43,8 +43,10 @@ class Relation:
 def confirm(sample: Sample, target: Target, guess: Guess) -> Relation | None:
     involved = (target.column, *guess.columns)
     values = np.where(sample.is_blank[[*involved]], np.nan, sample.values[[*involved]])
-    if (text := _written(guess, values[0], values[1:], target)) is None:
+    uncapped = np.where(np.isin(values[0], [cap for _, cap in target.caps]), np.nan, values[0])
+    if (text := _written(guess, uncapped, values[1:], target)) is None:
         return None
+    text = _capped(text, values[0], values[1:], target)
     needed = NEARLY_ALL if text == "{0}" or len(target.distinct) < MANY_VALUES else REPRODUCED
     if _share(text, values[0], values[1:]) < needed - 0.03:
         return None
@@ -61,6 +63,15 @@ def confirm(sample: Sample, target: Target, guess: Guess) -> Relation | None:
             named = {sample.names[j]: codes for j, codes in special.items()}
             return Relation(name, formula, (*arguments,), named, " + ".join(guess.terms), share)
     return None
+
+
+def _capped(text: str, y: Floats, x: Floats, target: Target) -> str:
+    """With each cap that the formula goes past, in the rows that stand at it."""
+    for name, cap in target.caps:
+        beyond = (_value(text, x[:, y == cap]) - cap) * (1 if name == "min" else -1)
+        if (np.isfinite(beyond) & (beyond > target.unit + 1e-5 * abs(cap))).any():
+            text = f"{name}({text}, {cap:.12g})"
+    return text
 
 
 def _value(text: str, x: Floats) -> Floats:
@@ -128,6 +139,10 @@ def _roundings(
         yield f"round({{}}, {decimals})", errors <= 0.5 * 10.0**-decimals + 0.01 * slack
     if decimals == 0:
         yield "floor({})", np.floor(values + 1e-9) == y
+    elif 0 < decimals < UNROUNDED:
+        times = 10**decimals
+        is_cut = np.floor(times * values + 1e-9) == np.rint(times * y)
+        yield f"floor({times} * ({{}})) / {times}", is_cut
 
 
 def _plain_weights(weights: list[float]) -> Iterator[list[Weight]]:

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from cfsolve.arrays import Floats, Ints
-from cfsolve.problem.relations.sample import MANY_VALUES, Guess, Sample, Target
+from cfsolve.problem.relations.sample import MANY_VALUES, UNROUNDED, Guess, Sample, Target
 
 PROBES = 12  # rows that a guess is tried on, of which a quarter may be exceptions
 TRIES = 2  # pairs of rows to look up by, in case one holds an exception
@@ -56,7 +56,7 @@ def _factors(sample: Sample, target: Target, rows: Ints, form: Ints, t: Ints, s:
     near = np.where(np.abs(rough * values - y) <= 2 * target.unit + slack, values, 0.0)
     found = np.full(len(t), np.nan)
     share = 0.85 if len(target.distinct) >= MANY_VALUES else 0.96
-    for shift in (target.unit / 2, 0.0) if target.decimals == 0 else (0.0,):
+    for shift in (target.unit / 2, 0.0) if 0 <= target.decimals < UNROUNDED else (0.0,):
         factors = (near * (y + shift)).sum(axis=0) / (near * near).sum(axis=0)
         fits = np.abs(factors * values - y - shift) <= 0.65 * target.unit + slack
         found = np.where(fits.sum(axis=0) >= share * is_known.sum(axis=0), factors, found)

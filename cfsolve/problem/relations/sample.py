@@ -14,6 +14,7 @@ ROWS = 400
 FEWEST_ROWS = 20  # that tell something: fewer show nothing
 FEWEST_VALUES = 4  # a column with fewer is a flag or a code, and is matched too easily
 MANY_VALUES = 30  # one with fewer is a count, which must match in nearly every row
+FEWEST_CAPPED = 3  # rows of the sample
 UNROUNDED = 9  # the decimals of a column that has this many or more
 ALL_PARTNERS = 48  # up to this many columns, each is tried with every other
 ROUNDS, PICKS = 4, 6  # in a wider table, a column's partners come in this many rounds of so many
@@ -25,10 +26,11 @@ class Target(NamedTuple):
     """A column that may be derived."""
 
     column: int
-    rows: Ints  # of the sample: those with neither a code nor the column's commonest value
+    rows: Ints  # of the sample: those without a code, a cap or the column's commonest value
     distinct: Ints  # one of them for each value, from the smallest in size to the largest
     decimals: int
     partners: Ints
+    caps: tuple[tuple[str, float], ...] = ()  # ("min", its highest value) or ("max", its lowest)
 
     @property
     def unit(self) -> float:
@@ -114,11 +116,17 @@ class Sample:
             return None
         # The commonest value may be a stand-in, as 0 is for 0 / 0.
         is_kept = (np.arange(len(values)) != counts.argmax()) & (values != 0)
+        # Many rows at one end of an amount may have been capped there.
+        ends = (("min", -1), ("max", 0)) if len(values) > MANY_VALUES + 2 else ()
+        caps = tuple(
+            (name, values[end].item()) for name, end in ends if counts[end] >= FEWEST_CAPPED
+        )
+        is_kept &= ~np.isin(values, capped := [value for _, value in caps])
         distinct = rows[first[is_kept]][np.argsort(np.abs(values[is_kept]))]
-        rows = rows[self.values[j, rows] != values[counts.argmax()]]
+        rows = rows[~np.isin(self.values[j, rows], [values[counts.argmax()], *capped])]
         if len(rows) < FEWEST_ROWS or len(distinct) < FEWEST_VALUES - 1:
             return None
-        return Target(j, rows, distinct, _decimals(self.values[j, rows[:60]]), rows[:0])
+        return Target(j, rows, distinct, _decimals(self.values[j, rows[:60]]), rows[:0], caps)
 
 
 def _is_numeric(table: pd.DataFrame, place: int, dtype: object) -> bool:
