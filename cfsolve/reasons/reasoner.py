@@ -30,6 +30,7 @@ from cfsolve.workers import local_workers
 
 BATCH_ROWS = 2048
 SLOW_BATCH_ROWS = 8  # where each row takes a while, so that progress shows and work spreads
+SURE_ERRORS = 2  # how far below 0 a sampled reason must lie, unless it is the first
 
 _MIX_REFUSED = (
     "The model fails, or gives no number, on some mix of this row's values and a reference row's. "
@@ -198,10 +199,12 @@ class Comparer:
         return np.add.reduceat(contributions.take(self._order, axis=-1), self._starts, axis=-1)
 
     def _principal(self, figures: Floats, errors: Floats | None, top: int) -> tuple[Reason, ...]:
-        sums, reasons = self._by_code(figures), []
+        sums, reasons = self._by_code(figures), list[Reason]()
         for k in sums.argsort(kind="stable")[:top].tolist():
-            if (total := sums.item(k)) < 0:
-                code, error = self.codes[k], None if errors is None else errors.item(k)
+            code, error = self.codes[k], None if errors is None else errors.item(k)
+            # Within its noise, a sampled contribution might really count for the row.
+            noise = SURE_ERRORS * error if error and reasons else 0.0
+            if (total := sums.item(k)) < -noise:
                 reasons.append(Reason(code.code, code.text, code.features, total, error))
         return tuple(reasons)
 

@@ -141,3 +141,15 @@ def test_a_formulas_column_is_a_factor_of_its_own():
     found = asked.reasons(data[:1], reference="all")
     true = model.coef_[0] * (data.iloc[0] - data.mean())
     assert found.contributions.to_dict() == pytest.approx(true.to_dict())
+
+
+def test_a_sampled_contribution_within_its_noise_is_no_reason():
+    """`b` has no effect on average over the reference, but has in any sample of it."""
+    table = pd.DataFrame({"a": np.arange(400) % 4, "b": np.repeat([-1.0, 1.0], 200)})
+    table["c"] = np.arange(400) // 4 % 2 * 2 - 1.0
+    spec = {"target": {"at_least": 1}, "features": {}}
+    explainer = cfsolve.Explainer(lambda t: t.a + t.b * t.c**2 * (t.a + 1), table, spec)
+    row = {"a": 0, "b": 0.0, "c": 1.0}
+    found = [explainer.reasons(row, reference="all", max_calls=400, seed=s) for s in range(8)]
+    doubtful = [x for x in found if -2 * x.errors["b"] < x.contributions["b"] < 0]
+    assert doubtful and all([r.code for r in x.principal] == ["a"] for x in doubtful)
