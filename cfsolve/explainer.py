@@ -44,16 +44,17 @@ T = TypeVar("T")
 class Explainer:
     """Finds the cheapest change to a row that gets the target from a model.
 
+    An explainer can be shared by threads, and pickled if its model can.
+
     Parameters
     ----------
     model
         A fitted model, the path of a model file, or a function from a DataFrame to outputs.
     data
-        A DataFrame or an array. It gives the scales, steps, default bounds and categories.
+        A pandas, polars or Arrow table, an array or a sparse matrix. It gives the scales, steps,
+        default bounds and categories.
     spec
         The path of a YAML spec, or the same as a dict.
-
-    An explainer can be shared by threads, and pickled if its model can.
     """
 
     def __init__(

@@ -17,30 +17,74 @@ if TYPE_CHECKING:
 
 
 class Status(StrEnum):
+    """What a result claims. Each equals its name in lower case, such as "optimal".
+
+    Attributes
+    ----------
+    ALREADY_MET
+        The row needs no change.
+    OPTIMAL
+        The plan is shown to be the best.
+    FEASIBLE
+        The plan is valid, but not shown to be the best.
+    INFEASIBLE
+        It is shown that no plan exists.
+    UNKNOWN
+        Nothing was found, and nothing shown.
+    ERROR
+        A bad row in a batch.
+    """
+
     ALREADY_MET = "already_met"
-    OPTIMAL = "optimal"  # shown to be the best
-    FEASIBLE = "feasible"  # valid, but not shown to be the best
-    INFEASIBLE = "infeasible"  # shown to be impossible
-    UNKNOWN = "unknown"  # nothing found, nothing shown
-    ERROR = "error"  # a bad row in a batch
+    OPTIMAL = "optimal"
+    FEASIBLE = "feasible"
+    INFEASIBLE = "infeasible"
+    UNKNOWN = "unknown"
+    ERROR = "error"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A change to one row, checked by the real model."""
+    """A change to one row, checked by the real model.
 
-    changes: dict[Hashable, tuple[Any, Any]]  # feature: (old, new), knock-on effects included
-    knock_on: tuple[Hashable, ...]  # the features that moved only because they follow another
+    Attributes
+    ----------
+    changes
+        `{feature: (old, new)}`, knock-on effects included.
+    knock_on
+        The features that moved only because they follow others.
+    cost
+        The distance, plus what the spec's `sparsity` and `plausibility` add.
+    distance
+        The sum of the moves, each weighted and in its feature's scale.
+    prediction
+        The model's own, in the target's units.
+    meets_target
+        Whether the prediction meets the target, margin included.
+    miss
+        How far the prediction lies outside that.
+    objective
+        What the question minimizes: the cost, the miss, or miss² + penalty · cost.
+    neighbor
+        Under `plausibility`, the index of the nearest row of the data.
+    or_more
+        Whether it was shown to hold: going further also meets the target.
+    up_to
+        Under `or_more`, each feature that can go further, with the limit up to which that was
+        tested.
+    """
+
+    changes: dict[Hashable, tuple[Any, Any]]
+    knock_on: tuple[Hashable, ...]
     cost: float
     distance: float
-    prediction: float  # the model's own, in the target's units
+    prediction: float
     meets_target: bool
-    miss: float  # how far the prediction lies outside the target
-    objective: float  # what the question minimizes: the cost, the miss or miss² + λ · cost
-    neighbor: Hashable | None  # under `plausibility`, the index of the nearest row of the data
+    miss: float
+    objective: float
+    neighbor: Hashable | None
     build_row: "Callable[[], pd.DataFrame]" = field(repr=False, compare=False)
-    or_more: bool = False  # whether it was shown to hold: going further also meets the target
-    # Under `or_more`, each feature that can go further, with the limit up to which that was tested.
+    or_more: bool = False
     up_to: dict[Hashable, Any] = field(default_factory=dict)
 
     @cached_property
@@ -53,6 +97,7 @@ class Plan:
         return {name: value for name, value in vars(self).items() if name != "row"}
 
     def to_dict(self) -> dict[str, Any]:
+        """The plan in plain JSON types."""
         return {
             "changes": {
                 str(name): [json_value(old), json_value(new)]
@@ -93,22 +138,50 @@ class Displayed(ABC):
 
 @dataclass(frozen=True)
 class Result(Displayed):
-    """The answer for one row."""
+    """The answer for one row.
+
+    Attributes
+    ----------
+    status
+        What is claimed.
+    index
+        The row's label in its table.
+    target
+        The target in words.
+    quantity
+        What a prediction is: "P(good)", "score(good)" or "prediction".
+    method
+        "search", "milp", "lime" or "enumeration".
+    prediction
+        For the row as it is.
+    plans
+        Best first.
+    lower_bound
+        No plan has a smaller objective. It is infinite if there is no plan.
+    model_rows
+        How many rows the real model was asked about.
+    message
+        What is wrong with a bad row, or what else the reader should know.
+    or_more
+        Whether only plans that hold were asked for.
+    keep
+        The features that were to stay, though the spec frees them.
+    """
 
     status: Status
-    index: Hashable  # the row's label in its table
-    target: str  # the target in words
-    quantity: str  # what a prediction is: "P(good)", "score(good)" or "prediction"
-    method: str  # "search", "milp", "lime" or "enumeration"
-    prediction: float | None = None  # for the row as it is
-    plans: tuple[Plan, ...] = ()  # best first
-    lower_bound: float | None = None  # no plan has a smaller objective; inf if there is no plan
+    index: Hashable
+    target: str
+    quantity: str
+    method: str
+    prediction: float | None = None
+    plans: tuple[Plan, ...] = ()
+    lower_bound: float | None = None
     budget: float | None = None
     penalty: float | None = None
-    model_rows: int = 0  # how many rows the real model was asked about
-    message: str = ""  # what is wrong with a bad row, or what else the reader should know
-    or_more: bool = False  # whether only plans that hold were asked for
-    keep: tuple[Hashable, ...] = ()  # the features that were to stay, though the spec frees them
+    model_rows: int = 0
+    message: str = ""
+    or_more: bool = False
+    keep: tuple[Hashable, ...] = ()
     names: DisplayNames = field(default_factory=DisplayNames, repr=False, compare=False)
 
     def _page(self) -> "Page":
@@ -118,6 +191,7 @@ class Result(Displayed):
 
     @property
     def plan(self) -> Plan | None:
+        """The best plan, if there is one."""
         return self.plans[0] if self.plans else None
 
     def to_dict(self) -> dict[str, Any]:
@@ -144,17 +218,36 @@ class Result(Displayed):
 
 @dataclass(frozen=True)
 class Loosening:
-    """The smallest loosening of one limit that opens a plan."""
+    """The smallest loosening of one limit that opens a plan.
 
-    feature: Hashable | None  # None for `max_changes`, the margin and a rule
-    key: str  # the spec's key, such as "max_change", "rules" or "margin"; or "keep"
-    allowed: Any  # the limit in force
-    needed: Any  # the value to write in its place; None means "remove it"
-    text: str  # "income would have to rise 14%; the spec allows 10%"
-    plan: Plan  # a plan that this opens
-    smallest: bool  # False if time ran out before any smaller loosening was ruled out
+    Attributes
+    ----------
+    feature
+        None for `max_changes`, the margin and a rule.
+    key
+        The spec's key, such as "max_change", "rules" or "margin"; or "keep".
+    allowed
+        The limit in force.
+    needed
+        The value to write in its place. None means "remove it".
+    text
+        Such as "income would have to rise 14%; the spec allows 10%".
+    plan
+        A plan that this opens.
+    smallest
+        False if time ran out before any smaller loosening was ruled out.
+    """
+
+    feature: Hashable | None
+    key: str
+    allowed: Any
+    needed: Any
+    text: str
+    plan: Plan
+    smallest: bool
 
     def to_dict(self) -> dict[str, Any]:
+        """The loosening in plain JSON types."""
         return {
             "feature": None if self.feature is None else str(self.feature),
             "key": self.key,
@@ -168,12 +261,24 @@ class Loosening:
 
 @dataclass(frozen=True)
 class WhyNot(Displayed):
-    """Why a row has no recourse."""
+    """Why a row has no recourse.
 
-    result: Result  # the plain answer; the rest is empty unless it holds no plan
-    closest: Plan | None = None  # the plan whose prediction comes nearest to the target
+    Attributes
+    ----------
+    result
+        The plain answer. The rest is empty unless it has no plan.
+    closest
+        The plan whose prediction comes nearest to the target.
+    loosenings
+        Each would open a plan on its own.
+    complete
+        False unless `closest` is proved and every limit was decided.
+    """
+
+    result: Result
+    closest: Plan | None = None
     loosenings: tuple[Loosening, ...] = ()
-    complete: bool = True  # False unless `closest` is proved and every limit was decided
+    complete: bool = True
 
     def _page(self) -> "Page":
         from cfsolve.display.wording import describe
@@ -181,6 +286,7 @@ class WhyNot(Displayed):
         return describe(self.to_dict(), self.result.names)
 
     def to_dict(self) -> dict[str, Any]:
+        """The result's JSON, with the rest under "why_not"."""
         return {
             **self.result.to_dict(),
             "why_not": {

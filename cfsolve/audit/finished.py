@@ -17,13 +17,22 @@ from cfsolve.report.wording import group_values
 
 @dataclass(frozen=True)
 class Audit:
-    """A finished audit."""
+    """A finished audit.
+
+    Attributes
+    ----------
+    folder
+        Where its files are.
+    summary
+        Every figure of the report, as in summary.json.
+    """
 
     folder: Path
-    summary: dict[str, Any] = field(repr=False)  # as in summary.json
+    summary: dict[str, Any] = field(repr=False)
 
     @property
     def report(self) -> Path:
+        """The path of report.html."""
         return self.folder / files.REPORT
 
     def certificate(self, position: int) -> Path:

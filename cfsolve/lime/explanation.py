@@ -41,17 +41,36 @@ class Mirror(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Picture):
-    """A sparse linear model of one prediction."""
+    """A sparse linear model of one prediction.
+
+    Attributes
+    ----------
+    id
+        The row's index, or the instance's key or position in `explain_many`.
+    label
+        The class explained; None for a regressor.
+    quantity
+        What a prediction is: "P(good)", "score(good)" or "prediction".
+    prediction
+        The model's own, for the instance.
+    intercept
+        The surrogate's constant.
+    fidelity
+        Weighted R² on held-out samples; 0 if the kernel leaves those no weight.
+    effective_samples
+        What the weighted samples are worth.
+    warnings
+        Reasons for doubt.
+    """
 
     noun: ClassVar[str] = "Row"
-
-    id: Hashable | None  # the row's index, or the instance's key or position in `explain_many`
-    label: Any  # the class explained; None for a regressor
-    quantity: str  # what a prediction is: "P(good)", "score(good)" or "prediction"
-    prediction: float  # the model's own, for the instance
+    id: Hashable | None
+    label: Any
+    quantity: str
+    prediction: float
     terms: tuple[FeatureWeight, ...]  # largest first
     intercept: float
-    fidelity: float  # weighted R² on held-out samples
+    fidelity: float
     effective_samples: float
     warnings: tuple[str, ...]
     mirror: Mirror | None = field(default=None, kw_only=True)  # if `label` is the first class
@@ -134,19 +153,32 @@ class Explanation(Picture):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TabularExplanation(Explanation):
-    """An explanation by conditions on a row."""
+    """An explanation by conditions on a row.
 
-    values: dict[Hashable, Any]  # the row's own, in each column that the model reads
+    Attributes
+    ----------
+    values
+        The row's own, in each column that the model reads.
+    """
+
+    values: dict[Hashable, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TextExplanation(Explanation):
-    """An explanation by words."""
+    """An explanation by words.
+
+    Attributes
+    ----------
+    text
+        The text explained.
+    spans
+        Where the weighted words stand in it, in order.
+    """
 
     noun = "Text"
-
     text: str
-    spans: tuple[tuple[int, int], ...]  # where the weighted words stand in the text, in order
+    spans: tuple[tuple[int, int], ...]
 
     def _summary(self) -> BarChart:
         chart = super()._summary()
@@ -158,12 +190,19 @@ class TextExplanation(Explanation):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ImageExplanation(Explanation):
-    """An explanation by segments."""
+    """An explanation by segments.
+
+    Attributes
+    ----------
+    image
+        The image explained.
+    segments
+        Each pixel's segment.
+    """
 
     noun = "Image"
-
     image: NDArray[Any]
-    segments: NDArray[np.integer]  # each pixel's segment
+    segments: NDArray[np.integer]
 
     @property
     def heatmap(self) -> Floats:

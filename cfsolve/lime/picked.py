@@ -19,17 +19,39 @@ VALUES_NOTE = "Each row's own values, with the weights of the conditions that th
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pick(Picture):
-    """The chosen explanations and what they cover."""
+    """The chosen explanations and what they cover.
 
-    chosen: list[Hashable]  # the caller's own ids, the most telling first
-    coverage: float  # the summed importance of the features that they use
-    greedy_coverage: float  # what the greedy pick reaches
-    bound: float  # no pick within the budget covers more
-    optimal: bool  # whether this one is shown to be the best
-    importance: pd.Series  # I_j = sqrt(Σ_i |W_ij|) for each feature in use, largest first
-    matrix: pd.DataFrame  # the chosen rows of W, over the features that they use
-    candidates: int  # how many explanations there were to choose from
-    explanations: list[Explanation]  # the chosen, all of one class; none if the weights were plain
+    Attributes
+    ----------
+    chosen
+        The caller's own ids, the most telling first.
+    coverage
+        The summed importance of the features that they use.
+    greedy_coverage
+        What the greedy pick reaches.
+    bound
+        No pick within the budget covers more.
+    optimal
+        Whether this one is shown to be the best.
+    importance
+        For each feature in use, the square root of its summed absolute weights; largest first.
+    matrix
+        The chosen rows of weights, over the features that they use.
+    candidates
+        How many explanations there were to choose from.
+    explanations
+        The chosen, all of one class; none if the weights were plain.
+    """
+
+    chosen: list[Hashable]
+    coverage: float
+    greedy_coverage: float
+    bound: float
+    optimal: bool
+    importance: pd.Series
+    matrix: pd.DataFrame
+    candidates: int
+    explanations: list[Explanation]
 
     @property
     def label(self) -> Hashable | None:

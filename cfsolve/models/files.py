@@ -97,7 +97,7 @@ def _load(path: Path, content: bytes, trust_pickle: bool) -> Any:
         if not trust_pickle:
             raise ModelError(
                 f"{path} is a pickle, and loading one runs any code in it. If you trust it, pass "
-                "--trust-pickle; from Python, cfsolve.models.load_model(path, trust_pickle=True). "
+                "--trust-pickle; from Python, cfsolve.load_model(path, trust_pickle=True). "
                 "Or save the model with skops.io.dump."
             )
         return importlib.import_module("joblib").load(path)

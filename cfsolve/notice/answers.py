@@ -27,14 +27,27 @@ _COLUMNS = ["position", "index", "outcome", "file", "message"]
 
 @dataclass(frozen=True, eq=False)
 class Notice:
-    """What one declined applicant is told. It holds no score and no cost."""
+    """What one declined applicant is told. It holds no score and no cost.
 
-    index: Hashable  # the row's label in its table
-    # "plans"; "none", if it is shown that no plan holds; or "undecided", if neither is shown
+    Attributes
+    ----------
+    index
+        The row's label in its table.
+    outcome
+        "plans"; "none", if it is shown that no plan holds; or "undecided", if neither is shown.
+    reasons
+        Worst first, each with `code`, `text` and `features`.
+    plans
+        Those that were shown to hold, best first, each with its `steps`.
+    row
+        The applicant's cells, for a lender's template alone.
+    """
+
+    index: Hashable
     outcome: str
-    reasons: list[dict[str, Any]]  # worst first
-    plans: list[dict[str, Any]]  # only those that were shown to hold, best first
-    row: dict[str, Any] = field(repr=False)  # the applicant's cells, for a lender's template alone
+    reasons: list[dict[str, Any]]
+    plans: list[dict[str, Any]]
+    row: dict[str, Any] = field(repr=False)
     template: OwnTemplate | None = field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -43,9 +56,11 @@ class Notice:
         return {"index": json_value(self.index), "outcome": self.outcome, **parts}
 
     def to_html(self, *, template: TemplatePath | None = None) -> str:
+        """One page with no scripts or outside files."""
         return self.written("html", _read(template, "html"))
 
     def to_text(self, *, template: TemplatePath | None = None) -> str:
+        """The notice as plain text."""
         return self.written("txt", _read(template, "txt"))
 
     def save(self, path: str | os.PathLike[str], *, template: TemplatePath | None = None) -> None:
@@ -77,10 +92,20 @@ class Notice:
 
 @dataclass(frozen=True)
 class NoNotice:
-    """A row of a batch that gets no notice. It is false in an `if`."""
+    """A row of a batch that gets no notice. It is false in an `if`.
+
+    Attributes
+    ----------
+    index
+        The row's label in its table.
+    outcome
+        "accepted" or "error".
+    message
+        What is wrong with the row.
+    """
 
     index: Hashable
-    outcome: str  # "accepted" or "error"
+    outcome: str
     message: str = ""
 
     def __bool__(self) -> bool:

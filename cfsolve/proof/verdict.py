@@ -12,16 +12,42 @@ class Flaw(Exception):
 
 @dataclass(frozen=True)
 class Verdict:
-    ok: bool  # nothing is wrong
-    proved_rows: int = 0  # those whose status itself was confirmed, and not only the plans
+    """What a verification found. It is true in an `if` when nothing is wrong.
+
+    Attributes
+    ----------
+    ok
+        Whether nothing is wrong.
+    proved_rows
+        The rows whose status itself was confirmed, and not only their plans.
+    rows
+        The rows in all.
+    confirmed
+        What was checked.
+    unproved
+        What is claimed, and could not be confirmed.
+    unchecked
+        What a folder holds with no claim to be evidence.
+    failure
+        What is wrong, if anything.
+    doubts_report
+        Whether an audit's report, or the groups that it shows, could not be confirmed.
+    result
+        What a certificate claims, without its message.
+    row
+        The values that the claim is about.
+    """
+
+    ok: bool
+    proved_rows: int = 0
     rows: int = 1
     confirmed: tuple[str, ...] = ()
-    unproved: tuple[str, ...] = ()  # what is claimed, and could not be confirmed
-    unchecked: tuple[str, ...] = ()  # what a folder holds with no claim to be evidence
+    unproved: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
     failure: str = ""
-    doubts_report: bool = False  # an audit's page, or the groups that it shows
-    result: dict[str, Any] | None = None  # what a certificate claims, without its message
-    row: dict[str, Any] | None = None  # its model inputs
+    doubts_report: bool = False
+    result: dict[str, Any] | None = None
+    row: dict[str, Any] | None = None
 
     @property
     def proved(self) -> bool:

@@ -23,20 +23,31 @@ _HEADINGS = WeakKeyDictionary[Domain, dict[str, Any]]()
 
 @dataclass(frozen=True)
 class Certificate:
-    """A result with its evidence. `cfsolve.verify` checks the saved file."""
+    """A result with its evidence. `cfsolve.verify` checks the saved file.
+
+    Attributes
+    ----------
+    result
+        The answer, as `explain` gives it.
+    is_proved
+        Whether it holds all that is needed to check its status.
+    """
 
     result: Result
-    is_proved: bool  # whether it holds all that is needed to check its status
+    is_proved: bool
     stated: dict[str, Any] = field(repr=False, compare=False)  # the result, as the file has it
     text: str = field(repr=False)
 
     def to_json(self) -> str:
+        """The text of its file."""
         return self.text
 
     def to_dict(self) -> dict[str, Any]:
+        """The same in plain JSON types."""
         return json.loads(self.text)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as JSON."""
         write_file(path, self.text + "\n")
 
 

@@ -27,13 +27,27 @@ TABLE_FORMATS = (".csv", ".jsonl", ".parquet")
 
 @dataclass(frozen=True)
 class Reason:
-    """One of the spec's `reasons`, or a factor that none of them names."""
+    """One of the spec's `reasons`, or a factor that none of them names.
+
+    Attributes
+    ----------
+    code
+        The lender's code, or else the column's name.
+    text
+        What the applicant reads.
+    features
+        The columns that it covers.
+    contribution
+        The sum of their contributions.
+    error
+        The standard error of a sampled contribution.
+    """
 
     code: str
     text: str
     features: tuple[Hashable, ...]
     contribution: float
-    error: float | None = None  # the standard error of a sampled contribution
+    error: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {**vars(self), "features": [str(name) for name in self.features]}
@@ -41,22 +55,50 @@ class Reason:
 
 @dataclass(frozen=True, eq=False)
 class Reasons(Displayed):
-    """What counts for and against one row."""
+    """What counts for and against one row.
 
-    index: Hashable  # the row's label in its table
-    method: str  # "exact" or "sampled"; "error" for a bad row in a batch
+    Attributes
+    ----------
+    index
+        The row's label in its table.
+    method
+        "exact" or "sampled"; "error" for a bad row in a batch.
+    quantity
+        What a prediction is, such as "P(good)".
+    reference
+        "cutoff", "all" or "given".
+    reference_rows
+        How many rows it was compared with. The rows themselves are not kept.
+    factors
+        The columns that the model reads.
+    prediction
+        The real model's.
+    meets_target
+        An accepted row has contributions too.
+    unit
+        Of a contribution: "log-odds", "probability", "points", "prediction" or "score".
+    principal
+        The principal reasons, worst first.
+    message
+        What is wrong with a bad row, or why contributions were sampled.
+    values
+        The row's own, for each factor.
+    """
+
+    index: Hashable
+    method: str
     target: str
-    quantity: str  # what a prediction is
-    reference: str  # "cutoff", "all" or "given"
+    quantity: str
+    reference: str
     reference_rows: int
-    factors: tuple[Hashable, ...] = field(repr=False)  # the columns that the model reads
+    factors: tuple[Hashable, ...] = field(repr=False)
     names: DisplayNames = field(repr=False)
     prediction: float | None = None
     meets_target: bool | None = None
-    unit: str = ""  # of a contribution: "log-odds", "probability", "points", "prediction", "score"
-    principal: tuple[Reason, ...] = ()  # worst first
-    message: str = ""  # what is wrong with a bad row, or why contributions were sampled
-    values: tuple[Any, ...] = field(default=(), repr=False)  # the row's own, for each factor
+    unit: str = ""
+    principal: tuple[Reason, ...] = ()
+    message: str = ""
+    values: tuple[Any, ...] = field(default=(), repr=False)
     _contributions: Floats | None = field(default=None, repr=False)
     _errors: Floats | None = field(default=None, repr=False)
 
