@@ -17,7 +17,9 @@ NUDGE = 1e-13
 # Sums are trusted to this share of their size. The checker's own rounding is well below it.
 MARGIN = 1e-11
 # The price of a literal that holds all over the box: nothing, but told from 0 by its sign.
-IMPLIED = -1e-300
+IMPLIED = -1e-150
+# An index of this type spares numba its test for a negative one, and lets loops be vectorized.
+unsigned, signed = np.uint64, np.int64
 
 
 class Grid(NamedTuple):
@@ -40,18 +42,45 @@ class Box(NamedTuple):
     first: Ints  # for each cell, the positions that are in the box and within the cost limit
     last: Ints
     extra: Floats  # for each cell, its least cost above the point's; inf if it has no position
+    whole: Floats  # the least cost in each whole cell
+    zero_cell: Ints  # for each axis, the cell of its cheapest position
+    is_rising: Ints  # 1 if the cost grows strictly, outward from there
 
 
 @allocating
-def whole_box(grid: Grid) -> Box:
+def new_box(grid: Grid, matrix: Matrix, ends: Ints) -> Box:
     axes, cells = len(grid.unordered), len(grid.first)
-    ints, spans = np.zeros((6, axes), np.int64), np.zeros((2, cells), np.int64)
+    ints, spans = np.zeros((8, axes), np.int64), np.zeros((2, cells), np.int64)
+    whole = np.zeros(cells)
+    for c in range(cells):
+        k = _cheapest_position(matrix.slope[0, c], grid.first[c], grid.last[c])
+        whole[c] = _cost(grid, matrix, c, k)
     for a in range(axes):
-        ints[0, a], ints[1, a] = grid.first[grid.start[a]], grid.last[grid.start[a + 1] - 1]
+        ints[0, a], ints[1, a] = ends[a], ends[axes + a]
+        ints[2, a] = ints[3, a] = grid.start[a]
+        ints[6, a] = first_at_least(grid.last, grid.start[a], grid.start[a + 1] - 1, 0)
+        ints[7, a] = _rises_outward(grid, matrix, a, ints[6, a])
     return Box(
         ints[0], ints[1], ints[2], ints[3], ints[4], ints[5],
-        np.zeros(axes), spans[0], spans[1], np.zeros(cells),
+        np.zeros(axes), spans[0], spans[1], np.zeros(cells), whole, ints[6], ints[7],
     )  # fmt: skip
+
+
+@inlined
+def _rises_outward(grid: Grid, matrix: Matrix, a: int, zero: int) -> bool:
+    """Row 0 is minus the cost."""
+    table, slope, rises = matrix.table[0], matrix.slope[0], True
+    for c in range(grid.start[a], grid.start[a + 1] - 1):
+        ends = table[c] + slope[c] * grid.first[c], table[c] + slope[c] * grid.last[c]
+        d = c + 1
+        after = table[d] + slope[d] * grid.first[d], table[d] + slope[d] * grid.last[d]
+        rises &= max(ends) < min(after) if c < zero else min(ends) > max(after)
+    return rises
+
+
+@inlined
+def cells_of(box: Box, a: int) -> range:
+    return range(unsigned(box.low_cell[a]), unsigned(box.high_cell[a] + 1))
 
 
 @inlined
@@ -72,6 +101,11 @@ def _cheapest_position(slope: float, first: int, last: int) -> int:
     return last if slope > 0 or (slope == 0 and last < 0) else first
 
 
+@inlined
+def _cost(grid: Grid, matrix: Matrix, c: int, position: int) -> float:
+    return -(matrix.table[0, c] + matrix.slope[0, c] * position) if grid.allowed[c] else np.inf
+
+
 @helper
 def survey(grid: Grid, matrix: Matrix, box: Box, limit: float) -> float:
     """Find the cheapest point, and shrink the box to what is within the cost limit.
@@ -85,63 +119,82 @@ def survey(grid: Grid, matrix: Matrix, box: Box, limit: float) -> float:
     if not spare >= 0:
         return -1.0
     for a in range(len(box.low)):
-        _keep_affordable(matrix, box, a, spare)
+        _keep_affordable(grid, matrix, box, a, spare)
     return spare
 
 
 @inlined
+def _cell_of(grid: Grid, a: int, position: int, guess: int) -> int:
+    if grid.first[guess] <= position <= grid.last[guess]:
+        return guess
+    return first_at_least(grid.last, grid.start[a], grid.start[a + 1] - 1, position)
+
+
+@inlined
 def _find_cheapest(grid: Grid, matrix: Matrix, box: Box, a: int) -> None:
-    low, high, top = box.low[a], box.high[a], grid.start[a + 1] - 1
-    box.low_cell[a] = first_at_least(grid.last, grid.start[a], top, low)
-    box.high_cell[a] = first_at_least(grid.last, box.low_cell[a], top, high)
+    low, high = box.low[a], box.high[a]
+    begin = box.low_cell[a] = _cell_of(grid, a, low, box.low_cell[a])
+    end = box.high_cell[a] = _cell_of(grid, a, high, box.high_cell[a])
     least, point, point_cell = np.inf, 0, 0
-    for c in range(box.low_cell[a], box.high_cell[a] + 1):
-        first, last = max(grid.first[c], low), min(grid.last[c], high)
-        k = _cheapest_position(matrix.slope[0, c], first, last)
-        cost = -(matrix.table[0, c] + matrix.slope[0, c] * k) if grid.allowed[c] else np.inf
-        box.first[c], box.last[c], box.extra[c] = first, last, cost
+    # Most boxes lie where the cost only grows outward from the cell nearest to position 0.
+    nearest = min(max(box.zero_cell[a], begin), end)
+    if box.is_rising[a] and grid.allowed[nearest]:
+        begin = end = nearest
+    for c in range(begin, end + 1):
+        k = _cheapest_position(matrix.slope[0, c], max(grid.first[c], low), min(grid.last[c], high))
+        cost = _cost(grid, matrix, c, k)
         if cost < least or (cost == least and abs(k) < abs(point)):
             least, point, point_cell = cost, k, c
     box.least[a], box.point[a], box.point_cell[a] = least, point, point_cell
 
 
 @inlined
-def _keep_affordable(matrix: Matrix, box: Box, a: int, spare: float) -> None:
+def _keep_affordable(grid: Grid, matrix: Matrix, box: Box, a: int, spare: float) -> None:
+    least, low, high = box.least[a], box.low[a], box.high[a]
     low_cell = high_cell = box.point_cell[a]
-    for c in range(box.low_cell[a], box.high_cell[a] + 1):
-        extra, slope = box.extra[c] - box.least[a], matrix.slope[0, c]
+    for c in cells_of(box, a):
+        first, last, slope = max(grid.first[c], low), min(grid.last[c], high), matrix.slope[0, c]
+        is_whole = last - first == grid.last[c] - grid.first[c]
+        cost = box.whole[c]
+        if not is_whole:
+            cost = _cost(grid, matrix, c, _cheapest_position(slope, first, last))
+        extra = cost - least
         if extra > spare:
             box.extra[c] = np.inf
             continue
-        box.extra[c] = extra
-        low_cell, high_cell = min(low_cell, c), max(high_cell, c)
-        if abs(slope) * (box.last[c] - box.first[c]) > spare - extra:
+        low_cell, high_cell = min(low_cell, signed(c)), max(high_cell, signed(c))
+        if abs(slope) * (last - first) > spare - extra:
             steps = int((spare - extra) / abs(slope))
-            if slope < 0:
-                box.last[c] = box.first[c] + steps
-            else:
-                box.first[c] = box.last[c] - steps
+            first, last = (first, first + steps) if slope < 0 else (last - steps, last)
+        box.first[c], box.last[c], box.extra[c] = first, last, extra
     box.low_cell[a], box.high_cell[a] = low_cell, high_cell
     box.low[a], box.high[a] = box.first[low_cell], box.last[high_cell]
 
 
 @helper
 def price_literals(box: Box, outer: Ints, reach: Floats) -> None:
-    """The extra cost of making each literal true. `outer` has the first box's cell ranges."""
-    mirror = 2 * len(box.extra) - 1
-    for a in range(len(box.low)):
-        own, cheapest = box.point_cell[a], np.inf
-        for c in range(outer[1, a], own, -1):
-            if c <= box.high_cell[a]:
-                cheapest = min(cheapest, box.extra[c] + NUDGE)
-            reach[c], reach[mirror - c] = cheapest, 0.0 if c < box.high_cell[a] else IMPLIED
+    """The extra cost of making each literal true.
+
+    `outer` has the cell ranges of the box that last filtered the leaves, and gets this one's.
+    """
+    mirror, axes = 2 * len(box.extra) - 1, len(box.low)
+    for a in range(axes):
+        own, low, high = box.point_cell[a], box.low_cell[a], box.high_cell[a]
         cheapest = np.inf
-        for c in range(outer[0, a], own):
-            if c >= box.low_cell[a]:
-                cheapest = min(cheapest, box.extra[c] + NUDGE)
-            reach[c], reach[mirror - c] = 0.0 if c > box.low_cell[a] else IMPLIED, cheapest
-        reach[own] = 0.0 if own > box.low_cell[a] else IMPLIED
-        reach[mirror - own] = 0.0 if own < box.high_cell[a] else IMPLIED
+        for c in range(outer[axes + a], own, -1):
+            cost = box.extra[unsigned(c)] if c <= high else np.inf
+            cheapest = cost if cost < cheapest else cheapest
+            reach[unsigned(c)] = cheapest + NUDGE
+            reach[unsigned(mirror - c)] = 0.0 if c < high else IMPLIED
+        cheapest = np.inf
+        for c in range(outer[a], own):
+            cost = box.extra[unsigned(c)] if c >= low else np.inf
+            cheapest = cost if cost < cheapest else cheapest
+            reach[unsigned(mirror - c)] = cheapest + NUDGE
+            reach[unsigned(c)] = 0.0 if c > low else IMPLIED
+        reach[own] = 0.0 if own > low else IMPLIED
+        reach[mirror - own] = 0.0 if own < high else IMPLIED
+        outer[a], outer[axes + a] = low, high
 
 
 @helper
@@ -179,9 +232,10 @@ def headroom(table: Floats, slope: Floats, need: float, box: Box, peak: Floats) 
     """The most by which Σ (table + slope · position) can exceed `need` in the box."""
     for a in range(len(box.low)):
         best = -np.inf
-        for c in range(box.low_cell[a], box.high_cell[a] + 1):
-            if box.extra[c] < np.inf:
-                best = max(best, table[c] + max(slope[c] * box.first[c], slope[c] * box.last[c]))
+        for c in cells_of(box, a):
+            value = table[c] + slope[c] * (box.last[c] if slope[c] > 0 else box.first[c])
+            value = value if box.extra[c] < np.inf else -np.inf
+            best = value if value > best else best
         peak[a] = best
         need -= best
     return -need

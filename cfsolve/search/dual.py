@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfsolve.arrays import Floats, Ints
+from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.problem import Matrix
-from cfsolve.search.box import Box
+from cfsolve.search.box import Box, Grid, cells_of, unsigned
 from cfsolve.search.jit import allocating, helper, inlined
 
 PENALTY = 1e6  # for each unit by which the mix breaks a row
@@ -26,6 +26,7 @@ class Rays(NamedTuple):
     cell: Ints
     position: Ints
     change: Floats  # (moves, chosen rows)
+    climbs: Bools  # (2, cells): whether any row rises into or along a cell, going up or down
 
 
 class Dual(NamedTuple):
@@ -42,55 +43,69 @@ class Dual(NamedTuple):
 
 
 @allocating
-def new_dual(rows: int, axes: int, cells: int) -> tuple[Rays, Dual]:
+def new_dual(matrix: Matrix, grid: Grid, box: Box, is_open: bool) -> tuple[Rays, Dual]:
+    rows, axes, cells = len(matrix.rhs), len(box.low), len(box.extra)
+    climbs = np.zeros((2, cells), np.bool_)
+    for r in range(rows):
+        for a in range(axes if is_open else 0):
+            _mark_climbs(matrix.table[r], matrix.slope[r], grid, box, a, climbs)
     options, floats = np.empty((2, 2 * cells + 1), np.int64), np.zeros((6, rows))
     moves = Rays(
-        np.zeros(axes + 1, np.int64), options[0], options[1], np.empty((2 * cells + 1, rows))
-    )
+        np.zeros(axes + 1, np.int64), options[0], options[1], np.empty((2 * cells + 1, rows)),
+        climbs,
+    )  # fmt: skip
     return moves, Dual(
         np.zeros(rows, np.int64), floats[0], floats[1], np.zeros(axes), floats[2],
         np.zeros((rows, rows)), floats[3], np.zeros((rows + 1, axes)), floats[4], floats[5],
     )  # fmt: skip
 
 
+@inlined
+def _mark_climbs(table: Floats, slope: Floats, grid: Grid, box: Box, a: int, climbs: Bools) -> None:
+    before = table[box.low_cell[a]] + slope[box.low_cell[a]] * grid.first[box.low_cell[a]]
+    for c in range(box.low_cell[a], box.high_cell[a] + 1):
+        first, last = table[c] + slope[c] * grid.first[c], table[c] + slope[c] * grid.last[c]
+        climbs[0, c] |= first > before or last > first
+        climbs[1, c] |= first > last
+        climbs[1, c - 1] |= before > first
+        before = last
+
+
 @helper
 def list_moves(matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Rays) -> None:
-    """List the ends of cells that are better in some row than the last move listed on their side.
+    """List the ends of cells that may be better in some row than what comes before on their side.
 
     `gain` is added to the lead row.
     """
     count = 0
     for a in range(len(box.low)):
         own = box.point_cell[a]
-        for way, edge in ((1, box.high_cell[a]), (-1, box.low_cell[a])):
-            last = -1
-            for c in range(own, edge + way, way):
-                if box.extra[c] == np.inf:
-                    continue
-                near, far = (box.first[c], box.last[c]) if way > 0 else (box.last[c], box.first[c])
-                if c != own and _improves(matrix, box, gain, rows, moves, a, c, near, count, last):
-                    last, count = count, count + 1
-                if far != near and _improves(
-                    matrix, box, gain, rows, moves, a, c, far, count, last
-                ):
-                    last, count = count, count + 1
-        moves.start[a + 1] = count
+        count = _list_side(box, gain, moves, own, box.high_cell[a], 1, count)
+        moves.start[a + 1] = count = _list_side(box, gain, moves, own, box.low_cell[a], -1, count)
+    for i in range(len(rows)):
+        table, slope = matrix.table[rows[i]], matrix.slope[rows[i]]
+        for a in range(len(box.low)):
+            at_point = table[box.point_cell[a]] + slope[box.point_cell[a]] * box.point[a]
+            for move in range(unsigned(moves.start[a]), unsigned(moves.start[a + 1])):
+                c = unsigned(moves.cell[move])
+                value = table[c] + slope[c] * moves.position[move] + gain[c] * (i == 0)
+                moves.change[move, unsigned(i)] = value - at_point
 
 
 @inlined
-def _improves(
-    matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Rays, a: int, c: int, k: int,
-    move: int, last: int,
-) -> bool:  # fmt: skip
-    own, better = box.point_cell[a], False
-    for i in range(len(rows)):
-        r = rows[i]
-        change = matrix.table[r, c] + matrix.slope[r, c] * k + (gain[c] if i == 0 else 0.0)
-        change -= matrix.table[r, own] + matrix.slope[r, own] * box.point[a]
-        moves.change[move, i] = change
-        better |= change > (moves.change[last, i] if last >= 0 else 0.0)
-    moves.cell[move], moves.position[move] = c, k
-    return better
+def _list_side(box: Box, gain: Floats, moves: Rays, own: int, edge: int, way: int, count: int) -> int:
+    near, far = (box.first, box.last) if way > 0 else (box.last, box.first)
+    climbs, before = moves.climbs[int(way < 0)], np.inf
+    for step in range(way * (edge - own) + 1):
+        c = unsigned(own + way * step)
+        is_usable = box.extra[c] < np.inf
+        moves.cell[unsigned(count)], moves.position[unsigned(count)] = c, near[c]
+        count += is_usable & (step > 0) & (climbs[c] | (gain[c] > before))
+        if climbs[c] and is_usable and far[c] != near[c]:
+            moves.cell[count], moves.position[count] = c, far[c]
+            count += 1
+        before = gain[c] if is_usable else -np.inf
+    return count
 
 
 @helper
@@ -156,12 +171,12 @@ def _best_point(box: Box, moves: Rays, dual: Dual, count: int) -> float:
         dual.column[i] = dual.slack[i]
     for a in range(len(box.low)):
         best, chosen = 0.0, -1
-        for move in range(moves.start[a], moves.start[a + 1]):
+        for move in range(unsigned(moves.start[a]), unsigned(moves.start[a + 1])):
             change = 0.0
             for i in range(count):
                 change += dual.weight[i] * moves.change[move, i]
             if change > best:
-                best, chosen = change, move
+                best, chosen = change, np.int64(move)
         if chosen >= 0:
             dual.moved[count, a] = moves.position[chosen] - box.point[a]
             for i in range(count):
@@ -197,10 +212,13 @@ def _pivot(dual: Dual, count: int, profit: float) -> None:
 @helper
 def add_rows(matrix: Matrix, box: Box, gain: Floats, dual: Dual, count: int, total: Floats) -> None:
     """The weighted sum of the chosen rows, as a table (total[0]) and a slope (total[1])."""
+    lead = dual.weight[0]
     for a in range(len(box.low)):
-        for c in range(box.low_cell[a], box.high_cell[a] + 1):
-            table, slope = dual.weight[0] * gain[c], 0.0
-            for i in range(count):
-                table += dual.weight[i] * matrix.table[dual.rows[i], c]
-                slope += dual.weight[i] * matrix.slope[dual.rows[i], c]
-            total[0, c], total[1, c] = table, slope
+        for c in cells_of(box, a):
+            total[0, c], total[1, c] = lead * gain[c], 0.0
+    for i in range(count):
+        weight, table, slope = dual.weight[i], matrix.table[dual.rows[i]], matrix.slope[dual.rows[i]]
+        for a in range(len(box.low) if weight else 0):
+            for c in cells_of(box, a):
+                total[0, c] += weight * table[c]
+                total[1, c] += weight * slope[c]

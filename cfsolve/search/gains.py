@@ -9,6 +9,9 @@ so that the heights at the moves which a leaf needs add up to at least its gain:
    proportion to the squares of their costs.
 
 With G = Σ over trees of h, no point x in the box gains more than Σ over axes of G(cell of x).
+
+The needs of all trees are sorted outward along the rays, so that each step is one flat loop with
+no branch to mispredict.
 """
 
 from typing import NamedTuple
@@ -16,143 +19,171 @@ from typing import NamedTuple
 import numpy as np
 
 from cfsolve.arrays import Floats, Ints
-from cfsolve.search.box import Box, Grid
+from cfsolve.search.box import Box, Grid, cells_of, unsigned
 from cfsolve.search.fold import Leaves
 from cfsolve.search.jit import allocating, helper, inlined
-from cfsolve.search.live import HEAD, LEAF, MOVES, SIZE, Live, Pool
+from cfsolve.search.live import LEAF, Live, Pool
 
 
 class Stairs(NamedTuple):
-    """One tree's staircases: for each ray, a linked list of the literals that have a height."""
-
-    ray: Ints  # each literal's ray
-    head: Ints
-    link: Ints
-    height: Floats
-    single: Floats  # the height from step 1 alone
-    touched: Ints
-    moved: Ints  # one leaf's literals that need a move
-    below: Floats  # and the height from step 1 at each
+    ray: Pool  # each literal's
+    place: Pool  # for each key of the sort, a count and then a place; 0 between uses
+    listed: Pool  # (needs, 4): those of the leaves that gain
+    ordered: Pool  # the same, sorted
+    below: Floats  # the height from step 1 at each of them
+    rest: Floats  # by owner: what is left to cover of a leaf's gain
+    squares: Floats  # by owner: Σ over its moves of cost²
+    top: Floats  # the height so far of each tree's stairs, or of one tree's at each unordered cell
+    top_of: Pool  # the ray, or the tree, which that height is about
     rise: Floats  # Σ over trees of the step up at each literal
 
 
+KEY, LITERAL, OWNER, OWN_TREE = range(4)  # a key is even for a leaf's only move
+NONE = 2**32 - 1
+
+
 @allocating
-def new_stairs(grid: Grid) -> Stairs:
-    cells, axes = len(grid.axis), len(grid.unordered)
-    ints, floats = np.empty((4, 2 * cells), np.int64), np.zeros((4, 2 * cells))
+def new_stairs(grid: Grid, live: Live, span: int) -> Stairs:
+    cells, needs = len(grid.axis), len(live.literal)
+    by_literal, by_need = np.zeros((2, 4 * cells + 1), np.uint32), np.empty((2, needs, 4), np.uint32)
     for c in range(cells):
-        a = grid.axis[c]
-        ints[0, c] = 2 * axes + c if grid.unordered[a] else 2 * a
-        ints[0, 2 * cells - 1 - c] = 2 * a + 1
-    head = np.zeros(2 * axes + cells, np.int64)
-    head[:] = -1
+        by_literal[0, c], by_literal[0, 2 * cells - 1 - c] = 2 * grid.axis[c], 2 * grid.axis[c] + 1
+    tops = max(cells, len(live.home))
     return Stairs(
-        ints[0], head, ints[1], floats[0], floats[1], ints[2], ints[3], floats[2], floats[3]
-    )
+        by_literal[0], by_literal[1], by_need[0], by_need[1], np.empty(needs), np.empty(span),
+        np.empty(span), np.empty(tops), np.empty(tops, np.uint32), np.zeros(2 * cells),
+    )  # fmt: skip
 
 
 @helper
 def bound_gains(
-    leaves: Leaves, value: Floats, pool: Pool, begin: int, live: Live, scenario: int, grid: Grid,
-    box: Box, reach: Floats, stairs: Stairs, gain: Floats,
+    leaves: Leaves, value: Floats, records: Pool, live: Live, scenario: int, grid: Grid, box: Box,
+    reach: Floats, stairs: Stairs, trust: float, gain: Floats,
 ) -> None:  # fmt: skip
-    """Fill `gain` with G for the cells of the box."""
-    first = live.first[scenario]
-    begin = live.end[first - 1] if first else begin
-    for t in range(first, live.first[scenario + 1]):
-        at_home, touched = value[live.home[t]], 0
-        for several in (False, True):
-            at, waiting = begin, False
-            while at < live.end[t]:
-                rise, moves = value[pool[at + LEAF]] - at_home, pool[at + MOVES]
-                waiting |= (rise > 0) & (moves > 1)
-                if (rise > 0) & ((moves > 1) == several):
-                    touched = _cover(leaves, pool, at, rise, box, reach, stairs, touched)
-                at += HEAD + pool[at + SIZE]
-            if several or not waiting:
-                break
-            for i in range(touched):
-                stairs.single[stairs.touched[i]] = stairs.height[stairs.touched[i]]
-        _add_rises(stairs, touched)
-        begin = live.end[t]
-    _accumulate(grid, box, stairs.rise, gain)
+    """Fill `gain` with trust · G for the cells of the box. It is a bound only if trust is 1."""
+    count = _list_gaining(value, records, live, scenario, reach, stairs)
+    on_rays = _sort_outward(box, stairs, count)
+    _forget(stairs, live.first[-1])
+    _cover_single_moves(stairs, on_rays)
+    _forget(stairs, live.first[-1])
+    _share_the_rest(reach, stairs, on_rays)
+    if count > on_rays:
+        _forget(stairs, len(box.extra))
+        _cover_sets(leaves, box, reach, stairs, on_rays, count)
+    _accumulate(grid, box, stairs.rise, trust, gain)
 
 
 @inlined
-def _height(stairs: Stairs, heights: Floats, literal: int, nearer: int) -> float:
-    """The highest step on a literal's ray, from the point out to `nearer` cells before it."""
-    height, other = 0.0, stairs.head[stairs.ray[literal]]
-    while other >= 0:
-        if other <= literal - nearer:
-            height = max(height, heights[other])
-        other = stairs.link[other]
-    return height
+def _list_gaining(
+    value: Floats, records: Pool, live: Live, scenario: int, reach: Floats, stairs: Stairs
+) -> int:
+    """The key puts a leaf with one move ahead of others at its literal, and all sets last."""
+    count, sets, listed = 0, len(stairs.place) - 1, stairs.listed
+    for t in range(live.first[scenario], live.first[scenario + 1]):
+        at_home, before, squares, end = value[live.home[t]], NONE, 0.0, live.ends[t + 1]
+        for need in range(live.ends[t], end):
+            literal, owner = live.literal[unsigned(need)], live.owner[unsigned(need)]
+            gain = stairs.rest[owner] = value[records[unsigned(owner + LEAF)]] - at_home
+            squares = stairs.squares[owner] = squares * (owner == before) + reach[literal] ** 2
+            has_next = (need + 1 < end) & (live.owner[unsigned(need + 1)] == owner)
+            key, n = min(2 * literal + ((owner == before) | has_next), sets), unsigned(count)
+            listed[n, KEY], listed[n, LITERAL] = key, literal
+            listed[n, OWNER], listed[n, OWN_TREE] = owner, t
+            stairs.place[unsigned(key)] += gain > 0
+            count, before = count + (gain > 0), owner
+    return count
 
 
 @inlined
-def _cover(
-    leaves: Leaves, pool: Pool, at: int, gain: float, box: Box, reach: Floats, stairs: Stairs,
-    touched: int,
-) -> int:  # fmt: skip
-    """Raise the stairs until they cover the gain of the leaf whose record is at `at`."""
-    first_set, moves, squares = 2 * len(box.extra), 0, 0.0
-    for e in range(at + HEAD, at + HEAD + pool[at + SIZE]):
-        stairs.moved[np.uint64(moves)] = pool[np.uint64(e)]
-        moves += reach[pool[np.uint64(e)]] > 0
-    for i in range(moves):
-        literal = stairs.moved[i]
-        is_step = moves > 1 and literal < first_set
-        stairs.below[i] = _height(stairs, stairs.single, literal, 0) if is_step else 0.0
-        gain, squares = gain - stairs.below[i], squares + reach[literal] * reach[literal]
-    for i in range(moves if gain > 0 else 0):
-        literal = stairs.moved[i]
-        height = stairs.below[i] + gain * (reach[literal] * reach[literal] / squares)
-        if literal < first_set:
-            touched = _lift(stairs, literal, height, touched)
-            continue
-        a, offset = leaves.set_axis[literal - first_set], leaves.set_offset[literal - first_set]
-        for c in range(box.low_cell[a], box.high_cell[a] + 1):
-            if leaves.members[offset + c] and box.extra[c] < np.inf:
-                touched = _lift(stairs, c, height, touched)
-    return touched
-
-
-@inlined
-def _lift(stairs: Stairs, literal: int, height: float, touched: int) -> int:
-    if height <= stairs.height[literal]:
-        return touched
-    if stairs.height[literal] == 0:
-        ray = stairs.ray[literal]
-        stairs.link[literal], stairs.head[ray] = stairs.head[ray], literal
-        stairs.touched[touched], touched = literal, touched + 1
-    stairs.height[literal] = height
-    return touched
-
-
-@inlined
-def _add_rises(stairs: Stairs, touched: int) -> None:
-    """Add one tree's steps to the total, and clear its stairs."""
-    for i in range(touched):
-        literal = stairs.touched[i]
-        before = _height(stairs, stairs.height, literal, 1)
-        stairs.rise[literal] += max(0.0, stairs.height[literal] - before)
-    for i in range(touched):
-        literal = stairs.touched[i]
-        stairs.height[literal] = stairs.single[literal] = 0.0
-        stairs.head[stairs.ray[literal]] = -1
-
-
-@inlined
-def _accumulate(grid: Grid, box: Box, rise: Floats, gain: Floats) -> None:
-    mirror = len(rise) - 1
+def _sort_outward(box: Box, stairs: Stairs, count: int) -> int:
+    """A counting sort. Returns the number of needs that are not sets."""
+    mirror, total, place = 2 * len(box.extra) - 1, 0, stairs.place
     for a in range(len(box.low)):
         own = box.point_cell[a]
+        for near, far in ((own, box.high_cell[a]), (mirror - own, mirror - box.low_cell[a])):
+            for literal in range(near + 1, far + 1):
+                alone, shared = place[unsigned(2 * literal)], place[unsigned(2 * literal + 1)]
+                place[unsigned(2 * literal)] = total * (alone > 0)
+                place[unsigned(2 * literal + 1)] = (total + alone) * (shared > 0)
+                total += alone + shared
+    place[-1] = total
+    for n in range(count):
+        key = stairs.listed[n, KEY]
+        at = place[key]
+        for field in range(4):
+            stairs.ordered[at, field] = stairs.listed[n, field]
+        place[key] = at + 1
+    for n in range(count):
+        place[stairs.listed[n, KEY]] = 0
+    place[-1] = 0
+    return total
+
+
+@inlined
+def _lift(stairs: Stairs, at: int, about: int, height: float) -> tuple[float, float]:
+    """Raise a running maximum, which starts afresh on a new ray. Returns it before and after."""
+    before = stairs.top[at] * (stairs.top_of[at] == about)
+    after = height if height > before else before
+    stairs.top[at], stairs.top_of[at] = after, about
+    return before, after
+
+
+@inlined
+def _forget(stairs: Stairs, count: int) -> None:
+    for at in range(count):
+        stairs.top[at], stairs.top_of[at] = 0.0, NONE
+
+
+@inlined
+def _cover_single_moves(stairs: Stairs, count: int) -> None:
+    needs = stairs.ordered
+    for n in range(count):
+        gain, ray = stairs.rest[needs[n, OWNER]], stairs.ray[needs[n, LITERAL]]
+        _, height = _lift(stairs, needs[n, OWN_TREE], ray, gain * (needs[n, KEY] & 1 == 0))
+        stairs.below[n], stairs.rest[needs[n, OWNER]] = height, gain - height
+
+
+@inlined
+def _share(reach: Floats, stairs: Stairs, n: int) -> float:
+    owner, cost = stairs.ordered[n, OWNER], reach[stairs.ordered[n, LITERAL]]
+    rest = stairs.rest[owner]
+    return (rest if rest > 0 else 0.0) * (cost * cost / stairs.squares[owner])
+
+
+@inlined
+def _share_the_rest(reach: Floats, stairs: Stairs, count: int) -> None:
+    for n in range(count):
+        literal, height = stairs.ordered[n, LITERAL], stairs.below[n] + _share(reach, stairs, n)
+        before, after = _lift(stairs, stairs.ordered[n, OWN_TREE], stairs.ray[literal], height)
+        stairs.rise[literal] += after - before
+
+
+@inlined
+def _cover_sets(
+    leaves: Leaves, box: Box, reach: Floats, stairs: Stairs, begin: int, end: int
+) -> None:
+    """These needs come tree by tree. Each lifts every cell of its set."""
+    for n in range(begin, end):
+        s, height = stairs.ordered[n, LITERAL] - 2 * len(box.extra), _share(reach, stairs, n)
+        a, offset = leaves.set_axis[s], leaves.set_offset[s]
+        for c in range(box.low_cell[a], box.high_cell[a] + 1):
+            if leaves.members[offset + c] and box.extra[c] < np.inf:
+                before, after = _lift(stairs, c, stairs.ordered[n, OWN_TREE], height)
+                stairs.rise[c] += after - before
+
+
+@inlined
+def _accumulate(grid: Grid, box: Box, rise: Floats, trust: float, gain: Floats) -> None:
+    mirror = len(rise) - 1
+    for a in range(len(box.low)):
+        own, up, down = box.point_cell[a], 0.0, 0.0
         if grid.unordered[a]:
-            for c in range(box.low_cell[a], box.high_cell[a] + 1):
-                gain[c], rise[c] = rise[c], 0.0
+            for c in cells_of(box, a):
+                gain[c], rise[c] = trust * rise[c], 0.0
             continue
-        gain[own] = 0.0
-        for c in range(own + 1, box.high_cell[a] + 1):
-            gain[c], rise[c] = gain[c - 1] + rise[c], 0.0
-        for c in range(own - 1, box.low_cell[a] - 1, -1):
-            gain[c], rise[mirror - c] = gain[c + 1] + rise[mirror - c], 0.0
+        for c in range(unsigned(own), unsigned(box.high_cell[a] + 1)):
+            up += rise[c]
+            gain[c], rise[c] = trust * up, 0.0
+        for literal in range(mirror - own + 1, mirror - box.low_cell[a] + 1):
+            down += rise[unsigned(literal)]
+            gain[unsigned(mirror - literal)], rise[unsigned(literal)] = trust * down, 0.0

@@ -11,55 +11,73 @@ from cfsolve.search.state import Work, prepare
 from cfsolve.search.visit import CASES, CLOSED, SOLVED, SPLIT, STUCK, visit
 
 EXHAUSTED, CUT_SHORT, FAILED = range(3)
+DEFERRED = -1  # in a record, in place of a verdict
 MOST_STEPS = 250_000  # a longer proof would not fit a certificate
+DIVE_PASSES = 50  # over the first box's leaves: about what it takes to get down to a first point
 
 
 @entry_point
 def run_round(
-    grid_arrays: tuple, matrix_arrays: tuple, node_arrays: tuple, unit: float, most_work: float,
-    proving: bool, halt: Ints, best: Ints,
-) -> tuple[int, float, float, Floats]:  # fmt: skip
-    """Search until the boxes run out, `most_work` is done or `halt[0]` is set.
+    grid_arrays: tuple, matrix_arrays: tuple, node_arrays: tuple, unit: float, halt: Ints,
+    frame: Ints, most_work: float, trust: float, records: bool, defers: bool, best: Ints,
+) -> tuple[int, float, float, Floats, Ints]:  # fmt: skip
+    """Search the box in `frame` until the boxes run out, `most_work` is done or `halt[0]` is set.
 
     Returns how it ended, the objective's row at the `best` point (NaN if none was found), the work
-    done and, if `proving`, the steps taken. A proof ends at the first point that refutes it.
+    done, the steps taken if it `records` them, and the frames of the boxes that it `defers`: all
+    but those at the bottom of the stack, which are the tree's trunk.
     """
     grid, matrix, nodes = Grid(*grid_arrays), Matrix(*matrix_arrays), ForestArrays(*node_arrays)
-    work, pool = prepare(grid, matrix, nodes)
+    work, pool = prepare(grid, matrix, nodes, frame, trust)
     box, rows, goal = work.box, work.rows, matrix.objective
     axes, count = len(box.low), len(rows.rhs)
-    frames = np.zeros((count + 32, 2 * axes + count + 2), np.int64)
-    settled = np.zeros((len(frames), len(rows.settled)))
-    steps = np.zeros((16 * proving, 4 + count + 2 * axes))
-    top, written, done, found = _push(work, frames, settled, 0), 0, 8.0 * work.span[1], np.nan
-    while top > 0:
-        if done > most_work or halt[0] or written > MOST_STEPS:
-            return CUT_SHORT, found, done, steps
+    frames = np.zeros((count + 32, 4 * axes + count + 2), np.int64)
+    parts, settled = frames.copy(), np.zeros((len(frames), len(rows.settled)))
+    steps = np.zeros((16 * records, 4 + count + 2 * axes))
+    top, done, found = _push(work, frames, settled, 0), 10.0 * work.span[1], np.nan
+    most_work = max(most_work, (trust < 1) * DIVE_PASSES * work.span[1])
+    end, written, deferred = EXHAUSTED, 0, 0
+    while top > 0 and end == EXHAUSTED:
         top = _pop(work, frames, settled, top)
         if top + count + 2 > len(frames):
             frames, settled = _doubled(frames), _doubled(settled)
         if 2 * work.span[1] - work.span[0] >= len(pool):
             pool = _doubled(pool)
-        # Choosing the multipliers takes a pass over the cells for each pair of rows, or so.
-        passes = max(2, rows.active.sum() ** 2 // 8)
-        done += 500 + work.span[1] - work.span[0] + passes * len(box.extra)
-        verdict = visit(work, pool)
-        if verdict == STUCK:
-            return FAILED, found, done, steps
+        if defers and top > 0:
+            parts = _doubled(parts) if deferred == len(parts) else parts
+            for i in range(parts.shape[1]):
+                parts[deferred, i] = frames[top, i]
+            verdict, deferred = DEFERRED, deferred + 1
+        else:
+            done += _effort(work)
+            verdict = visit(work, pool)
         if verdict == SOLVED:
             found = rows.value[goal]
             for a in range(axes):
                 best[a] = box.point[a]
-            if proving:
-                return CUT_SHORT, found, done, steps
             gap = GAP * (unit if goal else max(unit, -found))
             rows.rhs[goal] = found + max(gap, 3 * rows.margin[goal])
-        if proving:
+        elif records and written <= MOST_STEPS:
             steps = _doubled(steps) if written == len(steps) else steps
             _record(work, verdict, steps[written])
             written += 1
-        top = _push_children(work, verdict, frames, settled, top)
-    return EXHAUSTED, found, done, steps[:written]
+        if verdict != CLOSED and verdict != DEFERRED:
+            top = _push_children(work, verdict, frames, settled, top)
+        if verdict == STUCK:
+            end = FAILED
+        elif top > 0 and (done > most_work or halt[0]):
+            end = CUT_SHORT
+    return end, found, done, steps[:written], parts[:deferred]
+
+
+@helper
+def _effort(work: Work) -> int:
+    """About how many numbers a visit reads. The multipliers take a pass for each pair of rows."""
+    cells = 0
+    for a in range(len(work.box.low)):
+        cells += work.box.high_cell[a] - work.box.low_cell[a]
+    passes = max(4, work.rows.active.sum() ** 2 // 8)
+    return 1000 + work.span[1] - work.span[0] + passes * cells
 
 
 @allocating
@@ -88,7 +106,7 @@ def _push_children(work: Work, verdict: int, frames: Ints, settled: Floats, top:
         box.low[a], box.high[a] = (low, k - 1) if up else (k + 1, high)
         top = _push(work, frames, settled, top)
         box.low[a], box.high[a] = (k, high) if up else (low, k)
-    return top if verdict == CLOSED else _push(work, frames, settled, top)
+    return _push(work, frames, settled, top)
 
 
 @helper
@@ -98,6 +116,8 @@ def _push(work: Work, frames: Ints, settled: Floats, top: int) -> int:
         frames[top, a], frames[top, axes + a] = work.box.low[a], work.box.high[a]
     for r in range(len(work.rows.active)):
         frames[top, 2 * axes + r] = work.rows.active[r]
+    for i in range(2 * axes):
+        frames[top, 2 * axes + len(work.rows.active) + i] = work.outer[i]
     frames[top, -2], frames[top, -1] = work.span[0], work.span[1]
     for slot in range(len(work.rows.settled)):
         settled[top, slot] = work.rows.settled[slot]
@@ -111,6 +131,8 @@ def _pop(work: Work, frames: Ints, settled: Floats, top: int) -> int:
         work.box.low[a], work.box.high[a] = frames[top, a], frames[top, axes + a]
     for r in range(len(work.rows.active)):
         work.rows.active[r] = frames[top, 2 * axes + r]
+    for i in range(2 * axes):
+        work.outer[i] = frames[top, 2 * axes + len(work.rows.active) + i]
     work.span[0], work.span[1] = frames[top, -2], frames[top, -1]
     # The last box to need a list of leaves may write over it, which keeps the pool small.
     is_shared = top > 0 and frames[top - 1, -1] > work.span[0]

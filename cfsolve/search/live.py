@@ -1,7 +1,7 @@
 """The leaves that are still live in a box: those that its point can reach within the cost limit.
 
-They lie in a *pool*, as one record after another: tree, leaf, moves, size, and then `size`
-literals. A box copies its parent's records, less the dead leaves and the literals that it implies.
+They lie in a *pool*, as one record after another: tree, leaf, size, and then `size` literals.
+A box copies its parent's records, less the dead leaves and the literals that it implies.
 """
 
 from typing import NamedTuple
@@ -10,20 +10,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.arrays import Floats, Ints
-from cfsolve.search.box import NUDGE, Box
+from cfsolve.search.box import NUDGE, Box, unsigned
 from cfsolve.search.fold import Leaves
 from cfsolve.search.jit import allocating, helper
 
 Pool = NDArray[np.uint32]
-TREE, LEAF, MOVES, SIZE, HEAD = range(5)
+TREE, LEAF, SIZE, HEAD = range(4)
 
 
 class Live(NamedTuple):
-    """The trees that have live leaves in the current box."""
+    """The trees that have live leaves in the current box, and those leaves' *needs*.
 
-    end: Ints  # where each one's records end in the pool
-    home: Ints  # its leaf at the point, or the last column of the values if that was left out
-    first: Ints  # scenario s has those from first[s] up to first[s + 1]
+    A need is a literal that a leaf asks for, and that takes a move from the box's point.
+    """
+
+    first: Ints  # scenario s has the trees from first[s] up to first[s + 1]
+    ends: Ints  # tree t has the needs from ends[t] up to ends[t + 1]
+    home: Pool  # its leaf at the point, or the last column of the values if that was left out
+    literal: Pool  # for each need
+    owner: Pool  # where its leaf's record begins, counted from the span's first
+
+
+@allocating
+def new_live(leaves: Leaves, scenarios: int, trees: int) -> Live:
+    by_need = np.empty((2, leaves.begin[len(leaves.tree)] + 1), np.uint32)
+    return Live(
+        np.zeros(scenarios + 1, np.int64), np.zeros(scenarios * trees + 1, np.int64),
+        np.empty(scenarios * trees, np.uint32), by_need[0], by_need[1],
+    )  # fmt: skip
 
 
 @allocating
@@ -67,7 +81,7 @@ def price_sets(leaves: Leaves, pool: Pool, at: int, end: int, box: Box, reach: F
     while at < end:
         begin, at = at + HEAD, at + HEAD + pool[at + SIZE]
         for e in range(begin, at):
-            s = pool[e] - first_set
+            s = np.int64(pool[e]) - first_set
             if s < 0:
                 continue
             a, offset, cost = leaves.set_axis[s], leaves.set_offset[s], 0.0
@@ -86,33 +100,35 @@ def keep_live(
     """Keep the span's records that are within `spare`, tree by tree, and make them the span.
 
     A leaf that holds the whole box goes into `settled` instead.
-    The unsigned indexes spare numba its test for negative ones, in the hottest loop there is.
+    This is the hottest loop there is, so it writes first and takes back, to spare a branch.
     """
-    trees, at, end, out = 0, span[0], span[1], span[2]
-    scenario, each = 0, len(live.end) // (len(live.first) - 1)
+    trees, needs, at, end, out, base = 0, 0, span[0], span[1], span[2], span[2]
+    scenario, each = 0, len(live.home) // (len(live.first) - 1)
     while at < end:
-        tree, start, home = pool[at + TREE], out, value.shape[1] - 1
+        tree, start, home = pool[unsigned(at + TREE)], out, value.shape[1] - 1
         while tree >= (scenario + 1) * each:
             scenario += 1
             live.first[scenario] = trees
-        while at < end and pool[np.uint64(at + TREE)] == tree:
-            leaf, cost, moves, kept = pool[np.uint64(at + LEAF)], 0.0, 0, out + HEAD
-            begin, at = at + HEAD, at + HEAD + pool[np.uint64(at + SIZE)]
+        while at < end and pool[unsigned(at + TREE)] == tree:
+            leaf, cost, kept, listed = pool[unsigned(at + LEAF)], 0.0, out + HEAD, needs
+            begin, at = at + HEAD, at + HEAD + pool[unsigned(at + SIZE)]
             for e in range(begin, at):
-                literal = pool[np.uint64(e)]
+                literal = pool[unsigned(e)]
                 step = reach[literal]
-                pool[np.uint64(kept)] = literal
-                cost, moves, kept = cost + step, moves + (step > 0), kept + (step >= 0)
-            pool[np.uint64(out + TREE)], pool[np.uint64(out + LEAF)] = tree, leaf
-            pool[np.uint64(out + MOVES)], pool[np.uint64(out + SIZE)] = moves, kept - out - HEAD
-            home = leaf if moves == 0 else home
-            out = kept if cost <= spare else out
+                pool[unsigned(kept)] = live.literal[unsigned(listed)] = literal
+                live.owner[unsigned(listed)] = out - base
+                cost, kept, listed = cost + step, kept + (step >= 0), listed + (step > 0)
+            if cost <= spare:
+                pool[unsigned(out + TREE)], pool[unsigned(out + LEAF)] = tree, leaf
+                pool[unsigned(out + SIZE)] = kept - out - HEAD
+                home = leaf if listed == needs else home
+                out, needs = kept, listed
         if out == start + HEAD:
             out = start
             for slot in range(len(value)):
                 settled[scenario * len(value) + slot] += value[slot, home]
         if out > start:
-            live.end[trees], live.home[trees] = out, home
+            live.ends[trees + 1], live.home[trees] = needs, home
             trees += 1
     span[0], span[1] = span[2], out
     for later in range(scenario + 1, len(live.first)):

@@ -8,122 +8,82 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
-from cfsolve.errors import SolverError
-from cfsolve.problem.problem import GAP, Problem, Solution
-from cfsolve.search.jit import ensure_compiled
-from cfsolve.search.kernel import EXHAUSTED, FAILED, run_round
+from cfsolve.problem.problem import Problem, Solution
+from cfsolve.search.kernel import MOST_STEPS
+from cfsolve.search.runs import BRIEF_WORK, WORK_A_SECOND, Search
+from cfsolve.search.scout import Scout
 from cfsolve.search.visit import CASES, CLOSED, SPLIT
 
-# Work is counted in numbers read; about 3·10⁸ take a second.
-BRIEF_WORK = 2e7  # a round this short runs in the calling thread, deaf to Ctrl-C and the clock
 SLIGHT_WORK = 1e5  # less than it costs to start a round from Python
+SCOUTING_WORK = 4e5  # a round this long sends the scout out
 FIRST_RADIUS = 0.5
 WORK_GROWTH = 4.0  # from one round to the next, as far as that can be foreseen
-PATIENCE = 50.0  # a round that takes this many times the last one's work is given up
-
-
-class _Search:
-    """A Problem's arrays, and the best point so far."""
-
-    def __init__(self, problem: Problem, clock: Clock) -> None:
-        cells, forest, trees = problem.cells, problem.forest, problem.forest.trees
-        self.problem, self.clock, self.matrix = problem, clock, problem.matrix()
-        grid = cells.start, cells.axis, cells.first, cells.last, cells.allowed, forest.unordered
-        nodes = (
-            trees.roots, trees.feature, trees.cut, trees.gap_left, trees.subset, trees.subsets,
-            trees.left, trees.right, forest.values, forest.sizes, forest.axis_of, forest.row_cell,
-            forest.row_gap, problem.score_cells, forest.depth,
-        )  # fmt: skip
-        self.arguments = grid, tuple(self.matrix), nodes, problem.unit
-        self.halt = np.zeros(1, dtype=np.int64)
-        self.best: Ints | None = None
-        self.bound = math.inf  # what is shown once no round finds a better point
-        self.limit = problem.cost_range[1]  # no dearer point is of interest
-        self.work = self.total_work = 0.0  # of the last round, and of all
-        self.steps: Floats | None = None
-
-    def run(self, limit: float, most_work: float = math.inf, *, proving: bool = False) -> bool:
-        """Search the points that cost up to `limit`. True if none is left."""
-        if self.work < BRIEF_WORK / WORK_GROWTH:
-            exhausted = self._round(limit, min(most_work, BRIEF_WORK), proving)
-            if exhausted or most_work <= BRIEF_WORK or (proving and self.best is not None):
-                return exhausted
-        return self.clock.supervise(
-            lambda: self._round(limit, most_work, proving), lambda: self.halt.fill(1)
-        )
-
-    def _round(self, limit: float, most_work: float, proving: bool) -> bool:
-        problem = self.problem
-        self.matrix.rhs[0] = problem.cost.constant - min(limit, self.limit)
-        point = np.zeros(len(problem.axes), dtype=np.int64)
-        arguments = *self.arguments, most_work, proving, self.halt, point
-        if not run_round.overloads:  # type: ignore[attr-defined]
-            with self.clock.paused():
-                ensure_compiled(run_round, arguments)
-        end, found, self.work, self.steps = run_round(*arguments)
-        self.total_work += self.work
-        if end == FAILED:
-            raise SolverError("The search met a number that it cannot work with.")
-        if math.isnan(found):
-            return end == EXHAUSTED
-        self.best = point
-        if problem.objective is None:
-            cost = problem.cost.constant - found
-            self.bound = cost - GAP * max(problem.unit, cost)
-            self.limit = problem.attainable(self.bound)
-        else:
-            self.matrix.rhs[1] = found + GAP * problem.unit
-            self.bound = problem.objective.constant - self.matrix.rhs[1]
-        return end == EXHAUSTED
+HARD_POWER = 5.0
+PATIENCE = 30.0  # a round that takes this many times the last one's work is given up
+LEAP = 200.0  # with a point in hand, the last round may take this many times the work of the one before
+POLISH = 0.08  # of the last round's expected work, spent first on a better point
 
 
 def solve(
-    problem: Problem, clock: Clock, floor: float = 0.0, most_work: float = math.inf
+    problem: Problem,
+    clock: Clock,
+    floor: float = 0.0,
+    most_work: float = math.inf,
+    *,
+    records: bool = False,
+    threads: int = 1,
 ) -> Solution:
     """The best point. `floor` is a cost below which the caller knows that there is none."""
-    search = _Search(problem, clock)
-    least = problem.cost_range[0]
+    search = Search(problem, clock, records=records, threads=threads)
+    least, scout = problem.cost_range[0], None
     shown = max(least, floor)
     radius, growth = max(FIRST_RADIUS, 1.15 * (shown - least)), 2.0
-    before, patience = 0.0, BRIEF_WORK
+    work, power, patience, expected = 0.0, 3.0, BRIEF_WORK, 0.0
     while clock.left > 0 and search.total_work < most_work:
         limit = search.limit if least + radius * growth**0.5 > search.limit else least + radius
-        if not search.run(limit, patience):
-            # Far beyond the optimum, depth first finds ever slightly better plans. Come back in.
-            radius, growth = (shown + min(limit, search.limit)) / 2 - least, 1.0
-            patience *= 1.5
-            continue
-        if limit >= search.limit:
+        run = search.round(limit, expected, patience)
+        if run.is_exhausted and limit >= search.limit:
             return Solution(search.best, search.bound, True)
-        growth = _next_growth(max(growth, 1.1), before, search.work)
-        shown, before, patience = limit, search.work, max(patience, PATIENCE * search.work)
-        if search.best is None and search.work > BRIEF_WORK / WORK_GROWTH:
-            _dive(search, least, radius)
-        radius *= growth
+        if run.is_exhausted:
+            power = _power(max(growth, 1.1), work, run.work)
+            growth = _next_growth(max(growth, 1.1), power, run.work)
+            shown, work, patience = limit, run.work, max(patience, PATIENCE * run.work)
+            radius, expected = radius * growth, work * growth**power
+        else:  # far beyond the optimum, depth first finds ever slightly better plans. Come back in
+            radius, growth = (shown + min(limit, search.limit)) / 2 - least, 1.0
+            expected, patience = run.work / 2, 2 * patience
+        if run.work > SCOUTING_WORK and problem.objective is None:
+            scout = scout or Scout(search)
+            scout.look_beyond(max(shown - least, radius / 2), run.work)
+            if search.best is not None:
+                last = expected * ((search.limit - least) / radius) ** max(power, HARD_POWER)
+                in_time = WORK_A_SECOND * clock.left
+                leaps = last < min(LEAP * run.work, in_time / 4)
+                scout.improve(POLISH * last if leaps else run.work)
+                if leaps:
+                    radius, expected = search.limit - least, last
+                    patience = max(patience, min(PATIENCE * last, in_time / 2))
     return Solution(search.best, shown if problem.objective is None else -math.inf, False)
 
 
-def _next_growth(growth: float, before: float, after: float) -> float:
-    """Work grows as some power of the radius. Aim at WORK_GROWTH times the last round's."""
+def _power(growth: float, before: float, after: float) -> float:
+    """Work grows as some power of the radius."""
     power = math.log(max(after, 1) / max(before, 1)) / math.log(growth) if before else 3.0
-    wanted = max(WORK_GROWTH, SLIGHT_WORK / max(after, 1))
-    return min(max(wanted ** (1 / max(power, 1.0)), 1.1), growth**2, 4.0)
+    return min(max(power, HARD_POWER if after > SCOUTING_WORK else 1.0), 20.0)
 
 
-def _dive(search: _Search, least: float, radius: float) -> None:
-    """Look further out for a short while, so that a time-out has a plan to show."""
-    work = search.work
-    for factor in (1.5, 2.5, 5.0):
-        if search.best is None and search.clock.left > 0:
-            search.run(least + factor * radius, max(work / 4, BRIEF_WORK))
-    search.work = work
+def _next_growth(growth: float, power: float, work: float) -> float:
+    wanted = max(WORK_GROWTH, SLIGHT_WORK / max(work, 1))
+    return min(max(wanted ** (1 / power), 1.1), growth**2, 4.0)
 
 
 def refute(problem: Problem, clock: Clock) -> tuple[Ints | None, list[list[Any]] | None]:
     """A solution, or steps which show a checker that there is none, or after a time-out neither."""
-    search = _Search(problem, clock)
-    if clock.left > 0 and search.run(search.limit, proving=True) and search.steps is not None:
-        return None, list(_steps(search.steps, len(search.matrix.rhs)))
+    search = Search(problem, clock, records=True, threads=1)
+    if clock.left > 0:
+        run = search.round(search.limit, 0.0)
+        if run.is_exhausted and search.best is None and len(run.records) <= MOST_STEPS:
+            return None, list(_steps(run.records, len(search.matrix.rhs)))
     return search.best, None
 
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.problem import Matrix
-from cfsolve.search.box import Box, Grid, margin, price_literals, survey, whole_box
+from cfsolve.search.box import Box, Grid, margin, new_box, price_literals, survey
 from cfsolve.search.dual import Dual, Rays, new_dual
 from cfsolve.search.fold import ForestArrays, Leaves, fold
 from cfsolve.search.gains import Stairs, new_stairs
 from cfsolve.search.jit import allocating
-from cfsolve.search.live import Live, Pool, first_pool
+from cfsolve.search.live import Live, Pool, first_pool, new_live
 
 
 class Rows(NamedTuple):
@@ -37,7 +37,7 @@ class Work(NamedTuple):
     stairs: Stairs
     moves: Rays
     dual: Dual
-    outer: Ints  # the first box's cell ranges
+    outer: Ints  # the cell ranges of the box that last filtered the leaves
     reach: Floats  # each literal's extra cost
     gain: Floats  # G
     no_gain: Floats
@@ -45,34 +45,37 @@ class Work(NamedTuple):
     peak: Floats  # its maximum on each axis
     span: Ints  # the live leaves are pool[span[0] : span[1]]; those kept go to pool[span[2] :]
     choice: Ints  # the axis and position of a split, or the clause whose cases are taken
+    trust: float  # the share of G that is counted on; below 1 for a scout
 
 
 @allocating
-def prepare(grid: Grid, matrix: Matrix, nodes: ForestArrays) -> tuple[Work, Pool]:
+def prepare(
+    grid: Grid, matrix: Matrix, nodes: ForestArrays, frame: Ints, trust: float
+) -> tuple[Work, Pool]:
+    """`frame` is the first box: its lower ends, its upper ends, and which cases it has taken."""
     axes, cells, trees = len(grid.unordered), len(grid.axis), len(nodes.roots)
-    box, outer, reach = whole_box(grid), np.zeros((2, axes), np.int64), np.zeros(2 * cells)
+    box, outer, reach = new_box(grid, matrix, frame), np.zeros(2 * axes, np.int64), np.zeros(2 * cells)
     leeway = 1e-9 * (1 + abs(matrix.rhs[0]))  # the first box must hold all that the margin lets in
     spare = survey(grid, matrix, box, leeway - matrix.rhs[0])
     slot = _slots(matrix)
     if spare >= 0:
         for a in range(axes):
-            outer[0, a], outer[1, a] = box.low_cell[a], box.high_cell[a]
+            outer[a], outer[axes + a] = box.low_cell[a], box.high_cell[a]
         price_literals(box, outer, reach)
     leaves = fold(nodes, grid, box, reach, spare if slot[-1] else -1.0)
     rows = _rows(matrix, nodes, leaves, slot)
     for r in range(len(rows.rhs) if spare >= 0 else 0):
         rows.margin[r] = min(margin(matrix, box, r, nodes.sizes), np.inf if r else leeway / 2)
         rows.rhs[r] -= rows.margin[r]
+        rows.active[r] |= frame[2 * axes + r]
     span = np.zeros(3, np.int64)
     pool, span[1] = first_pool(leaves, rows.leaf_value, rows.settled, trees)
-    scenarios = len(nodes.score_cells)
-    by_tree = np.zeros((2, scenarios * trees), np.int64)
-    live = Live(by_tree[0], by_tree[1], np.zeros(scenarios + 1, np.int64))
-    moves, dual = new_dual(len(rows.rhs), axes, cells)
+    live = new_live(leaves, len(nodes.score_cells), trees)
+    moves, dual = new_dual(matrix, grid, box, spare >= 0)
     return Work(
-        grid, matrix, box, rows, leaves, live, new_stairs(grid), moves, dual, outer,
+        grid, matrix, box, rows, leaves, live, new_stairs(grid, live, span[1]), moves, dual, outer,
         np.zeros(2 * cells + len(leaves.set_axis)), np.zeros(cells), np.zeros(cells),
-        np.zeros((2, cells)), np.zeros(axes), span, np.zeros(2, np.int64),
+        np.zeros((2, cells)), np.zeros(axes), span, np.zeros(2, np.int64), trust,
     ), pool  # fmt: skip
 
 

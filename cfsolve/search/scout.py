@@ -1,0 +1,67 @@
+"""Find good points quickly, with no proof, so that the exact rounds start near the optimum.
+
+A scout is the same search, but counts on only a share of the gain that the bound allows. It may
+pass over the best point, in a small part of the boxes.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from cfsolve.arrays import Ints
+from cfsolve.search.runs import Run, Search
+
+FIRST_TRUST = 0.6
+NEARBY_TRUST = 0.8
+STRIDE = 1.25  # of the radius, from one look to the next
+TRIES = 12  # near the best point, for each grant of work
+
+
+class Scout:
+    def __init__(self, search: Search) -> None:
+        self._search, self._least = search, search.problem.cost_range[0]
+        self._radius, self._trust, self._credit = 0.0, FIRST_TRUST, 0.0
+        self._freed, self._random = 6.0, np.random.default_rng(0)
+        cost, starts = search.problem.cost, search.problem.cells.start[:-1]
+        # Followers and formulas cost nothing, and must be free to move with their drivers.
+        self._has_cost = np.logical_or.reduceat((cost.table != 0) | (cost.slope != 0), starts)
+
+    def look_beyond(self, radius: float, work: float) -> None:
+        """Look further and further out for a first point."""
+        search = self._search
+        self._credit += work
+        while search.best is None and self._credit > 0 and search.clock.left > 0:
+            self._radius = min(max(self._radius, radius) * STRIDE, search.limit - self._least)
+            limit = self._least + self._radius
+            run = search.supervised(partial(search.run, limit, search.whole, work, self._trust))
+            self._credit -= run.work
+            if not run.is_exhausted:
+                self._trust *= 0.8
+            elif limit + 1e-9 >= search.limit:  # no room is left, so it gave up too soon
+                self._trust = (1 + self._trust) / 2.01
+
+    def improve(self, work: float) -> None:
+        """Free a few axes at a time, and hold the others at the best point."""
+        search = self._search
+        search.supervised(partial(self._improve, search.total_work + work, work / TRIES))
+
+    def _improve(self, end: float, each: float) -> Run:
+        search = self._search
+        while True:
+            run = search.run(search.limit, self._neighborhood(), each, NEARBY_TRUST)
+            self._freed = max(2.0, self._freed + (0.5 if run.is_exhausted else -1.0))
+            is_whole = self._freed > self._has_cost.sum()
+            if is_whole or search.total_work >= end or search.is_halted:
+                return run
+
+    def _neighborhood(self) -> Ints:
+        """About half of the freed axes are ones that the best point changes."""
+        best, frame = self._search.best, self._search.whole.copy()
+        assert best is not None
+        changed = (best != 0) & self._has_cost
+        others = np.where(changed, changed.sum(), (self._has_cost & ~changed).sum())
+        draws = self._random.exponential(size=len(best)) * others
+        order = np.argsort(np.where(self._has_cost, draws, np.inf))
+        held = order[int(self._freed) : self._has_cost.sum()]
+        frame[held] = frame[len(best) + held] = best[held]
+        return frame
