@@ -84,6 +84,7 @@ class Explainer:
         keep: Iterable[Hashable] | str = (),
         seed: int = 0,
         max_calls: int = 20_000,
+        jobs: int = 1,
     ) -> Result:
         """The cheapest plan for one row: a one-row DataFrame, a Series, a dict or an array.
 
@@ -106,9 +107,11 @@ class Explainer:
             Features that stay, though the spec lets them change.
         seed, max_calls
             For a black box: the random seed, and the most rows that the model is asked about.
+        jobs
+            How many cores a long search may use. The answer is the same with any number.
         """
         request = Request(
-            method, time_limit, plans, budget, penalty, seed, max_calls, or_more, keep
+            method, time_limit, plans, budget, penalty, seed, max_calls, or_more, keep, jobs
         )
         return self._one(answer, request, row)
 

@@ -63,6 +63,7 @@ def run_audit(
     domain.for_method(request.method)  # refuses a method that this model does not allow
     kept = [str(name) for name in domain.keeping(request.keep).kept]
     options, folder = asdict(request) | {"keep": kept}, Folder(out)
+    del options["jobs"]  # no answer depends on it
     try:
         with _workers(domain, jobs, scheduler) as workers, tempfile.TemporaryFile() as file:
             spool = Spool(file, chunks(rows, domain, by), domain.schema, by)
@@ -70,7 +71,7 @@ def run_audit(
             wanted = _manifest(domain, spool, options, rows is None, against=key, **captions)
             with folder.claimed(wanted, domain) as asked:
                 tally = Tally(asked, domain)
-                answers = _answers(folder, spool, workers, options, progress)
+                answers = _answers(folder, spool, workers, options | {"jobs": jobs}, progress)
                 _write_rows(folder, spool, answers, tally)
                 blocked = _why_not(folder, spool, workers, options, tally.sampled())
                 summary = tally.summary(domain, blocked, folder)

@@ -86,7 +86,7 @@ def explain(
         asked = {"plans": plans, "budget": budget, "penalty": penalty, **engine}
         if rows is None:
             with progress("Solving"):
-                answers: Iterable[Any] = [(one, _solve_row(explainer, one, asked, as_json))]
+                answers: Iterable[Any] = [(one, _solve_row(explainer, one, jobs, asked, as_json))]
         else:
             answers = _solve_file(explainer, rows, table, jobs, asked)
         if why_not is None:
@@ -115,14 +115,16 @@ def _check_usage(
         raise UsageError(f"Cannot draw {plot}. End its name in .png, .svg or .pdf.")
 
 
-def _solve_row(explainer: "Explainer", row: Any, asked: dict[str, Any], as_json: bool) -> "Result":
+def _solve_row(
+    explainer: "Explainer", row: Any, jobs: int, asked: dict[str, Any], as_json: bool
+) -> "Result":
     """A reader is told if the plan does not hold."""
     from cfsolve.recourse.request import Request
     from cfsolve.recourse.spikes import answer_and_warn
 
     if as_json:
-        return explainer.explain(row, **asked)
-    return explainer._one(answer_and_warn, Request.of(asked), row)
+        return explainer.explain(row, jobs=jobs, **asked)
+    return explainer._one(answer_and_warn, Request(jobs=jobs, **asked), row)
 
 
 def _solve_file(

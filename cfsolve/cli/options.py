@@ -45,7 +45,7 @@ Keep = Annotated[
     list[str] | None,
     Option("--keep", metavar="FEATURE", help="A feature that stays as it is. Repeat for more."),
 ]
-Jobs = Annotated[int, Option("--jobs", metavar="N", help="How many processes work.")]
+Jobs = Annotated[int, Option("--jobs", metavar="N", help="How many cores to use.")]
 TrustPickle = Annotated[
     bool, Option("--trust-pickle", help="Load a pickle or joblib model, which can run any code.")
 ]

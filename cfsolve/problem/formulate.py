@@ -6,7 +6,7 @@ point that the model *rejects* tightens it, until its best point is a real plan.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -53,6 +53,13 @@ class Question:
     def is_plain(self) -> bool:
         """Whether every allowed point that the real model accepts is an answer."""
         return self.amend is None and self.overshoot is None and not self.failures
+
+    @property
+    def key(self) -> Hashable | None:
+        """Equal for one row's questions whose Problems differ in the cost limit alone."""
+        if self.amend or self.overshoot or self.neighbor is not None:
+            return None
+        return self.level, self.budget, self.avoid, self.marks, len(self.failures)
 
     def conditions(self, domain: Domain) -> Conditions:
         if self.overshoot is None:

@@ -8,10 +8,10 @@ The target, the rules, the followers, the formulas and every cut are clauses.
 """
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,6 +25,7 @@ BUDGET_TOLERANCE = 1e-9
 # search.box.MARGIN < GAP < recourse.case.TOLERANCE < proof.claims.TOLERANCE, the promised 1e-6.
 GAP = 1e-7
 TIE = "tie of "  # begins the name of a clause that ties a formula to its arguments
+Steps = list[list[Any]]  # of a refutation, as in docs/certificates.md
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +112,8 @@ class Solution(NamedTuple):
     point: Ints | None  # the best point
     bound: float  # no point has a smaller objective; inf if there is none within the limits
     complete: bool  # False if time ran out
+    # If they were recorded: the steps which show a checker that no point is below the bound.
+    steps: Callable[[], Steps] | None = None
 
 
 @dataclass(frozen=True, eq=False)

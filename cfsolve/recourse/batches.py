@@ -9,7 +9,6 @@ from typing import TypeVar, cast
 
 import pandas as pd
 
-from cfsolve.checks import check_count
 from cfsolve.errors import CfsolveError, DataError, MisreadError
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.fallback import unread_rows
@@ -91,9 +90,8 @@ def answer_tables(
     gradual: bool = False,
 ) -> Iterator[tuple[pd.DataFrame, list[T | Result]]]:
     """Each batch with its answers, in order."""
-    check_count("jobs", jobs)
     # A worker has only the columns that it needs, and could not tell another from a slip.
-    request = replace(request, keep=domain.keeping(request.keep).kept)
+    request = replace(request, keep=domain.keeping(request.keep).kept, jobs=jobs)
     kept, sent = tee(_batches(tables, domain.for_method(request.method), gradual or jobs > 1))
     if jobs > 1:
         sent = map(domain.schema.needed, sent)

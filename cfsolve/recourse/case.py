@@ -1,6 +1,7 @@
 """The work on one row: its request, its clock, its engine, and what the model has said so far."""
 
 import math
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ from cfsolve.clock import Clock
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.judge import Predictions, Task
+from cfsolve.problem.problem import Steps
 from cfsolve.problem.region import Failure, Region
 from cfsolve.recourse.engine import Engine
 from cfsolve.recourse.request import Request
@@ -55,6 +57,14 @@ class Found(NamedTuple):
     complete: bool  # whether `best` is shown to be the best, or shown not to exist
 
 
+class Refuted(NamedTuple):
+    """What the search has recorded on its way: no plan costs up to `limit`."""
+
+    limit: float
+    rejected: list[Ints]
+    steps: Callable[[], Steps]
+
+
 @dataclass(eq=False)
 class Case:
     domain: Domain
@@ -65,6 +75,7 @@ class Case:
     between_steps: bool = False  # whether a plan must also hold at values off the spec's steps
     judged: dict[bytes, Candidate] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
+    refuted: dict[Hashable, Refuted] = field(default_factory=dict)  # by `Question.key`
 
     @cached_property
     def clock(self) -> Clock:
@@ -72,7 +83,8 @@ class Case:
 
     @cached_property
     def engine(self) -> Engine:
-        return Engine(self.request.method if self.domain.is_read else "search", self.clock)
+        method = self.request.method if self.domain.is_read else "search"
+        return Engine(method, self.clock, self.request.jobs)
 
     @cached_property
     def actions(self) -> ActionSet:

@@ -14,7 +14,7 @@ from cfsolve.errors import SolverError
 from cfsolve.problem.domain import Domain
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
-from cfsolve.problem.problem import Problem, Solution
+from cfsolve.problem.problem import Problem, Solution, Steps
 from cfsolve.proof.claims import Checked, Claim, below, holding_claims, parts, status_claims
 from cfsolve.proof.writer import Certificate, Proofs, fits, heading_of, record_of, write_certificate
 from cfsolve.recourse.answer import answer_with_points
@@ -27,6 +27,7 @@ from cfsolve.result import Result, Status
 
 def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
     """`heading` holds the spec and the fingerprints, which are the same for every row."""
+    case.engine.records = True
     result, chosen = yield from answer_with_points(case)
     plans = [Checked(each.point, each.cost, each.miss, each.met) for each in chosen]
     if result.status == Status.ALREADY_MET or not case.domain.is_read:
@@ -97,6 +98,28 @@ def _proof(case: Case, claim: Claim) -> Task[dict[str, Any] | None]:
 
 
 def _refutation(case: Case, question: Question, or_more: bool) -> Task[dict[str, Any] | None]:
+    steps: Steps | None
+    failures = tuple(case.failures) if or_more else ()
+    known = case.refuted.get(replace(question, failures=failures).key)
+    if known and known.limit >= question.cost_limit:
+        rejected, steps = known.rejected, known.steps()
+    else:
+        rejected = [] if question.overshoot else known_rejections(case, question.level)
+        steps = yield from _search_again(case, question, rejected, or_more)
+    if steps is None:
+        return None
+    pairs = [[each.tolist() for each in pair] for pair in case.failures if or_more]
+    return {
+        **({"failures": pairs} if pairs else {}),
+        "neighbor": question.neighbor,
+        "rejected": [each.tolist() for each in rejected],
+        "steps": steps,
+    }
+
+
+def _search_again(
+    case: Case, question: Question, rejected: list[Ints], or_more: bool
+) -> Task[Steps | None]:
     from cfsolve.search import refute
 
     steps = None
@@ -106,18 +129,9 @@ def _refutation(case: Case, question: Question, or_more: bool) -> Task[dict[str,
         point, steps = refute(problem, case.clock)
         return Solution(point, -math.inf, point is not None or steps is not None)
 
-    rejected: list[Ints] = [] if question.overshoot else known_rejections(case, question.level)
     found = yield from (settle_holding if or_more else settle)(
         case, question, rejected, 0.0, engine
     )
     if found.best is not None:
         raise SolverError("The proof turned up a point against the answer. Please report this.")
-    if steps is None:
-        return None
-    failures = [[each.tolist() for each in pair] for pair in case.failures if or_more]
-    return {
-        **({"failures": failures} if failures else {}),
-        "neighbor": question.neighbor,
-        "rejected": [each.tolist() for each in rejected],
-        "steps": steps,
-    }
+    return steps

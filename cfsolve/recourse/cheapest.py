@@ -11,7 +11,7 @@ from cfsolve.problem.judge import Predictions, Task, attempt
 from cfsolve.problem.means import is_cut_off
 from cfsolve.problem.plausibility import neighbor_bounds
 from cfsolve.problem.problem import Problem, Solution
-from cfsolve.recourse.case import Candidate, Case, Found, just_below
+from cfsolve.recourse.case import Candidate, Case, Found, Refuted, just_below
 from cfsolve.recourse.mending import pushed_over, without_idle_changes
 
 
@@ -44,7 +44,11 @@ def settle(
     patience = MOST_REJECTED // (4 if is_linear and not _is_curved(case, question.level) else 1)
     while True:
         problem = formulate(case.actions, question, rejected)
-        point, bound, complete = (engine or case.engine)(problem, floor)
+        point, bound, complete, steps = (engine or case.engine)(problem, floor)
+        if steps and question.key:
+            case.refuted[question.key] = Refuted(
+                min(bound, question.cost_limit), [*rejected], steps
+            )
         if problem.objective is None:
             floor = bound = max(bound, floor)
         if point is None:

@@ -14,10 +14,11 @@ LINEAR_WORK = 5e7
 class Engine:
     """Solves by the method asked for. `method` then names the one that had the last word."""
 
-    def __init__(self, asked: str, clock: Clock) -> None:
-        self._asked, self._clock = asked, clock
+    def __init__(self, asked: str, clock: Clock, threads: int = 1) -> None:
+        self._asked, self._clock, self._threads = asked, clock, threads
         self.method = "milp" if asked == "milp" else "search"
         self.share = 1.0  # of the time left, for one solve
+        self.records = False  # whether the search keeps its steps, for a certificate
 
     def __call__(self, problem: Problem, floor: float = 0.0) -> Solution:
         """`floor` is a cost below which there is known to be no solution."""
@@ -36,7 +37,7 @@ class Engine:
     def by_search(self, problem: Problem, floor: float, most_work: float = math.inf) -> Solution:
         with self._clock.paused():
             from cfsolve import search
-        return search.solve(problem, self._clock, floor, most_work)
+        return search.solve(problem, self._clock, floor, most_work, self.records, self._threads)
 
     def _by_milp(self, problem: Problem, quick: Solution) -> Solution:
         """HiGHS finds and proves the optimum. The search's plan only prunes its program."""

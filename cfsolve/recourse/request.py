@@ -49,6 +49,7 @@ class Request:
     max_calls: int = 20_000
     or_more: bool = False
     keep: Any = ()  # names of features, made a tuple
+    jobs: int = 1  # a hard row's search takes this many threads
 
     @classmethod
     def plain(cls, options: Mapping[str, Any]) -> "Request":
@@ -84,7 +85,7 @@ class Request:
                 "a plan need not. Give one of them."
             )
         object.__setattr__(self, "keep", _names(self.keep))
-        for name, least in (("plans", 1), ("seed", 0), ("max_calls", 1)):
+        for name, least in (("plans", 1), ("seed", 0), ("max_calls", 1), ("jobs", 1)):
             check_count(name, getattr(self, name), least)
 
 

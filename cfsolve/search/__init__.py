@@ -1,6 +1,8 @@
 """A branch and bound over boxes of the grid, compiled by numba. docs/formulation.md has the method.
 
 rounds   Python: raises the cost limit round by round, and minds the clock
+scout    Python: finds good points quickly, with no proof
+runs     Python: calls the kernel, and shares a long round among threads
 kernel   one round: the depth-first loop over boxes
 state    the arrays that a round works with
 visit    what becomes of one box

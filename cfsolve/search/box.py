@@ -4,7 +4,7 @@ A *literal* is one side of a leaf's condition. With C cells, literal c says "cel
 and literal 2C - 1 - c says "cell c or lower", so on either side a farther cell has the larger id.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,8 @@ MARGIN = 1e-11
 # The price of a literal that holds all over the box: nothing, but told from 0 by its sign.
 IMPLIED = -1e-150
 # An index of this type spares numba its test for a negative one, and lets loops be vectorized.
-unsigned, signed = np.uint64, np.int64
+unsigned: Any = np.uint64
+signed: Any = np.int64
 
 
 class Grid(NamedTuple):
@@ -42,8 +43,8 @@ class Box(NamedTuple):
     first: Ints  # for each cell, the positions that are in the box and within the cost limit
     last: Ints
     extra: Floats  # for each cell, its least cost above the point's; inf if it has no position
-    whole: Floats  # the least cost in each whole cell
-    zero_cell: Ints  # for each axis, the cell of its cheapest position
+    whole: Floats  # for each cell, the least cost of all its positions
+    zero_cell: Ints  # for each axis, the cell of position 0
     is_rising: Ints  # 1 if the cost grows strictly, outward from there
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.problem import Matrix
-from cfsolve.search.box import Box, Grid, cells_of, unsigned
+from cfsolve.search.box import Box, Grid, cells_of, signed, unsigned
 from cfsolve.search.jit import allocating, helper, inlined
 
 PENALTY = 1e6  # for each unit by which the mix breaks a row
@@ -93,7 +93,9 @@ def list_moves(matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Rays) 
 
 
 @inlined
-def _list_side(box: Box, gain: Floats, moves: Rays, own: int, edge: int, way: int, count: int) -> int:
+def _list_side(
+    box: Box, gain: Floats, moves: Rays, own: int, edge: int, way: int, count: int
+) -> int:
     near, far = (box.first, box.last) if way > 0 else (box.last, box.first)
     climbs, before = moves.climbs[int(way < 0)], np.inf
     for step in range(way * (edge - own) + 1):
@@ -176,7 +178,7 @@ def _best_point(box: Box, moves: Rays, dual: Dual, count: int) -> float:
             for i in range(count):
                 change += dual.weight[i] * moves.change[move, i]
             if change > best:
-                best, chosen = change, np.int64(move)
+                best, chosen = change, signed(move)
         if chosen >= 0:
             dual.moved[count, a] = moves.position[chosen] - box.point[a]
             for i in range(count):
@@ -217,7 +219,11 @@ def add_rows(matrix: Matrix, box: Box, gain: Floats, dual: Dual, count: int, tot
         for c in cells_of(box, a):
             total[0, c], total[1, c] = lead * gain[c], 0.0
     for i in range(count):
-        weight, table, slope = dual.weight[i], matrix.table[dual.rows[i]], matrix.slope[dual.rows[i]]
+        weight, table, slope = (
+            dual.weight[i],
+            matrix.table[dual.rows[i]],
+            matrix.slope[dual.rows[i]],
+        )
         for a in range(len(box.low) if weight else 0):
             for c in cells_of(box, a):
                 total[0, c] += weight * table[c]

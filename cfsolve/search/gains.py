@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfsolve.arrays import Floats, Ints
+from cfsolve.arrays import Floats
 from cfsolve.search.box import Box, Grid, cells_of, unsigned
 from cfsolve.search.fold import Leaves
 from cfsolve.search.jit import allocating, helper, inlined
@@ -45,7 +45,10 @@ NONE = 2**32 - 1
 @allocating
 def new_stairs(grid: Grid, live: Live, span: int) -> Stairs:
     cells, needs = len(grid.axis), len(live.literal)
-    by_literal, by_need = np.zeros((2, 4 * cells + 1), np.uint32), np.empty((2, needs, 4), np.uint32)
+    by_literal, by_need = (
+        np.zeros((2, 4 * cells + 1), np.uint32),
+        np.empty((2, needs, 4), np.uint32),
+    )
     for c in range(cells):
         by_literal[0, c], by_literal[0, 2 * cells - 1 - c] = 2 * grid.axis[c], 2 * grid.axis[c] + 1
     tops = max(cells, len(live.home))

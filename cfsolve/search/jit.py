@@ -38,8 +38,7 @@ def allocating(function: F) -> F:
 def entry_point(function: F) -> F:
     """The one kernel that Python calls. Its cache holds the helpers too."""
     # numba would notice a change to this function's own file only.
-    files = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    sources = b"".join(file for file in files if b"\n@allocating" in file or b"\n@helper" in file or b"numba" in file)
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cfsolve.arrays import Floats, Ints
-from cfsolve.search.box import NUDGE, Box, unsigned
+from cfsolve.search.box import NUDGE, Box, signed, unsigned
 from cfsolve.search.fold import Leaves
 from cfsolve.search.jit import allocating, helper
 
@@ -81,7 +81,7 @@ def price_sets(leaves: Leaves, pool: Pool, at: int, end: int, box: Box, reach: F
     while at < end:
         begin, at = at + HEAD, at + HEAD + pool[at + SIZE]
         for e in range(begin, at):
-            s = np.int64(pool[e]) - first_set
+            s = signed(pool[e]) - first_set
             if s < 0:
                 continue
             a, offset, cost = leaves.set_axis[s], leaves.set_offset[s], 0.0

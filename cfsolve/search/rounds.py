@@ -1,27 +1,60 @@
 """Raise the cost limit round by round. Each round that runs out of boxes is a lower bound."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
-from cfsolve.problem.problem import Problem, Solution
+from cfsolve.problem.problem import Problem, Solution, Steps
 from cfsolve.search.kernel import MOST_STEPS
-from cfsolve.search.runs import BRIEF_WORK, WORK_A_SECOND, Search
+from cfsolve.search.runs import BRIEF_WORK, WORK_A_SECOND, Run, Search
 from cfsolve.search.scout import Scout
 from cfsolve.search.visit import CASES, CLOSED, SPLIT
 
 SLIGHT_WORK = 1e5  # less than it costs to start a round from Python
-SCOUTING_WORK = 4e5  # a round this long sends the scout out
+HARD_WORK = 4e5  # after a round this long, the scout goes out
+HARD_POWER = 5.0  # of the radius: on such a row, work grows at least this fast
 FIRST_RADIUS = 0.5
 WORK_GROWTH = 4.0  # from one round to the next, as far as that can be foreseen
-HARD_POWER = 5.0
 PATIENCE = 30.0  # a round that takes this many times the last one's work is given up
-LEAP = 200.0  # with a point in hand, the last round may take this many times the work of the one before
-POLISH = 0.08  # of the last round's expected work, spent first on a better point
+LEAP = 200.0  # with a point in hand, go straight to its cost if that is only so much more work
+POLISH = 0.08  # of that last round's expected work, spent first on a better point
+
+
+@dataclass
+class _Pace:
+    """How far the next round goes. A radius is a cost, less the least that there is."""
+
+    shown: float  # no point lies within this radius
+    radius: float
+    growth: float = 2.0
+    power: float = 3.0  # work grows as this power of the radius
+    work: float = 0.0  # of the last round that ran out of boxes
+    expected: float = 0.0  # of the next
+    patience: float = BRIEF_WORK
+
+    def go_on(self, work: float) -> None:
+        growth = max(self.growth, 1.1)
+        power = math.log(max(work, 1) / self.work) / math.log(growth) if self.work else self.power
+        # The power itself grows with the work, so that of the last two rounds is too low.
+        self.power = min(max(power, 1.5 * math.log10(1 + work / 1e3), 1.0), 20.0)
+        wanted = max(WORK_GROWTH, SLIGHT_WORK / max(work, 1))
+        self.growth = min(max(wanted ** (1 / self.power), 1.1), growth**2, 4.0)
+        self.shown, self.radius = self.radius, self.radius * self.growth
+        self.work, self.expected = work, work * self.growth**self.power
+        self.patience = max(self.patience, PATIENCE * work)
+
+    def come_back(self, work: float, most: float) -> None:
+        """Far beyond the optimum, depth first finds ever slightly better plans."""
+        self.radius, self.growth = (self.shown + min(self.radius, most)) / 2, 1.0
+        self.expected, self.patience = work / 2, 2 * self.patience
+
+    def work_at(self, radius: float) -> float:
+        return self.expected * (radius / self.radius) ** max(self.power, HARD_POWER)
 
 
 def solve(
@@ -29,80 +62,76 @@ def solve(
     clock: Clock,
     floor: float = 0.0,
     most_work: float = math.inf,
-    *,
     records: bool = False,
     threads: int = 1,
 ) -> Solution:
     """The best point. `floor` is a cost below which the caller knows that there is none."""
     search = Search(problem, clock, records=records, threads=threads)
     least, scout = problem.cost_range[0], None
-    shown = max(least, floor)
-    radius, growth = max(FIRST_RADIUS, 1.15 * (shown - least)), 2.0
-    work, power, patience, expected = 0.0, 3.0, BRIEF_WORK, 0.0
+    shown = max(0.0, floor - least)
+    pace = _Pace(shown, max(FIRST_RADIUS, 1.15 * shown))
     while clock.left > 0 and search.total_work < most_work:
-        limit = search.limit if least + radius * growth**0.5 > search.limit else least + radius
-        run = search.round(limit, expected, patience)
-        if run.is_exhausted and limit >= search.limit:
-            return Solution(search.best, search.bound, True)
-        if run.is_exhausted:
-            power = _power(max(growth, 1.1), work, run.work)
-            growth = _next_growth(max(growth, 1.1), power, run.work)
-            shown, work, patience = limit, run.work, max(patience, PATIENCE * run.work)
-            radius, expected = radius * growth, work * growth**power
-        else:  # far beyond the optimum, depth first finds ever slightly better plans. Come back in
-            radius, growth = (shown + min(limit, search.limit)) / 2 - least, 1.0
-            expected, patience = run.work / 2, 2 * patience
-        if run.work > SCOUTING_WORK and problem.objective is None:
+        is_last = least + pace.radius * pace.growth**0.5 > search.limit
+        limit = search.limit if is_last else least + pace.radius
+        run = search.round(limit, pace.expected, pace.patience)
+        if not run.is_exhausted:
+            pace.come_back(run.work, search.limit - least)
+        elif limit >= search.limit:
+            return Solution(search.best, search.bound, True, _recorded(search, run))
+        else:
+            pace.go_on(run.work)
+        if run.work > HARD_WORK and problem.objective is None and clock.left > 0:
             scout = scout or Scout(search)
-            scout.look_beyond(max(shown - least, radius / 2), run.work)
+            scout.look_beyond(max(pace.shown, pace.radius / 2), run.work)
             if search.best is not None:
-                last = expected * ((search.limit - least) / radius) ** max(power, HARD_POWER)
-                in_time = WORK_A_SECOND * clock.left
-                leaps = last < min(LEAP * run.work, in_time / 4)
-                scout.improve(POLISH * last if leaps else run.work)
-                if leaps:
-                    radius, expected = search.limit - least, last
-                    patience = max(patience, min(PATIENCE * last, in_time / 2))
-    return Solution(search.best, shown if problem.objective is None else -math.inf, False)
+                _close_in(scout, pace, search.limit - least, run.work, clock)
+    bound = least + pace.shown if problem.objective is None else -math.inf
+    return Solution(search.best, bound, False)
 
 
-def _power(growth: float, before: float, after: float) -> float:
-    """Work grows as some power of the radius."""
-    power = math.log(max(after, 1) / max(before, 1)) / math.log(growth) if before else 3.0
-    return min(max(power, HARD_POWER if after > SCOUTING_WORK else 1.0), 20.0)
+def _close_in(scout: Scout, pace: _Pace, radius: float, work: float, clock: Clock) -> None:
+    """Improve the best point, at this radius. Skip the rounds up to it, unless time is short:
+    then those rounds are what gives a time-out its bound."""
+    last, in_time = pace.work_at(radius), WORK_A_SECOND * clock.left
+    if last >= min(LEAP * work, in_time / 4):
+        scout.improve(work)
+        return
+    scout.improve(POLISH * last)
+    pace.radius, pace.expected, pace.growth = radius, last, 1.1
+    pace.patience = max(pace.patience, min(PATIENCE * last, in_time / 2))
 
 
-def _next_growth(growth: float, power: float, work: float) -> float:
-    wanted = max(WORK_GROWTH, SLIGHT_WORK / max(work, 1))
-    return min(max(wanted ** (1 / power), 1.1), growth**2, 4.0)
-
-
-def refute(problem: Problem, clock: Clock) -> tuple[Ints | None, list[list[Any]] | None]:
+def refute(problem: Problem, clock: Clock) -> tuple[Ints | None, Steps | None]:
     """A solution, or steps which show a checker that there is none, or after a time-out neither."""
     search = Search(problem, clock, records=True, threads=1)
-    if clock.left > 0:
-        run = search.round(search.limit, 0.0)
-        if run.is_exhausted and search.best is None and len(run.records) <= MOST_STEPS:
-            return None, list(_steps(run.records, len(search.matrix.rhs)))
-    return search.best, None
+    steps = _recorded(search, search.round(search.limit, 0.0)) if clock.left > 0 else None
+    return search.best, steps() if steps and search.best is None else None
 
 
-def _steps(records: Floats, rows: int) -> Iterator[list[Any]]:
+def _recorded(search: Search, run: Run) -> Callable[[], Steps] | None:
+    """A step taken under a higher limit holds under a lower one, where the bound is no looser."""
+    if not (run.is_exhausted and 0 < len(run.records) <= MOST_STEPS):
+        return None
+    return partial(_steps, run.records, len(search.matrix.rhs))
+
+
+def _steps(records: Floats, rows: int) -> Steps:
     """The kernel's records in the form that docs/certificates.md gives."""
-    is_trimmed = ~np.isnan(records[:, 4 + rows :])
-    for record, trimmed in zip(records, is_trimmed, strict=True):
-        verdict, choice, position, upper_first, *values = record[: 4 + rows].tolist()
+    trims: list[list[list[int]]] = [[] for _ in range(len(records))]
+    ends = records[:, 4 + rows :]
+    at, end = np.nonzero(ends == ends)
+    for i, *trim in np.column_stack([at, end // 2, end % 2, ends[at, end]]).astype(int).tolist():
+        trims[i].append(trim)
+    steps: Steps = []
+    for record, trimmed in zip(records[:, : 4 + rows].tolist(), trims, strict=True):
+        verdict, choice, position, upper_first, *values = record
         weights = [[row, weight] for row, weight in enumerate(values) if weight > 1e-100]
         if verdict == CLOSED:
-            yield ["close", weights]
-        if trimmed.any():
-            ends = np.flatnonzero(trimmed).tolist()
-            yield [
-                "trim",
-                weights,
-                [[end // 2, end % 2, int(record[4 + rows + end])] for end in ends],
-            ]
+            steps.append(["close", weights])
+        if trimmed:
+            steps.append(["trim", weights, trimmed])
         if verdict == SPLIT:
-            yield ["split", int(choice), int(position - upper_first), int(upper_first)]
+            steps.append(["split", int(choice), int(position - upper_first), int(upper_first)])
         if verdict == CASES:
-            yield ["cases", int(choice)]
+            steps.append(["cases", int(choice)])
+    return steps

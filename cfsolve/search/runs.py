@@ -89,10 +89,10 @@ class Search:
         if not getattr(run_round, "overloads", True):  # it has none under NUMBA_DISABLE_JIT
             with self.clock.paused():
                 ensure_compiled(run_round, arguments)
-        end, found, *rest = run_round(*arguments)
+        end, found, work, records, parts = run_round(*arguments)
         if end == FAILED:
             raise SolverError("The search met a number that it cannot work with.")
-        return Run(end == EXHAUSTED, found, point, *rest)
+        return Run(end == EXHAUSTED, found, point, work, records, parts)
 
     def _accept(self, run: Run) -> Run:
         problem = self.problem

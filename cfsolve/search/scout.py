@@ -11,10 +11,12 @@ import numpy as np
 from cfsolve.arrays import Ints
 from cfsolve.search.runs import Run, Search
 
-FIRST_TRUST = 0.6
+FIRST_TRUST = 0.7
 NEARBY_TRUST = 0.8
 STRIDE = 1.25  # of the radius, from one look to the next
-TRIES = 12  # near the best point, for each grant of work
+CREDIT = 2.0  # times an exact round's work, to look for a first point
+TRIES = 12  # at the least, near the best point, for each grant of work
+NEARBY_WORK = 3e6  # at the most, for each try
 
 
 class Scout:
@@ -29,21 +31,23 @@ class Scout:
     def look_beyond(self, radius: float, work: float) -> None:
         """Look further and further out for a first point."""
         search = self._search
-        self._credit += work
+        self._credit += CREDIT * work
         while search.best is None and self._credit > 0 and search.clock.left > 0:
             self._radius = min(max(self._radius, radius) * STRIDE, search.limit - self._least)
             limit = self._least + self._radius
             run = search.supervised(partial(search.run, limit, search.whole, work, self._trust))
             self._credit -= run.work
-            if not run.is_exhausted:
-                self._trust *= 0.8
+            if not run.is_exhausted:  # with more room to spare, a dive gets down sooner
+                self._trust, self._radius = 0.8 * self._trust, 1.6 * self._radius
             elif limit + 1e-9 >= search.limit:  # no room is left, so it gave up too soon
                 self._trust = (1 + self._trust) / 2.01
 
     def improve(self, work: float) -> None:
         """Free a few axes at a time, and hold the others at the best point."""
         search = self._search
-        search.supervised(partial(self._improve, search.total_work + work, work / TRIES))
+        search.supervised(
+            partial(self._improve, search.total_work + work, min(work / TRIES, NEARBY_WORK))
+        )
 
     def _improve(self, end: float, each: float) -> Run:
         search = self._search

@@ -54,7 +54,11 @@ def prepare(
 ) -> tuple[Work, Pool]:
     """`frame` is the first box: its lower ends, its upper ends, and which cases it has taken."""
     axes, cells, trees = len(grid.unordered), len(grid.axis), len(nodes.roots)
-    box, outer, reach = new_box(grid, matrix, frame), np.zeros(2 * axes, np.int64), np.zeros(2 * cells)
+    box, outer, reach = (
+        new_box(grid, matrix, frame),
+        np.zeros(2 * axes, np.int64),
+        np.zeros(2 * cells),
+    )
     leeway = 1e-9 * (1 + abs(matrix.rhs[0]))  # the first box must hold all that the margin lets in
     spare = survey(grid, matrix, box, leeway - matrix.rhs[0])
     slot = _slots(matrix)

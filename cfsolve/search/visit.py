@@ -123,7 +123,8 @@ def _bound(work: Work, pool: Pool, lead: int) -> tuple[float, int]:
         gain = work.gain
         bound_gains(
             work.leaves, rows.leaf_value[rows.slot[lead]], pool[work.span[0] :], work.live,
-            work.matrix.scenario[lead], work.grid, work.box, work.reach, work.stairs, work.trust, gain,
+            work.matrix.scenario[lead], work.grid, work.box, work.reach, work.stairs,
+            work.trust, gain,
         )  # fmt: skip
     list_moves(work.matrix, work.box, gain, dual.rows[:count], work.moves)
     choose_weights(work.box, work.moves, dual, count)
