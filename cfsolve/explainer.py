@@ -61,6 +61,7 @@ class Explainer:
         self, model: Any, data: Any, spec: str | os.PathLike[str] | Mapping[str, Any] | Spec
     ) -> None:
         self.domain = Domain.of(model, data, spec)
+        self.domain.model.refuse_if_in_doubt()
         refuse_frozen_drivers(self.domain)
         refuse_tied(self.domain)
         self.model, self.data, self.spec = self.domain.model, self.domain.table, self.domain.spec

@@ -61,6 +61,7 @@ class TabularExplainer(LimeExplainer[TabularExplanation]):
         if data.empty:
             raise DataError("The data has no rows. Give the table that the model was fitted on.")
         self._box = LabeledModel(Model(model, data, inputs=inputs, spares_frames=False), classes)
+        self._box.model.refuse_if_in_doubt()
         self.schema, self._header = self._box.model.schema, data.columns.tolist()
         columns = self.schema.columns
         rows, _ = self.encode(data)

@@ -49,7 +49,7 @@ class Model:
         traces: bool = True,
         spares_frames: bool = True,
     ) -> None:
-        estimator = _loaded(estimator)
+        estimator = original = _loaded(estimator)
         copied = private_copy(estimator)
         self.is_private = copied is not None
         self.estimator = estimator = estimator if copied is None else copied
@@ -64,6 +64,7 @@ class Model:
         ]
         self._quiet = stand_in(estimator, self.parts)
         self._adapter = adapter_of(estimator)
+        self.doubt = self._adapter.doubt(original, data, self.schema.names)
         self._is_bare = self._adapter.is_bare(estimator)
         self.classes = None if self.is_function else classes_of(estimator, self.parts)
         self.labels: tuple[Any, ...] | None = None  # those that a function gives with its scores
@@ -76,6 +77,11 @@ class Model:
         self.note: str = estimator.note if isinstance(estimator, PointsTable) else ""
         self._has_margin = hasattr(owner, "decision_function")
         self.cutoff = cutoff_of(self.parts, self.classes, self.has_probabilities)
+
+    def refuse_if_in_doubt(self) -> None:
+        """For new answers. Those that are stored are checked against the file as it is."""
+        if self.doubt:
+            raise ModelError(self.doubt)
 
     def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> "Model":
         """This model for a table with more levels in some columns."""

@@ -15,7 +15,7 @@ from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from cfsolve import DataError, ModelError, UsageError, load_model
+from cfsolve import DataError, Explainer, ModelError, UsageError, load_model
 from cfsolve.models import Model, read
 from tests.models.test_battery import assert_reads
 from tests.models.test_files import save
@@ -81,6 +81,22 @@ def test_missing_is_restored(bare, tmp_path):
     model = Model(load_model(path, missing=-1), table)
     np.testing.assert_allclose(outputs_on(model, table), own, rtol=1e-6)
     assert_reads(model, read(model, table), model.schema.encode(table)[0])
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_a_missing_that_seems_lost_is_asked_for(bare, tmp_path):
+    random = np.random.default_rng(1)
+    table = pd.DataFrame(random.integers(0, 9, (400, 2)), columns=["a", "b"]).replace(8, -999)
+    labels, spec = random.integers(0, 2, 400), {"target": {"class": 1}, "features": {}}
+    for name, missing in {"coded.json": -999, "plain.json": np.nan}.items():
+        estimator = xgb(missing=missing).fit(table, labels)
+        save(estimator.get_booster() if bare else estimator, tmp_path / name)
+    with pytest.raises(ModelError, match="fitted with gaps in 'a'.*--missing -999"):
+        Explainer(tmp_path / "coded.json", table, spec)
+    for missing in -999, np.nan:
+        Explainer(load_model(tmp_path / "coded.json", missing=missing), table, spec)
+    Explainer(tmp_path / "coded.json", table.replace(-999, np.nan), spec)
+    Explainer(tmp_path / "plain.json", table, spec)
 
 
 def test_missing_is_for_xgboost_alone(tmp_path):

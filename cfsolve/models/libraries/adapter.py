@@ -2,7 +2,7 @@
 
 import copy
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -101,6 +101,10 @@ class Adapter:
         if (weights := np.asarray(vars(model).get("coef_", 0.0))).dtype.kind in "iu":
             changes["coef_"] = weights.astype(float)
         return changes
+
+    def doubt(self, model: Any, data: pd.DataFrame, names: Sequence[Hashable]) -> str:
+        """Why a model from a file may not predict on this data as it did before it was saved."""
+        return ""
 
     def load(self, path: Path, content: bytes) -> Any:
         """The model in a file of the library's own format; None for any other file."""

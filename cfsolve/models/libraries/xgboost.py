@@ -3,16 +3,22 @@
 import copy
 import json
 import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
+import pandas as pd
 
 from cfsolve.errors import UsageError
 from cfsolve.models.libraries.adapter import Adapter, objective_classes, own_names
 from cfsolve.models.libraries.categories import xgboost_categories
 from cfsolve.models.libraries.xgboost_reader import MISSING, booster_of, missing_of, read
+
+_FROM_FILES = WeakSet[Any]()  # whose `missing` is unknown. `with_missing` makes a copy.
 
 
 class XGBoost(Adapter):
@@ -47,10 +53,48 @@ class XGBoost(Adapter):
         # Each comes back as it was: a wrapper stops at its best iteration, and a Booster does not.
         saved_as = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
         if saved_as not in ("classifier", "regressor"):
+            _FROM_FILES.add(booster)
             return booster
         wrapper = xgboost.XGBClassifier() if saved_as == "classifier" else xgboost.XGBRegressor()
         wrapper.load_model(bytearray(content))
+        _FROM_FILES.add(wrapper)
         return wrapper
+
+    def doubt(self, model: Any, data: pd.DataFrame, names: Sequence[Hashable]) -> str:
+        """A column that had gaps in fitting, and has a code in the data, points to `missing=`."""
+        if model not in _FROM_FILES or not math.isnan(missing_of(model)):
+            return ""
+        codes = {j: code for j, name in enumerate(names) if (code := _code_in(data[name]))}
+        for j in sorted(codes.keys() & _fitted_with_gaps(model)) if codes else ():
+            return (
+                f"The model was fitted with gaps in {names[j]!r}, where the data has none but has "
+                f"{codes[j]:.15g}. XGBoost's file does not say whether that stands for a gap. If "
+                f"it does, give --missing {codes[j]:.15g}, or cfsolve.load_model(path, missing="
+                f"{codes[j]:.15g}). If not, give nan in its place."
+            )
+        return ""
+
+
+def _code_in(column: pd.Series) -> float | None:
+    """In a column with no gaps: its one negative number, or a highest one such as 9999."""
+    if not pd.api.types.is_any_real_numeric_dtype(column) or column.empty or column.isna().any():
+        return None
+    values = np.unique(column.to_numpy(dtype=float))
+    if (values < 0).sum() == 1 and values[0] % 1 == 0:
+        return float(values[0])
+    return float(values[-1]) if values[-1] in 10.0 ** np.arange(3, 13) - 1 else None
+
+
+def _fitted_with_gaps(model: Any) -> set[int]:
+    """Without gaps to learn from, all of a column's splits would send one the same way."""
+    booster = json.loads(booster_of(model).save_raw("json"))["learner"]["gradient_booster"]
+    ways = defaultdict(set)
+    for tree in booster.get("gbtree", booster)["model"].get("trees", ()):
+        nodes = zip(tree["left_children"], tree["split_indices"], tree["default_left"], strict=True)
+        for child, column, way in nodes:
+            if child >= 0:
+                ways[column].add(way)
+    return {column for column, seen in ways.items() if len(seen) > 1}
 
 
 def _objective(booster: Any) -> tuple[str, str]:
