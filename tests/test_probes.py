@@ -11,6 +11,8 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import cfsolve
 from cfsolve.problem import conditions, domain, guard, judge
@@ -132,3 +134,28 @@ def test_the_fingerprint_sees_the_link_over_the_whole_score():
     )
     assert fingerprints(first, 1) == fingerprints(second, 1)
     assert fingerprints(first)["model"] != fingerprints(second)["model"]
+
+
+def test_a_method_replaced_on_the_instance_is_not_read():
+    data = pd.DataFrame({"x": range(200)})
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(data, data.x > 150)
+    own = model[-1].predict_proba
+    # An override for one value of x, which no check of the reading is likely to meet.
+    special = model[0].transform(pd.DataFrame({"x": [37]}))
+    model[-1].predict_proba = lambda x: np.where(x == special, [0.0, 1.0], own(x))
+    spec = {"target": {"class": True, "at_least": 0.6}, "features": {"x": {"max": 100}}}
+    result = cfsolve.Explainer(model, data, spec).explain(data.iloc[0])
+    assert "`predict_proba` has been replaced" in result.message
+    assert result.plan.changes == {"x": (0, 37)}
+
+
+def test_a_function_that_depends_on_the_batch_gets_no_proof_and_no_plan_that_fails_alone():
+    data = pd.DataFrame({"x": range(30), "y": [0, 1, 2] * 10})
+
+    def model(rows):
+        return rows.x / 2 + rows.x.max() / 2
+
+    explainer = cfsolve.Explainer(model, data, {"target": {"at_least": 20}, "features": {"x": {}}})
+    result = explainer.explain(data.iloc[0])
+    assert result.status == "feasible"
+    assert result.plan.prediction == model(result.plan.row).iloc[0] >= 20

@@ -15,7 +15,7 @@ from cfsolve.models.cutter import REACH, Cutter
 from cfsolve.models.libraries import adapter_of
 from cfsolve.models.lookups import lookup_tables, lookup_trees
 from cfsolve.models.model import Model
-from cfsolve.models.parts import Parts, kind, refusal
+from cfsolve.models.parts import Parts, kind, refusal, refuse_replaced_methods
 from cfsolve.models.projections import fold, split_off
 from cfsolve.models.readers import linear, reader_of
 from cfsolve.models.reading import Nodes, Reading
@@ -44,6 +44,7 @@ def read(
     """
     if model.is_function:
         raise UnreadableModelError("A function cannot be read exactly: it can only be called.")
+    refuse_replaced_methods(model.estimator)
     try:
         with np.errstate(all="ignore"):
             if not (model.has_own_steps and model.is_private):

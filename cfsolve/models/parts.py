@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass, replace
+from inspect import isfunction
 from typing import Any
 
 from cfsolve.errors import UnreadableModelError
@@ -19,6 +20,22 @@ def kind(thing: Any) -> str:
 
 def refusal(thing: Any, reason: str) -> UnreadableModelError:
     return UnreadableModelError(f"{type(thing).__name__} cannot be read exactly: {reason}.")
+
+
+def refuse_replaced_methods(model: Any) -> None:
+    """After `model.predict_proba = ...`, a part's type no longer says what it computes."""
+    waiting, seen = [model], set()
+    while waiting:
+        thing = waiting.pop()
+        if isinstance(thing, list | tuple):
+            waiting += (each for each in thing if not isinstance(each, str | int | float))
+        elif id(thing) not in seen and (hasattr(type(thing), "fit") or hasattr(thing, "estimator")):
+            seen.add(id(thing))
+            for name, value in getattr(thing, "__dict__", {}).items():
+                if callable(value) and isfunction(getattr(type(thing), name, None)):
+                    raise refusal(thing, f"its method `{name}` has been replaced")
+                if not isinstance(value, str | int | float | None):
+                    waiting.append(value)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def _row_and_plans(case: Case) -> Task[tuple[Predictions, tuple[Result, list[Can
         own, planned = yield from together([ask(case.row[None]), _plans(case)])
     else:
         own = yield case.row[None]
-        own.value(0)
+        case.prediction = own.value(0)
         planned = None if own.accepted[0] else (yield from _plans(case))
     return own, (_already_met(case, own), []) if own.accepted[0] else planned
 

@@ -73,6 +73,7 @@ class Case:
     given: GivenRow
     looks_rejected: bool = False  # by the model's reading; the model itself is yet to be asked
     between_steps: bool = False  # whether a plan must also hold at values off the spec's steps
+    prediction: float | None = None  # for the row as it is, if the model has been asked
     judged: dict[bytes, Candidate] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
     refuted: dict[Hashable, Refuted] = field(default_factory=dict)  # by `Question.key`

@@ -37,17 +37,19 @@ class Aim:
         return self._plainest(meeting if meeting.any() else closest, 1.0, 0.0)
 
     def confirmed(self) -> Task[int | None]:
-        """The best point that passes the spec's exact check, and whose verdict is beyond doubt."""
+        """The best point that passes the spec's exact check, as the model judges it alone."""
         ledger, repeats = self.ledger, 0
         among = np.ones(len(ledger), dtype=bool)
         while (leader := self.leader(among)) is not None:
             if not self.question.allows(ledger.actions, ledger.points[leader]):
                 among[leader] = False
-            elif not self.is_plan(leader) or not ledger.in_doubt(strictly=True)[leader]:
+            elif not self.is_plan(leader) or ledger.was_alone(leader):
                 break
             elif ledger.calls and (ledger.clock.left > 0 or not repeats):
                 repeats += 1
                 yield from ledger.confirm(leader)
+            elif not ledger.in_doubt(strictly=True)[leader]:
+                break
             else:
                 among &= ~ledger.in_doubt(strictly=True)
         return leader

@@ -35,6 +35,8 @@ class Ledger:
         self._most_rows, self._failures = math.inf, 0
         self._alone: set[int] = set()
         self._wobbles: list[float] = []
+        self._own = case.prediction
+        self.is_steady = True  # until a row's score alone differs from its score among others
         spent = request.time_limit - self.clock.left
         self._call_seconds = self._row_seconds = spent if math.isfinite(spent) else 0.0
 
@@ -139,6 +141,11 @@ class Ledger:
         self.distance = np.append(self.distance, self.actions.distance(points))
         self.cost = np.append(self.cost, cost)
         self.priced = np.append(self.priced, np.full(len(points), not self.actions.has_neighbors))
+        if self.origin >= start and self._own is not None:
+            self._compare(self.origin, self._own)
+
+    def _compare(self, i: int, alone: float) -> None:
+        self.is_steady &= bool(abs(self.prediction[i] - alone) <= EDGE * max(1.0, abs(alone)))
 
     def allowed(self, question: Question) -> Bools:
         return self.obeys & self.screen.fits(question, self.points, self.distance)
@@ -153,8 +160,12 @@ class Ledger:
         doubt = np.abs(self.shortfall) <= edge
         if len(self._wobbles) >= REPEATS and not strictly:
             doubt &= np.abs(self.shortfall) < 16 * max(self._wobbles)
+        doubt |= not self.is_steady
         doubt[list(self._alone)] = False
         return doubt
+
+    def was_alone(self, i: int) -> bool:
+        return i in self._alone
 
     def confirm(self, i: int) -> Task[None]:
         """Have a point judged again, alone."""
@@ -166,6 +177,7 @@ class Ledger:
             self._give_up(self.points[i : i + 1], has_raised=True)
             return
         self._wobbles.append(abs(float(predictions.shortfall[0] - self.shortfall[i])))
+        self._compare(i, predictions.prediction[0])
         (self.prediction[i],), (self.shortfall[i],), (self.met[i],), _ = predictions
 
     def candidate(self, i: int) -> Candidate:

@@ -29,6 +29,8 @@ class BlackBox:
         route = f"The model was treated as a black box. {self.case.domain.unread}"
         if count := len(self.ledger.unscored):
             route += f" It gave no score for {count:,} of the rows tried, which count as rejected."
+        if not self.ledger.is_steady:
+            route += " Its score for a row differs from call to call, or with the other rows in it."
         plans = [found for found in founds if found.best is not None]
         if all(found.complete for found in plans or founds):
             rows = "row that could do better" if plans else "allowed row"
@@ -131,14 +133,14 @@ def _found(aim: Aim, covered: float, penalty: float | None = None) -> Task[Found
     """The best plan in the ledger. It is the best of all if every rival was judged beyond doubt."""
     ledger = aim.ledger
     leader = yield from aim.confirmed()
-    complete = covered >= aim.limit(leader)
+    complete = covered >= aim.limit(leader) and ledger.is_steady
     while complete and (doubts := aim.close_calls(leader)).size:
         if complete := ledger.calls > 0 and ledger.clock.left > 0:
             yield from ledger.confirm(int(doubts[0]))
             leader = yield from aim.confirmed()
     complete = complete and (yield from ledger.truly_unscored(aim.question, aim.limit(leader)))
     # A leader that could not be confirmed, or priced in time, was passed over.
-    complete &= ledger.clock.left > 0 and leader == aim.leader()
+    complete &= ledger.clock.left > 0 and leader == aim.leader() and ledger.is_steady
     if leader is None or not aim.is_plan(leader):
         return Found(None, math.inf if complete else 0.0, complete)
     best = ledger.candidate(leader)

@@ -1,0 +1,65 @@
+"""The scout and the rounds in parts, which only hard rows reach, forced on rows of all sizes."""
+
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+
+import cfsolve
+from cfsolve.proof import Verifier
+from cfsolve.search import rounds, runs
+from tests.checks import check_result
+from tests.problems import ask, fitted, small_problem
+
+pytestmark = pytest.mark.filterwarnings("ignore:X has feature names")
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Every row counts as hard. The list gets each kernel call's trust, and whether it defers."""
+    monkeypatch.setattr(rounds, "HARD_WORK", 0)
+    monkeypatch.setattr(rounds, "FIRST_RADIUS", 0.05)
+    monkeypatch.setattr(runs, "BRIEF_WORK", 0)
+    monkeypatch.setattr(runs, "LONG_WORK", 0)
+    seen, call = [], runs.Search._call
+
+    def watched(self, rhs, most_work, frame, trust=1.0, defers=False):
+        seen.append((trust, defers))
+        return call(self, rhs, most_work, frame, trust, defers)
+
+    monkeypatch.setattr(runs.Search, "_call", watched)
+    return seen
+
+
+@pytest.mark.usefixtures("read_once")
+@pytest.mark.parametrize("name", ["forest", "xgboost", "lightgbm-categories", "logistic"])
+def test_they_equal_brute_force_and_their_proofs_verify(name, calls):
+    for number, parts in enumerate([set(), set(), {"rules"}, {"plans"}, {"budget"}, set()]):
+        seed = zlib.crc32(f"hard {name} {number}".encode())
+        small = small_problem(*fitted(name), seed, rules="rules" in parts)
+        question = ask(small, seed, parts, plans=2)
+        explainer = cfsolve.Explainer(small.estimator, small.data, small.spec)
+        certificate = explainer.certify(small.row, method="search", **question)
+        check_result(small, certificate.result, **question)
+        verifier = Verifier(small.estimator, small.data, small.spec)
+        (verdict,) = verifier.check_many([certificate.to_json().encode()])
+        assert verdict.proved, verdict.failure
+    assert any(trust < 1 for trust, _ in calls) and any(defers for _, defers in calls)
+
+
+def test_threads_change_neither_the_plan_nor_the_proof(calls, monkeypatch):
+    """Whole numbers with equal scales give many plans of the same cost."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(0, 9, (600, 8))).add_prefix("x")
+    labels = data.sum(axis=1) + rng.normal(0, 4, len(data)) > 32
+    model = RandomForestClassifier(20, max_depth=5, random_state=0).fit(data, labels)
+    spec = {"target": {"class": True, "at_least": 0.7}, "features": "all"}
+    explainer, rows = cfsolve.Explainer(model, data, spec), data[~model.predict(data)].head(4)
+    alone = [each.to_json() for each in explainer.certify_many(rows)]
+    assert [each.to_json() for each in explainer.certify_many(rows, jobs=3)] == alone
+    assert all(v.proved for v in Verifier(model, data, spec).check_many([*map(str.encode, alone)]))
+    shared = explainer.explain(rows.iloc[0], jobs=3)
+    monkeypatch.undo()
+    assert shared.plan.cost == pytest.approx(explainer.explain(rows.iloc[0]).plan.cost)
