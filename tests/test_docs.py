@@ -2,24 +2,55 @@
 
 import doctest
 import re
+import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 import cfsolve
+import cfsolve.lime
 from cfsolve.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FLAGS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 
 
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE
+def run_session(text, names):
+    session = text.replace("\n\n", "\n<BLANKLINE>\n")
+    test, report = doctest.DocTestParser().get_doctest(session, names, "docs", None, 0), []
+    doctest.DocTestRunner(optionflags=FLAGS, verbose=False).run(
+        test, out=report.append, clear_globs=False
     )
+    assert not report, "".join(report)
+    names |= test.globs
+
+
+def run_commands(text, _):
+    """A line of three dots stands for output that is left out."""
+    for command, shown in re.findall(
+        r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text.replace("\\\n", ""), re.M
+    ):
+        program, *arguments = shlex.split(command)
+        done = CliRunner().invoke(app, arguments)
+        assert (program, done.exit_code) == ("cfsolve", 0), done.output
+        assert doctest.OutputChecker().check_output(shown, done.stdout, FLAGS), done.stdout
+
+
+def save_if_named(text, _):
+    if name := re.match(r"# (\w+\.yaml)\n", text):
+        Path(name[1]).write_text(text, "utf-8")
+
+
+RUN = {"pycon": run_session, "python": exec, "console": run_commands, "yaml": save_if_named}
+
+
+def examples(page):
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+    return [(RUN[language], text) for language, text in blocks if language in RUN]
 
 
 @pytest.fixture(scope="module")
@@ -29,45 +60,29 @@ def demo(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def after_the_demo(demo, tmp_path, monkeypatch):
-    shutil.copytree(demo, tmp_path / demo.name)
-    shutil.copytree(ROOT / "specs", tmp_path / "specs")
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.mark.usefixtures("after_the_demo")
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "pycon")], ids=lambda page: page.name
-)
-def test_sessions_print_what_is_shown(page, request):
-    session = "".join(blocks(page, "pycon")).replace("\n\n", "\n<BLANKLINE>\n")
-    for table in re.findall(r'read_csv\("(\w+\.csv)"\)', session):
-        shutil.copy(request.getfixturevalue("shared") / "data" / table, table)
-    test = doctest.DocTestParser().get_doctest(session, {}, page.name, str(page), 0)
-    report = []
-    doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE, verbose=False).run(
-        test, out=report.append
-    )
-    assert not report, "".join(report)
-
-
-@pytest.mark.usefixtures("after_the_demo")
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
-def test_snippets_run_on_the_demo(page, demo):
-    data = pd.read_csv(demo / "applicants.csv").iloc[:130]
-    model, spec = cfsolve.load_model(demo / "model.skops"), demo / "spec.yaml"
-    given = {"cfsolve": cfsolve, "model": model, "data": data, "spec": spec, "rows": data.iloc[:20]}
-    given |= {"row": data.iloc[[96]], "explainer": cfsolve.Explainer(model, data, spec)}
-    names = dict(given)
-    for snippet in blocks(page, "python"):
-        exec(snippet, names)
-    assert names.keys() > given.keys() | {"__builtins__"}
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
+def test_examples_print_what_is_shown(page, demo, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(demo, tmp_path / demo.name))
+    names = {"__name__": "__main__"}
+    for run, text in examples(page):
+        run(text, names)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_extra():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    table = (ROOT / "README.md").read_text("utf-8").split("| Extras |")[1].split("\n\n")[0]
+    assert set(re.findall(r"`(.+?)`", table)) == set(project["optional-dependencies"])
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^::: (.+)", (ROOT / "docs" / "api.md").read_text("utf-8"), re.M)
+    public = {
+        f"{each.__name__}.{name}" for each in (cfsolve, cfsolve.lime) for name in each.__all__
+    }
+    assert public - set(listed) == set()

@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -27,9 +28,9 @@ TABLE = re.compile(
 PARTS = {
     "What is claimed": "verification proof/certificate proof/migration proof/claims",
     "The check": "proof/verifier proof/replay proof/evidence proof/checker proof/boxes proof/.*",
-    "The spec's meaning": "problem/domain problem/actions problem/formulate problem/.*",
-    "The model's reading": "models/score models/model models/exact models/check models/.*",
-    "The spec's and the table's text": "spec/.* tables/.*",
+    "The spec's meaning": "problem/",
+    "The model's reading": "models/",
+    "The spec's and the table's text": "spec/ tables/",
     "Shared": ".*",
 }
 
@@ -51,13 +52,13 @@ print(json.dumps({{name: getattr(each, "__file__", None) for name, each in sys.m
 
 
 def trusted_files(modules):
-    """The lines of each of the package's files among those."""
+    """The lines of the package's files among those: by folder, but for the checker's own."""
     paths = [Path(file) for name, file in modules.items() if name.split(".")[0] == "cfsolve"]
-    package = Path(modules["cfsolve"]).parent
-    return {
-        path.relative_to(package).as_posix()[:-3]: path.read_bytes().count(b"\n")
-        for path in sorted(paths)
-    }
+    package, lines = Path(modules["cfsolve"]).parent, Counter()
+    for path in sorted(paths):
+        name = path.relative_to(package).as_posix()[:-3]
+        lines[re.sub(r"^(?!proof/)(\w+/).*", r"\1", name)] += path.read_bytes().count(b"\n")
+    return lines
 
 
 def trusted_table(files):
@@ -68,7 +69,7 @@ def trusted_table(files):
             own |= {name: left.pop(name) for name in list(left) if re.fullmatch(pattern, name)}
         listed = ", ".join(f"`{name}` {size}" for name, size in own.items())
         lines.append(f"| {part} | {sum(own.values()):,} | {listed} |\n")
-    return "".join(lines) + f"| All | {sum(files.values()):,} | {len(files)} files |\n"
+    return "".join(lines) + f"| All | {sum(files.values()):,} | |\n"
 
 
 def write_samples():
