@@ -1,6 +1,7 @@
 """Known answers, and ordinary pipelines on public tables."""
 
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -69,3 +70,21 @@ def test_the_engines_agree_and_the_model_accepts(shared, table, target, scaler, 
         assert search.plan.cost == close(milp.plan.cost)
         assert verdicts(model, target, search.plan.row)["met"][0]
         pd.testing.assert_series_equal(search.plan.row.dtypes, data.dtypes)
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "final"),
+    [
+        ("german_credit", "german_credit", LogisticRegression()),
+        ("heloc", "fico_heloc", LogisticRegression()),
+        ("rent", "brazil_rent", Ridge()),
+    ],
+)
+def test_the_example_specs_fit_their_tables(shared, name, table, final):
+    data = pd.read_csv(shared / "data" / f"{table}.csv")
+    text = OneHotEncoder(), make_column_selector(dtype_exclude="number")
+    model = make_pipeline(make_column_transformer(text, remainder=StandardScaler()), final)
+    model.fit(data.iloc[:, :-1], data.iloc[:, -1])
+    explainer = cfsolve.Explainer(model, data, Path(__file__).parents[1] / "specs" / f"{name}.yaml")
+    statuses = {result.status for result in explainer.explain_many(data.head(20))}
+    assert "optimal" in statuses and statuses <= {"already_met", "optimal", "infeasible"}

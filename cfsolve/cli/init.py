@@ -42,6 +42,7 @@ _INPUTS_NOTE = """\
 # The model keeps no column names, so it reads these by position. They are the data's first
 # columns: check that they are the ones it was fitted on, in that order."""
 _LABELS_SHOWN = 12
+_CODES_OF_COUNTS, _SMALL_COUNT = (96, 97, 98, 99), 30  # as credit bureaus use in small counts
 _PLAINLY_WANTED = ("good", "approve", "approved", "accept", "accepted")
 
 
@@ -159,7 +160,10 @@ def _moves(values: "pd.Series", levels: Sequence[Any] | None) -> str:
     if present.nunique() < 2:
         return ""
     numbers = present.astype(str).to_numpy(dtype=float)  # by text, so that a float32 0.1 is 0.1
-    codes = codes_apart(numbers, np.unique(numbers[look_like_codes(numbers[None])[0]]))
+    is_suspect, is_high = look_like_codes(numbers[None])[0], np.isin(numbers, _CODES_OF_COUNTS)
+    if numbers[~is_high].max(initial=0) <= _SMALL_COUNT:
+        is_suspect |= is_high
+    codes = codes_apart(numbers, np.unique(numbers[is_suspect]))
     numbers = numbers[~np.isin(numbers, codes)]
     listed = few_values(numbers)
     moves = f"values: {_list(listed)}" if listed else f"step: {round_step(numbers):f}"
