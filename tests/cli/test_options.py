@@ -85,3 +85,12 @@ def work():
 """
     done = python(program, "work")
     assert (done.returncode, done.stderr) == (130, "")
+
+
+def test_init_takes_98_for_a_code_only_in_a_small_count():
+    rows = np.arange(300)
+    pd.DataFrame({"late": np.where(rows % 50, rows % 4, 98), "age": 20 + rows % 79}).to_csv(
+        "coded.csv", index=False
+    )
+    text = run("init", "--data=coded.csv").stdout
+    assert "late: {values: [0, 1, 2, 3], special: [98]}" in text and "age: {step: 2}" in text
