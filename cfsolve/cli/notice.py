@@ -71,6 +71,8 @@ def notice(
     if rows is None:
         with progress("Solving"):
             made = composer.one(row_of(table, row or 0))
+        if made.message:
+            warn(made.message)
         outcomes = Counter(each.outcome for each in _shown([made], as_json, out, None))
         if out is not None:
             made.save(out)

@@ -41,6 +41,8 @@ class Notice:
         Those that were shown to hold, best first, each with its `steps`.
     row
         The applicant's cells, for a lender's template alone.
+    message
+        For the lender, and not on the notice: a label that may be a typing error, for instance.
     """
 
     index: Hashable
@@ -49,6 +51,7 @@ class Notice:
     plans: list[dict[str, Any]]
     row: dict[str, Any] = field(repr=False)
     template: OwnTemplate | None = field(default=None, repr=False)
+    message: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """The notice in plain JSON types."""
@@ -153,7 +156,7 @@ def save_notices(
         else:
             name = f"notice-{position:06d}.{kind}"
             write_file(Path(folder, name), page)
-            lines.append((position, notice.index, notice.outcome, name, ""))
+            lines.append((position, notice.index, notice.outcome, name, notice.message))
     listing = pd.DataFrame(lines, columns=_COLUMNS).set_index("position")
     if fault is not None and not (listing["file"] != "").any():
         raise fault  # the template is wrong for every row, and the folder is still empty

@@ -98,6 +98,7 @@ class Composer:
             plans=[{"steps": steps_of(plan, self._domain, on_steps)} for plan in held],
             row=row,
             template=self._template,
+            message=f"{reasons.message} {self._domain.model.note}".strip(),
         )
 
 

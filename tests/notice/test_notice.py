@@ -125,6 +125,15 @@ def test_or_more_holds_between_the_specs_steps():
     assert "We checked up to 40, in steps of 5." in str(blind.notice(row))
 
 
+def test_the_lender_hears_of_a_label_that_may_be_a_typing_error(tmp_path):
+    table = pd.DataFrame({"income": np.arange(40) % 10, "home": ["own"] * 20 + ["rent"] * 20})
+    spec = {"target": {"class": 1}, "features": {"income": {}}}
+    explainer = cfsolve.Explainer(lambda t: (t.income + (t.home == "own")) / 11, table, spec)
+    notices = explainer.notice_many(pd.DataFrame({"income": [1], "home": ["onw"]}), max_calls=500)
+    assert "'onw'" in notices.save(tmp_path / "out").message[0]
+    assert "onw" not in notices[0].to_html() + str(notices[0].to_dict())
+
+
 def test_years_and_one_hot_columns_are_not_worded_as_amounts():
     table = pd.DataFrame({"year": np.arange(200) % 25 + 2000, "home_own": np.arange(200) % 2})
     table["home_rent"] = 1 - table["home_own"]
