@@ -11,12 +11,21 @@ def close(expected):
     return approx(expected, rel=1e-6, abs=1e-6)
 
 
+def _once(small, judge, row):
+    """Engines mostly agree, so the real model would be asked twice about the same row."""
+    target, known = small.spec["target"], vars(small).setdefault("judged", {})
+    key = judge, repr([target, row.to_numpy(object).tolist(), row.dtypes.tolist()])
+    if key not in known:
+        known[key] = judge(small.estimator, target, row)
+    return known[key]
+
+
 def check_plan(small, plan):
     """The plan as printed is allowed, and its figures are the real model's. Returns its line."""
     line = small.oracle.line(plan)
     assert plan.cost == close(line.cost)
     assert plan.distance == close(line.distance)
-    real = verdicts(small.estimator, small.spec["target"], plan.row)
+    real = _once(small, verdicts, plan.row)
     assert plan.prediction == close(real["prediction"][0]) == line.prediction
     assert plan.meets_target == real["met"][0]
     assert plan.miss == close(real["miss"][0])
@@ -29,7 +38,7 @@ def check_plan(small, plan):
 
 
 def check_result(small, result, *, plans=1, budget=None, penalty=None):
-    if needs_no_plan(small.estimator, small.spec["target"], small.row):
+    if _once(small, needs_no_plan, small.row):
         assert result.status == "already_met"
         assert result.plan.changes == {}
         return

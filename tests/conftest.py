@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,11 @@ import pytest
 # The suite runs one process for each core, so more threads would only get in each other's way.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(50_000)  # by default, a twentieth of the time goes on looking for garbage
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the imported libraries stay to the end
 
 
 @pytest.fixture(scope="session")
@@ -17,36 +23,10 @@ def shared():
     return folder
 
 
-@pytest.fixture(scope="session")
-def _readings():
-    return {}
-
-
 @pytest.fixture
-def read_once(monkeypatch, _readings):
+def read_once(monkeypatch):
     """For tests that put many specs to one model and table: read each model just once."""
-    import numpy as np
-    import pandas as pd
+    from tests import readings
 
-    from cfsolve.models import Model, read
-    from cfsolve.problem import domain
-
-    def remembered(estimator, data, **options):
-        model = Model(estimator, data, **options)
-        model.given = estimator  # its `estimator` is a new copy each time
-        return model
-
-    def remembering(model, data, floors, prefer_whole=True):
-        # How a model's own steps are read depends on how far below the data a plan may go.
-        lower = ()
-        if model.has_own_steps:
-            lower = np.fmin(floors, np.fmin.reduce(model.schema.encode(data)[0])).tolist()
-        kinds = [(each.name, each.dtype, each.levels) for each in model.schema.columns]
-        values = pd.util.hash_pandas_object(data).to_numpy().tobytes()
-        key = id(model.given), str(kinds), values, prefer_whole, *lower
-        if key not in _readings:
-            _readings[key] = model.given, read(model, data, prefer_whole, floors)
-        return _readings[key][1]
-
-    monkeypatch.setattr(domain, "Model", remembered)
-    monkeypatch.setattr(domain, "read", remembering)
+    monkeypatch.setattr("cfsolve.problem.domain.Model", readings.model_once)
+    monkeypatch.setattr("cfsolve.problem.domain.read", readings.read_once)

@@ -6,6 +6,7 @@ It shares no code with cfsolve. Rules come with a Python function of their own.
 import itertools
 import math
 from decimal import Decimal
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ class Oracle:
             or {"order", "transitions"} & set(self.entries.get(name, {}))
         }
         self.unknown = unknown or {}
+        self._numbers = cache(self._numbers)
         self.scales = {name: self._scale(name) for name in data if name not in self.categories}
         self.drivers = [
             name

@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from cfsolve.errors import SpecError
-from cfsolve.models import Model
 from cfsolve.problem.domain import Domain
 from tests import formulas
 from tests.oracle import verdicts
+from tests.readings import model_once
 
 
 def make_practical(small, seed, keys):
     """Changes the problem's spec in place, so it must come before its oracle is used."""
     rng = np.random.default_rng([seed, 1])
-    inputs = Model(small.estimator, small.data).schema.columns
+    inputs = model_once(small.estimator, small.data).schema.columns
     categories = {column.name for column in inputs if column.levels is not None}
     for name, entry in small.spec["features"].items():
         if name in categories or {"order", "transitions", "formula"} & set(entry):

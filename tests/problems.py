@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from cfsolve.models import Model
-from tests.models.battery import CASES
+from tests.models.battery import CASES, READINGS
 from tests.oracle import Oracle, as_function, outputs, verdicts
+from tests.readings import model_once
 
 
 @dataclass
@@ -30,12 +30,12 @@ class Small:
 
 @cache
 def fitted(name):
-    return CASES[name](0)
+    return (CASES | READINGS)[name](0)
 
 
 def small_problem(estimator, data, seed, *, rules=False, plausibility=False):
     rng = np.random.default_rng(seed)
-    model = Model(estimator, data)
+    model = model_once(estimator, data)
     data = data[list(model.schema.names)]
     categories = [column.name for column in model.schema.columns if column.levels is not None]
     unknown = {

@@ -22,6 +22,7 @@ from cfsolve.proof import MAX_BYTES, Verifier
 from cfsolve.proof.certificate import Document
 from cfsolve.proof.checker import check_refutation
 from cfsolve.proof.verdict import Flaw
+from tests.effort import effort
 from tests.oracle import verdicts
 from tests.problems import fitted, small_problem
 
@@ -58,7 +59,10 @@ def relabelled(forged, honest):
 def test_an_answer_under_narrower_limits_does_not_pass_for_this_one(name):
     """Locking a feature gives an honest proof of a dearer plan, or of none."""
     statuses = set()
-    for small, honest, verifier in solvable(name, 20, plausibility=name == "forest"):
+    problems = solvable(name, 20, plausibility=name == "forest")
+    for number, (small, honest, verifier) in enumerate(problems):
+        if number >= effort(6, 20) and len(statuses) == 2:
+            break
         assert check(verifier, honest).proved
         for feature in set(honest["result"]["plan"]["changes"]) - set(
             honest["result"]["plan"]["knock_on"]

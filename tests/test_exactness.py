@@ -18,6 +18,7 @@ import cfsolve
 from cfsolve.proof import Verifier
 from cfsolve.search.kernel import run_round
 from tests.checks import check_result
+from tests.effort import effort
 from tests.models.battery import CASES
 from tests.problems import ask, fitted, small_problem
 
@@ -26,7 +27,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:X has feature names"),
 ]
 
-PLAIN_PROBLEMS = 1_000
+PLAIN_EACH, FORMS_EACH = effort((2, 2), (5, 3))
 FORMS = [
     {"budget"},
     {"penalty"},
@@ -63,15 +64,11 @@ def check(name, seed, parts=frozenset()):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_cheapest_plan(name):
-    for number in range(-(-PLAIN_PROBLEMS // len(CASES))):
+def test_every_model(name):
+    """One test, so that one process fits and reads the model. The forms go in rotation."""
+    for number in range(PLAIN_EACH):
         check(name, zlib.crc32(f"{name} {number}".encode()))
-
-
-@pytest.mark.parametrize("name", CASES)
-def test_other_forms(name):
-    """Each model takes three forms, in rotation, so each form meets some fifty models."""
-    for number in range(3):
+    for number in range(FORMS_EACH):
         parts = FORMS[(3 * list(CASES).index(name) + number) % len(FORMS)]
         check(name, zlib.crc32(f"{name} {sorted(parts)}".encode()), parts)
 

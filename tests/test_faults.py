@@ -25,6 +25,7 @@ from sklearn.linear_model import LinearRegression
 from cfsolve import Explainer, search
 from cfsolve.clock import Clock
 from cfsolve.problem.problem import Solution
+from tests.effort import effort
 from tests.models.battery import table
 
 WATCHDOG = 120  # seconds; far more than any of these needs, even on a busy machine
@@ -67,7 +68,9 @@ def answers(explainer, rows, method, jobs=1):
     return [result.to_dict() for result in results]
 
 
-@pytest.mark.parametrize(("method", "count"), [("search", 50), ("milp", 50), ("lime", 8)])
+@pytest.mark.parametrize(
+    ("method", "count"), [("search", 50), ("milp", effort(8, 50)), ("lime", effort(2, 8))]
+)
 def test_threads_share_an_explainer(easy, method, count, capfd):
     explainer, rows = easy[0], easy[1][:count]
     expected, filters = answers(explainer, rows, method), list(warnings.filters)

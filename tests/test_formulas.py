@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 import cfsolve
 from cfsolve.proof import Verifier
 from tests.checks import close
+from tests.effort import effort
 from tests.formulas import RAW, problem
 from tests.oracle import verdicts
 
@@ -63,6 +64,7 @@ def check(seed, methods=("search", "milp", "lime"), problem=problem):
         if key in parts
     }
     explainer, allowed = cfsolve.Explainer(case.model, case.data, case.spec), case.plans()
+    verifier = Verifier(case.model, case.data, case.spec)
     for method in methods:
         certificate = explainer.certify(
             case.row, method=method, max_calls=300, time_limit=10, **question
@@ -80,14 +82,13 @@ def check(seed, methods=("search", "milp", "lime"), problem=problem):
             plans = plans[[not line.changed <= each for each in plans.changed]]
         if is_proved and len(result.plans) < question.get("plans", 1):
             assert plans.empty or objectives(plans, **question).empty
-        (verdict,) = Verifier(case.model, case.data, case.spec).check_many(
-            [certificate.to_json().encode()]
-        )
+        (verdict,) = verifier.check_many([certificate.to_json().encode()])
         assert verdict.ok, verdict.failure
     return unproved
 
 
-@pytest.mark.parametrize("seed", [*range(23), *range(54, 68), *range(69, 100)])
+@pytest.mark.usefixtures("read_once")
+@pytest.mark.parametrize("seed", [*range(23), *range(54, 68), *effort([], range(69, 100))])
 def test_every_form_equals_brute_force(seed):
     """The seeds that are left out have poles, near which a proof takes seconds."""
     assert not check(seed, ("search", "milp", "lime")[: 1 + seed % 4])

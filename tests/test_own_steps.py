@@ -25,6 +25,7 @@ from benchmarks.common import load_table
 from cfsolve.proof import Verifier
 from tests import formulas
 from tests.checks import close
+from tests.effort import crossed
 from tests.models.battery import xgb
 from tests.test_formulas import check
 
@@ -73,6 +74,7 @@ def with_random_step(seed, parts):
 
 
 @pytest.mark.parametrize("seed", [0, 1, 3, 4, 8, 9, 12, 13, 16, 17])
+@pytest.mark.usefixtures("read_once")
 def test_random_steps_equal_brute_force(seed):
     assert not check(seed, ("search",), with_random_step)
 
@@ -221,18 +223,18 @@ POLICIES = {
     "hmeq": {"loan_amount": (500, 10), "property_value": (4000, 6), "credit_lines": (1, 12)},
     "german": {"credit_amount": (100, 25), "duration_months": (1, 18)},
 }
+PIPELINES = [
+    (lenders.with_function, lambda: xgb(n_estimators=20)),
+    (lenders.with_class, LogisticRegression),
+    (lenders.with_feature_engine, LogisticRegression),
+    (lenders.with_lambda, lambda: xgb(n_estimators=20)),
+]
 
 
-@pytest.mark.parametrize("source", POLICIES)
 @pytest.mark.parametrize(
-    ("build", "final"),
-    [
-        (lenders.with_function, lambda: xgb(n_estimators=20)),
-        (lenders.with_class, LogisticRegression),
-        (lenders.with_lambda, lambda: xgb(n_estimators=20)),
-        (lenders.with_feature_engine, LogisticRegression),
-    ],
+    ("build", "final", "source"), [(*each, x) for each, x in crossed(PIPELINES, POLICIES)]
 )
+@pytest.mark.usefixtures("read_once")
 def test_public_tables_equal_brute_force(shared, source, build, final):
     data, labels = load_table(source, shared / "data")
     model, policy = build(final(), data).fit(data, labels), POLICIES[source]

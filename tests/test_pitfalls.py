@@ -19,6 +19,7 @@ from xgboost import XGBClassifier
 
 from cfsolve import Explainer, SpecError
 from cfsolve.milp import highs
+from tests.effort import effort
 from tests.models.battery import binning, logistic, table
 
 YES = {"class": 1}
@@ -52,7 +53,7 @@ def test_rounding_for_print_does_not_cross_back_over_the_boundary(method):
 
 
 def test_no_seed_returns_a_row_of_the_unwanted_class(method):
-    for seed in range(20):
+    for seed in range(effort(6, 20)):
         data, labels = table(seed, rows=40)
         model = RandomForestClassifier(5, max_depth=3, random_state=seed).fit(data, labels)
         row = data[model.predict(data) == 0][:1]
@@ -158,12 +159,12 @@ def test_no_method_breaks_the_spec_on_any_of_many_rows(method):
     data, labels = table(0, rows=200)
     model = DecisionTreeClassifier(max_depth=5, random_state=0).fit(data, labels)
     features = {"income": {"direction": "up", "max_change": 4}, "debt": {"min": 0.2}}
-    rows = data[model.predict(data) == 0][:100]
+    rows = data[model.predict(data) == 0][: effort(20, 100) if method == "lime" else 100]
     found = explainer(model, data, features=features, rules=["income <= 8"])
     results = found.explain_many(rows, method=method, max_calls=200)
     new = pd.concat(result.plan.row for result in results if result.plan)
     old = rows.loc[new.index]
-    assert len(new) > 50 and model.predict(new).all() and new.years.equals(old.years)
+    assert len(new) > len(rows) / 2 and model.predict(new).all() and new.years.equals(old.years)
     assert (new.income - old.income).between(0, 4).all() and (new.income <= 8).all()
     assert ((new.debt == old.debt) | (new.debt >= 0.2)).all()
 
@@ -254,6 +255,7 @@ def keyed_model():
 
 
 @pytest.mark.parametrize("key", KEYS)
+@pytest.mark.usefixtures("read_once")
 def test_no_key_is_accepted_and_then_ignored(keyed_model, method, key):
     features, keys, expected = KEYS[key]
     found = explainer(keyed_model, KEYED, {"at_least": 4}, {"a": {}, "b": {}} | features, **keys)
@@ -275,11 +277,11 @@ def test_each_of_several_classes_can_be_the_target(method):
 
 
 def test_no_false_optimum_and_no_false_infeasibility(method):
-    """500 tiny integer programs with a narrow target, against all of their 256 points."""
+    """Hundreds of tiny integer programs with a narrow target, against all of their 256 points."""
     random = np.random.default_rng(0)
     points = np.array(list(itertools.product(range(4), repeat=4)))
     statuses = set()
-    for _ in range(20):
+    for _ in range(effort(6, 20) if method == "milp" else 20):
         weights, prices = random.integers(-19, 20, 4), random.integers(1, 20, 4)
         planted = int(random.choice(points @ weights))
         features = {j: {"weight": int(prices[j]), "scale": 1, "max_change": 2} for j in range(4)}

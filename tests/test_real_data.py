@@ -15,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, PowerTransformer, StandardScale
 import cfsolve
 from cfsolve.proof import Verifier
 from tests.checks import close
+from tests.effort import effort
 from tests.oracle import verdicts
 
 
@@ -25,11 +26,12 @@ def test_known_answers(shared, number):
     given = folder / case["model"], pd.read_csv(folder / case["data"]), folder / case["spec"]
     explainer, rows = cfsolve.Explainer(*given), given[1].iloc[[row["row"] for row in case["rows"]]]
     certificates = explainer.certify_many(rows)
-    for results in (
-        [each.result for each in certificates],
-        explainer.explain_many(rows, method="milp"),
+    some = slice(None, None, effort(4, 1))
+    for answers, results in (
+        (case["rows"], [each.result for each in certificates]),
+        (case["rows"][some], explainer.explain_many(rows[some], method="milp")),
     ):
-        for known, result in zip(case["rows"], results, strict=True):
+        for known, result in zip(answers, results, strict=True):
             assert result.status == known["status"]
             assert result.plan is None or result.plan.cost == close(known["cost"])
     checked = Verifier(*given).check_many([each.to_json().encode() for each in certificates])
@@ -59,7 +61,7 @@ def test_the_engines_agree_and_the_model_accepts(shared, table, target, scaler, 
         (OneHotEncoder(), make_column_selector(dtype_exclude="number")),
     )
     model = make_pipeline(prepare, final).fit(inputs, data.iloc[:, -1])
-    rows = data[~verdicts(model, target, inputs)["met"]].iloc[:4]
+    rows = data[~verdicts(model, target, inputs)["met"]].iloc[: effort(2, 4)]
     explainer = cfsolve.Explainer(
         model, data, {"target": target, "features": "all", "sparsity": 0.1}
     )

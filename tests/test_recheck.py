@@ -25,6 +25,7 @@ STORED = Path(__file__).parent / "stored"
 
 
 @pytest.mark.parametrize("name", ["forest", "xgboost", "logistic"])
+@pytest.mark.usefixtures("read_once")
 def test_on_a_refit_it_equals_brute_force(name):
     estimator, data = fitted(name)
     labels = estimator.predict(data)

@@ -9,6 +9,7 @@ from cfsolve.errors import ModelError
 from cfsolve.models import Model, read
 from cfsolve.models.check import disagrees
 from tests.models.battery import CASES, READINGS
+from tests.problems import fitted
 
 
 def grid(model, data):
@@ -73,7 +74,7 @@ def assert_well_formed(model, score):
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 @pytest.mark.parametrize("name", CASES | READINGS)
 def test_reading_equals_the_model(name, capfd):
-    estimator, data = (CASES | READINGS)[name](0)
+    estimator, data = fitted(name)
     capfd.readouterr()
     model = Model(estimator, data)
     score = read(model, data)

@@ -17,6 +17,7 @@ from cfsolve.errors import ModelError, UnreadableModelError
 from cfsolve.models import Model, read
 from cfsolve.proof import Verifier
 from tests.checks import check_result
+from tests.effort import crossed
 from tests.models.battery import CASES, FILLS, encoded, engineered, forest, logistic, table
 from tests.models.test_battery import assert_reads, boundaries, grid
 from tests.oracle import Oracle, verdicts
@@ -184,8 +185,10 @@ POLICIES = {
 LIBRARIES = ("feature-engine", "category_encoders", "imbalanced-learn", "statsmodels", "optbinning")
 
 
-@pytest.mark.parametrize("source", POLICIES)
-@pytest.mark.parametrize("name", [name for name in SETUPS if name.startswith(LIBRARIES)])
+@pytest.mark.usefixtures("read_once")
+@pytest.mark.parametrize(
+    ("name", "source"), crossed([name for name in SETUPS if name.startswith(LIBRARIES)], POLICIES)
+)
 def test_public_tables_against_brute_force(shared, name, source):
     data, labels = load_table(source, shared / "data")
     fitted = SETUPS[name](data, labels)
