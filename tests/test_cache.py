@@ -1,16 +1,20 @@
-"""A damaged cache of the compiled search is written again."""
+"""The compiled search is loaded wherever it can run, and nowhere else."""
 
-import numba
 import pytest
+from numba.core.codegen import CPUCodegen
 
+from cfsolve.search.cache import PORTABLE
 from cfsolve.search.jit import entry_point
 
 
-def kernel():
+def is_loaded(*folders):
     def triple(x):
         return 3 * x
 
-    return entry_point(triple)
+    kernel = entry_point(triple)
+    kernel._cache.folders = folders
+    assert kernel(2) == 6
+    return bool(kernel.stats.cache_hits)
 
 
 def zeroed(content):
@@ -19,12 +23,33 @@ def zeroed(content):
 
 
 @pytest.mark.parametrize("damage", [lambda content: content[:40], lambda _: b"", zeroed])
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_cache_is_compiled_again(damage, suffix, tmp_path, monkeypatch):
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    assert kernel()(2) == 6
-    (path,) = tmp_path.rglob(f"*.{suffix}")
+def test_a_damaged_cache_is_compiled_again(damage, tmp_path):
+    is_loaded(tmp_path)
+    (path,) = tmp_path.iterdir()
     path.write_bytes(damage(path.read_bytes()))
-    for hits in 0, 1:
-        fresh = kernel()
-        assert (fresh(2), len(fresh.stats.cache_hits)) == (6, hits)
+    assert [is_loaded(tmp_path), is_loaded(tmp_path)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("built_for", "serves"),
+    [
+        (("linux", "new", "+avx"), True),
+        (("linux", *PORTABLE), True),
+        (("linux", "newer", "+avx"), False),
+        (("linux", "new", "+avx,+avx512f"), False),
+        (("linux", "generic", "+avx512f"), False),
+        (("darwin", *PORTABLE), False),
+    ],
+)
+def test_only_a_build_for_this_cpu_or_for_any_is_loaded(built_for, serves, tmp_path, monkeypatch):
+    monkeypatch.setattr(CPUCodegen, "magic_tuple", lambda _: built_for)
+    is_loaded(tmp_path)
+    monkeypatch.setattr(CPUCodegen, "magic_tuple", lambda _: ("linux", "new", "+avx"))
+    assert is_loaded(tmp_path) == serves
+
+
+def test_a_folder_that_cannot_be_written_is_passed_over(tmp_path):
+    (tmp_path / "file").touch()
+    closed, own = tmp_path / "file" / "install", tmp_path / "own"
+    assert not is_loaded(closed)
+    assert [is_loaded(closed, own), is_loaded(closed, own)] == [False, True]

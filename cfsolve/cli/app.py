@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from cfsolve.cli.audit import audit, report, verify
+from cfsolve.cli.compiling import compile_search
 from cfsolve.cli.demo import demo
 from cfsolve.cli.explain import explain
 from cfsolve.cli.init import init
@@ -62,6 +63,7 @@ app.command()(recheck)
 app.command()(report)
 app.command()(lime)
 app.command()(pick)
+app.command("compile")(compile_search)
 
 
 def _print_version(wanted: bool) -> None:

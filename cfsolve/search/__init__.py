@@ -12,6 +12,8 @@ live     the leaves that are still within reach in a box
 gains    a separable bound on what the trees can add
 dual     the multipliers that make the bound tightest
 branch   where to split
+jit      how the kernels are compiled
+cache    where their machine code is kept
 """
 
 from cfsolve.search.rounds import refute, solve

@@ -1,14 +1,15 @@
 """How the search is compiled: once, into a cache that outlives the process."""
 
 import logging
-import pickle
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, event
+from numba.core import event
+
+from cfsolve.search.cache import Cache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,41 +38,12 @@ def allocating(function: F) -> F:
 
 def entry_point(function: F) -> F:
     """The one kernel that Python calls. Its cache holds the helpers too."""
-    # numba would notice a change to this function's own file only.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        kernel: Any = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the install nor the user's cache folder can be written
-        return cast(F, numba.njit(**options)(function))
+    kernel: Any = numba.njit(**options)(function)
     if hasattr(kernel, "_cache"):  # it is a plain function under NUMBA_DISABLE_JIT
-        kernel._cache._cache_file.__class__ = _CheckedCacheFile
+        sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+        kernel._cache = Cache(f"{function.__name__}_{zlib.crc32(sources):08x}")
     return cast(F, kernel)
-
-
-class _CheckedCacheFile(caching.IndexDataCacheFile):
-    """Takes a damaged file for an absent one, so that numba compiles and writes it again.
-
-    Damaged machine code can crash the process and raise nothing, so it is kept with a checksum.
-    """
-
-    def _load_index(self) -> dict[Any, str]:
-        try:
-            return dict(super()._load_index())
-        except Exception:  # unpickling can raise anything
-            return {}
-
-    def _save_data(self, name: str, data: Any) -> None:
-        content = self._dump(data)
-        super()._save_data(name, (zlib.crc32(content), content))
-
-    def _load_data(self, name: str) -> Any:
-        try:
-            checksum, content = super()._load_data(name)
-            return pickle.loads(content) if zlib.crc32(content) == checksum else None
-        except Exception:
-            return None
 
 
 class _Announcer(event.Listener):
