@@ -9,13 +9,15 @@ from typing import TypeVar
 T = TypeVar("T")
 
 POLL_SECONDS = 0.02
+HALT_SECONDS = 2.0
+OVERTIME = 0.1  # the share of its limit by which a row may run over on purpose
 
 
 class Clock:
     """The time left for one row. It runs only while that row is being worked on."""
 
     def __init__(self, seconds: float) -> None:
-        self._left = seconds
+        self._limit = self._left = seconds  # what is left is below 0 once work has run over
         self._started: float | None = None
 
     @property
@@ -39,7 +41,7 @@ class Clock:
                 raise cause from None
             raise
         finally:
-            self._left, self._started = self.left, None
+            self._left, self._started = self._left - self._spent(), None
 
     def restart(self, seconds: float) -> None:
         self._left = seconds + self._spent()
@@ -65,17 +67,33 @@ class Clock:
         finally:
             self._left += held
 
-    def supervise(self, work: Callable[[], T], halt: Callable[[], object]) -> T:
+    @contextmanager
+    def overtime(self, most: float) -> Iterator[None]:
+        """Up to `most` seconds for a last piece of work, which may end a little past the limit."""
+        grace = min(most, OVERTIME * self._limit)
+        self._left += grace
+        held = max(0.0, self.left - most)
+        self._left = min(self._left, most + self._spent())
+        try:
+            yield
+        finally:
+            self._left += held - grace
+
+    def supervise(
+        self, work: Callable[[], T], halt: Callable[[], object], *, may_abandon: bool = False
+    ) -> T:
         """Run `work` in a thread, and call `halt` to end it when time is up or on Ctrl-C.
 
-        Compiled code cannot see a signal; the waiting thread can.
+        Compiled code cannot see a signal; the waiting thread can. If `may_abandon`, work that is
+        slow to halt is left to do so by itself, and TimeoutError is raised.
         """
-        with ThreadPoolExecutor(1) as pool:
+        pool, future = ThreadPoolExecutor(1), None
+        try:
             future = pool.submit(work)
-            try:
-                while self.left > 0 and not future.done():
-                    wait([future], timeout=min(POLL_SECONDS, self.left))
-            finally:
-                if not future.done():
-                    halt()
-            return future.result()
+            while self.left > 0 and not future.done():
+                wait([future], timeout=min(POLL_SECONDS, self.left))
+        finally:
+            if future is None or not future.done():
+                halt()
+            pool.shutdown(wait=not may_abandon or self.left > 0)  # Ctrl-C leaves nothing running
+        return future.result(timeout=min(OVERTIME * self._limit, HALT_SECONDS))

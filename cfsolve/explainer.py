@@ -245,7 +245,7 @@ class Explainer:
     def certify(self, row: Any, **options: Unpack[Options]) -> "Certificate":
         """The answer of `explain`, with a proof that `cfsolve.verify` can check.
 
-        Writing the proof may take up to `time_limit` again.
+        The answer gets up to 70% of `time_limit`, and the proof the rest.
         """
         from cfsolve.recourse.certify import certifying
 

@@ -144,10 +144,10 @@ def ctrl_c(monkeypatch):
         threading.Lock(),
     )
 
-    def pressing(*arguments):
+    def pressing(*arguments, **options):
         if first.acquire(blocking=False):
             timer.start()
-        return supervise(*arguments)
+        return supervise(*arguments, **options)
 
     monkeypatch.setattr(Clock, "supervise", pressing)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -69,7 +69,10 @@ def solve(model: pyo.ConcreteModel, time_limit: float | Clock) -> Solved:
         return Solved("stopped", False, -sense * np.inf)
 
     highs = _load(form)
-    status = _run(highs, time_limit)
+    try:
+        status = _run(highs, time_limit)
+    except TimeoutError:  # while it sets up a large program, HiGHS heeds no limit
+        return Solved("stopped", False, -sense * np.inf)
     if status == "infeasible":
         return Solved(status, False, sense * np.inf)
     info = highs.getInfo()
@@ -114,7 +117,7 @@ def _run(highs: highspy.Highs, clock: Clock) -> Literal["optimal", "infeasible",
     halted = threading.Event()
     highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(halted.is_set()))
     highs.setOptionValue("time_limit", clock.left)
-    clock.supervise(highs.run, halted.set)
+    clock.supervise(highs.run, halted.set, may_abandon=True)
     status = highs.getModelStatus()
     if status == _Status.kOptimal:
         return "optimal"

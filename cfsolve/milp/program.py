@@ -36,11 +36,12 @@ TIE_SLACK = 1e-6
 class Program:
     """Builds `model`, and reads a point back from its solution.
 
-    Raises TimeoutError if the clock runs out over a large ensemble.
+    Raises TimeoutError if the clock runs out first.
     """
 
     def __init__(self, problem: Problem, clock: Clock | None = None) -> None:
         self.problem, self.open = problem, Pruning(problem)
+        self._clock = clock or Clock(math.inf)
         names = (axis.name for axis in problem.axes)
         self.names = [name if isinstance(name, str | int) else str(name) for name in names]
         self.model = m = pyo.ConcreteModel("recourse")
@@ -50,7 +51,7 @@ class Program:
         for name, value in problem.values.items():
             m.value[name] = self._sum(value)
         self._add_cost()
-        self._add_trees(clock or Clock(math.inf))
+        self._add_trees()
         self._add_clauses()
         objective = problem.objective
         m.objective = pyo.Objective(
@@ -70,6 +71,10 @@ class Program:
                 first + (last - first) * np.clip(getattr(share, "value", 0) or 0, 0, 1)
             )
         return np.array(positions, dtype=float)
+
+    def _mind_clock(self) -> None:
+        if self._clock.left <= 0:
+            raise TimeoutError
 
     def _add_moves(self) -> None:
         m, first, last = self.model, self.open.first, self.open.last
@@ -131,7 +136,7 @@ class Program:
         if problem.cost_limit < math.inf:
             m.cost_limit = pyo.Constraint(expr=m.cost <= problem.cost_limit)
 
-    def _add_trees(self, clock: Clock) -> None:
+    def _add_trees(self) -> None:
         """Each tree ends in one leaf, and only in a leaf that the features' cells lead to."""
         m, forest = self.model, self.problem.forest
         m.leaf = pyo.Var(pyo.Any, dense=False, bounds=(0, 1))
@@ -143,8 +148,7 @@ class Program:
         is_needed = any(term.trees is not None for term in self.open.terms)
         roots = forest.trees.roots.tolist() if is_needed else ()
         for t, (s, root) in enumerate(itertools.product(range(len(self.settled)), roots)):
-            if clock.left <= 0:
-                raise TimeoutError
+            self._mind_clock()
             leaves = list(self.open.leaves(root, s))
             values = forest.values[[leaf.node for leaf in leaves]]
             if len(leaves) == 1:
@@ -227,6 +231,7 @@ class Program:
 
     def _by_cell(self, a: int, values: Any) -> Any:
         """Σ_c values[c] · inside[c], as Σ_c (values[c] - values[c - 1]) · past[c]."""
+        self._mind_clock()  # every part of the program comes through here, axis by axis
         rises = np.array(values, dtype=float)
         rises[1:] -= rises[:-1].copy()
         return pyo.quicksum(float(rises[c]) * self.past[a][c] for c in rises.nonzero()[0].tolist())

@@ -15,7 +15,9 @@ def solve(problem: Problem, clock: Clock) -> Solution:
     if least > limit:
         return Solution(None, math.inf, True)
     try:
-        program = Program(problem, clock)
+        # Passing the program to HiGHS takes nearly as long again, and cannot be cut short.
+        with clock.holding_back(0.5):
+            program = Program(problem, clock)
     except TimeoutError:
         return Solution(None, -math.inf, False)
     solved = highs.solve(program.model, clock)

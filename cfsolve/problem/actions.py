@@ -15,7 +15,7 @@ from cfsolve.problem.followers import Followers
 from cfsolve.problem.forest import Forest
 from cfsolve.problem.formulas import RowFormulas
 from cfsolve.problem.problem import Term
-from cfsolve.problem.rules import GridRule, GridTest, grid_rules
+from cfsolve.problem.rules import GridRule, GridTest, KnownRules, grid_rules
 
 FEW_MOVES = 100  # up to which a loop in Python decodes them faster than NumPy
 
@@ -23,7 +23,7 @@ FEW_MOVES = 100  # up to which a loop in Python decodes them faster than NumPy
 class ActionSet:
     """Where a method takes `points`, that is one point, or an array with one in each row."""
 
-    def __init__(self, domain: Domain, row: Floats) -> None:
+    def __init__(self, domain: Domain, row: Floats, known: KnownRules | None = None) -> None:
         self.domain, self.row = domain, row
         axes: dict[int, Axis] = {}
         values = row.tolist()
@@ -42,7 +42,8 @@ class ActionSet:
         self.low = np.array([axis.low for axis in self.axes], dtype=np.int64)
         self.high = np.array([axis.high for axis in self.axes], dtype=np.int64)
         self.formulas = RowFormulas(domain.features, domain.formulas, row, list(axes))
-        self.rules = grid_rules(domain.rules, domain.features, row, self.axes, self.formulas.live)
+        live = self.formulas.live
+        self.rules = grid_rules(domain.rules, domain.features, row, self.axes, live, known)
         self.kept: dict[Any, Any] = {}  # from one Problem to the next
         self.origin = np.zeros(len(self.axes), dtype=np.int64)
 

@@ -26,7 +26,7 @@ from cfsolve.problem.goal import Goal, as_asked
 from cfsolve.problem.naming import bind_labels
 from cfsolve.problem.neighbors import Neighbors
 from cfsolve.problem.one_hot import group_rules
-from cfsolve.problem.rules import bind_rules
+from cfsolve.problem.rules import BoundRule, bind_rules
 from cfsolve.problem.widening import unread_spec
 from cfsolve.spec import Spec, find_label, load_spec
 from cfsolve.tables.column import Column
@@ -156,6 +156,10 @@ class Domain:
         """This domain with other limits for one feature."""
         features = tuple(feature if f.index == feature.index else f for f in self.features)
         return self.altered(features=features)
+
+    def without_rules(self, rules: Iterable[BoundRule]) -> "Domain":
+        lifted = set(map(id, rules))
+        return self.altered(rules=tuple(rule for rule in self.rules if id(rule) not in lifted))
 
     def keeping(self, names: Iterable[Any]) -> "Domain":
         """This domain, in which some more features stay. What would move one is not allowed."""

@@ -165,9 +165,12 @@ def _judge_each(domain: Domain, batches: list[Floats]) -> Sequence[Predictions |
     return [*_judge_each(domain, batches[:half]), *_judge_each(domain, batches[half:])]
 
 
-def together(tasks: Sequence[Task[Any]]) -> Task[list[Any]]:
-    """Several tasks as one, so that they too share their calls."""
-    states = [advance(task) for task in tasks]
+def together(given: Iterable[Task[Any]]) -> Task[list[Any]]:
+    """Several tasks as one, so that they too share their calls. Each starts as it is drawn."""
+    tasks, states = [], []
+    for task in given:
+        tasks.append(task)
+        states.append(advance(task))
     while asked := {i: rows for i, rows in enumerate(states) if not isinstance(rows, Done)}:
         whole = yield from attempt(np.concatenate(list(asked.values())))
         replies: list[Reply] = []

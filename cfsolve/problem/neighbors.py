@@ -113,13 +113,18 @@ class Neighbors:
         feature, j = axis.feature, axis.feature.index
         least = plausibility * self.apart(j, axis.old, rows)
         if isinstance(feature, Category):
-            moved = feature.levels_from(int(axis.origin))
-            banned = {position for position, _ in axis.banned}
-            for position in set(range(axis.low, axis.high + 1)) - banned - {0}:
-                spent = rate * moved[int(axis.origin) + position] + fee
-                apart = self.apart(j, axis.value(position), rows)
-                np.minimum(least, spent + plausibility * apart, out=least)
-            return least
+            own = int(axis.origin)
+            levels = [own + position for position in axis.open_levels() if position]
+            if feature.rank is None:  # only the neighbor's own level comes any closer to it
+                is_open = np.isin(self.columns[j, rows], feature.values[levels])
+                return np.where(is_open, np.minimum(least, rate + fee), least)
+            spent = rate * feature.levels_from(own) + fee
+            _, first, same = np.unique(self.columns[j, rows], True, True)
+            least, rows = least[first], rows[first]
+            for level in levels:
+                apart = self.apart(j, float(feature.values[level]), rows)
+                np.minimum(least, spent[level] + plausibility * apart, out=least)
+            return least[same]
         # Moving pays, if at all, all the way to the neighbor or to the end of the axis.
         ahead = (self.columns[j, rows] - axis.old) / feature.scale
         stride = float(feature.step) / feature.scale

@@ -3,7 +3,7 @@
 import itertools
 import math
 import operator
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
@@ -110,6 +110,10 @@ class GridRule:
 
     def holds(self, axes: Sequence[Axis], point: Ints, row: Floats) -> bool:
         return all(any(test.holds(axes, point, row) for test in each) for each in self.clauses)
+
+
+# A rule is kept beside its form on a grid, so that no other rule can take its id.
+KnownRules = dict[Hashable, tuple[BoundRule, GridRule]]
 
 
 def _exact(value: float) -> Fraction:
@@ -237,10 +241,12 @@ def grid_rules(
     row: Floats,
     axes: Sequence[Axis],
     live: Container[int],
+    known: KnownRules | None = None,
 ) -> list[GridRule]:
     """The rules that apply to a row, and an equation for each of its followers.
 
-    `live` has the features whose formula a plan can set off.
+    `live` has the features whose formula a plan can set off. `known` keeps this row's rules from
+    one grid to the next.
     """
     places = {axis.feature.index: a for a, axis in enumerate(axes)}
 
@@ -276,7 +282,18 @@ def grid_rules(
         now = sum((rate * _exact(row[j]) for j, rate in parts.items()), Fraction(0))
         return on_grid(f"{follower.name} follows", _compared(parts, "==", now))
 
-    applying = [on_grid(rule.text, rule.clauses) for rule in rules if rule.applies(features, row)]
+    def once(rule: BoundRule) -> GridRule:
+        key = id(rule), *((grids.get(j), j in live) for j in rule.reads)
+        if key not in seen:
+            seen[key] = rule, on_grid(rule.text, rule.clauses)
+        return seen[key][1]
+
+    seen = {} if known is None else known
+    grids = {
+        x.feature.index: (a, x.feature.step if isinstance(x.feature, Number) else x.feature)
+        for a, x in enumerate(axes)
+    }
+    applying = [once(rule) for rule in rules if rule.applies(features, row)]
     for follower in features:
         if isinstance(follower, Number) and follower.follows:
             if follower.is_blank(row[follower.index]):
@@ -286,8 +303,8 @@ def grid_rules(
                 key = tuple(
                     (places[x.feature.index], x.feature.index, x.feature.step) for x in joined
                 )
-                known = follower.equations
-                applying.append(known.get(key) or known.setdefault(key, equation(follower)))
+                kept = follower.equations
+                applying.append(kept.get(key) or kept.setdefault(key, equation(follower)))
             else:  # with `values`, the steps go by the row
                 applying.append(equation(follower))
     return applying

@@ -96,13 +96,19 @@ def best_plan(case: Case, question: Question) -> Task[Found]:
     if found.best is not None or found.complete or question.avoid:
         return found
     # Time has run out with no plan at all. A quicker route gets a moment to find one.
-    case.clock.restart(min(RESCUE_SECONDS, case.request.time_limit / 5))
+    with case.clock.overtime(RESCUE_SECONDS):
+        return found._replace(best=(yield from _any_plan(case, question)))
+
+
+def _any_plan(case: Case, question: Question) -> Task[Candidate | None]:
+    if case.clock.left <= 0:
+        return None
     if case.request.or_more:
-        return found._replace(best=(yield from some_holding_plan(case, question)))
+        return (yield from some_holding_plan(case, question))
     from cfsolve.recourse.blackbox import BlackBox
 
     blind = case.under(case.domain.for_method("lime"), method="lime", plans=1)
-    return found._replace(best=(yield from BlackBox(blind).plans(question))[0].best)
+    return (yield from BlackBox(blind).plans(question))[0].best
 
 
 def _remark(case: Case, founds: list[Found]) -> str:

@@ -13,6 +13,7 @@ from cfsolve.problem.domain import Domain
 from cfsolve.problem.judge import Predictions, Task
 from cfsolve.problem.problem import Steps
 from cfsolve.problem.region import Failure, Region
+from cfsolve.problem.rules import KnownRules
 from cfsolve.recourse.engine import Engine
 from cfsolve.recourse.request import Request
 from cfsolve.result import Plan, Result, Status
@@ -77,6 +78,7 @@ class Case:
     judged: dict[bytes, Candidate] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
     refuted: dict[Hashable, Refuted] = field(default_factory=dict)  # by `Question.key`
+    known_rules: KnownRules = field(default_factory=dict)
 
     @cached_property
     def clock(self) -> Clock:
@@ -89,12 +91,12 @@ class Case:
 
     @cached_property
     def actions(self) -> ActionSet:
-        return ActionSet(self.domain, self.row)
+        return ActionSet(self.domain, self.row, self.known_rules)
 
     def under(self, domain: Domain, share: float = 1.0, **options: Any) -> "Case":
         """This row with other limits or options. One solve may take a `share` of the time left."""
         other = Case(domain, replace(self.request, **options), self.row, self.given)
-        other.clock = self.clock
+        other.clock, other.known_rules = self.clock, self.known_rules
         other.engine.share = share
         return other
 

@@ -21,19 +21,22 @@ from cfsolve.recourse.answer import answer_with_points
 from cfsolve.recourse.case import Case
 from cfsolve.recourse.cheapest import known_rejections, settle
 from cfsolve.recourse.holding import settle_holding
+from cfsolve.recourse.lazy import solve_lazily
 from cfsolve.recourse.request import Request
 from cfsolve.result import Result, Status
+
+PROOF_SHARE = 0.3  # of the time limit, which the answer leaves to its proof
 
 
 def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
     """`heading` holds the spec and the fingerprints, which are the same for every row."""
     case.engine.records = True
-    result, chosen = yield from answer_with_points(case)
+    with case.clock.holding_back(PROOF_SHARE * case.domain.is_read):
+        result, chosen = yield from answer_with_points(case)
     plans = [Checked(each.point, each.cost, each.miss, each.met) for each in chosen]
     if result.status == Status.ALREADY_MET or not case.domain.is_read:
         return write_certificate(heading, case.request.plans, result, case.actions)
-    case.clock.restart(case.request.time_limit)  # the proof gets as long again
-    # What cannot be proved in that time is not claimed: the status falls back to a bound.
+    # What cannot be proved in the time left is not claimed: the status falls back to a bound.
     with case.clock.holding_back(0.3):
         held = yield from _prove(case, holding_claims(case.actions, record_of(result), plans), [])
         proofs = None if held is None else (yield from _prove_status(case, result, plans, held))
@@ -98,6 +101,8 @@ def _proof(case: Case, claim: Claim) -> Task[dict[str, Any] | None]:
 
 
 def _refutation(case: Case, question: Question, or_more: bool) -> Task[dict[str, Any] | None]:
+    if case.clock.left <= 0:  # even steps that are recorded take time to write out
+        return None
     steps: Steps | None
     failures = tuple(case.failures) if or_more else ()
     known = case.refuted.get(replace(question, failures=failures).key)
@@ -124,10 +129,16 @@ def _search_again(
 
     steps = None
 
-    def engine(problem: Problem, _: float) -> Solution:
+    def recording(problem: Problem, _: float) -> Solution:
+        point, own = refute(problem, case.clock)
+        recorded = None if own is None else own.copy
+        return Solution(point, -math.inf, point is not None or own is not None, recorded)
+
+    def engine(problem: Problem, floor: float) -> Solution:
         nonlocal steps
-        point, steps = refute(problem, case.clock)
-        return Solution(point, -math.inf, point is not None or steps is not None)
+        solution = solve_lazily(recording, problem, floor)
+        steps = solution.steps() if solution.steps else None
+        return solution._replace(steps=None)
 
     found = yield from (settle_holding if or_more else settle)(
         case, question, rejected, 0.0, engine

@@ -14,6 +14,8 @@ from cfsolve.problem.problem import Problem, Solution
 from cfsolve.recourse.case import Candidate, Case, Found, Refuted, just_below
 from cfsolve.recourse.mending import pushed_over, without_idle_changes
 
+PACE_SOLVES = 8  # after so many near misses, their pace is taken to be known
+
 
 def cheapest(case: Case, question: Question, floor: float = 0.0) -> Task[Found]:
     """`floor` is a cost below which the caller knows that there is no such plan."""
@@ -41,8 +43,10 @@ def settle(
     fallback, is_linear = None, case.domain.score.slopes.any()
     # Cuts close in on a curve. But where a linear model's own rounding spans many steps of the
     # grid, the near misses are countless, and only a bound can be shown.
-    patience = MOST_REJECTED // (4 if is_linear and not _is_curved(case, question.level) else 1)
-    while True:
+    only_rounds = is_linear and not _is_curved(case, question.level)
+    patience, bounds = MOST_REJECTED // (4 if only_rounds else 1), []
+    bound = floor if question.amend is None else -math.inf
+    while case.clock.left > 0:
         problem = formulate(case.actions, question, rejected)
         point, bound, complete, steps = (engine or case.engine)(problem, floor)
         if steps and question.key:
@@ -61,8 +65,10 @@ def settle(
             candidate = yield from _judged(case, question, bound, point)
             if candidate.passes(question.level) == (question.overshoot is None):
                 return Found(candidate, bound, complete)
+        bounds.append(bound)
         if (
             not complete
+            or (only_rounds and _is_hopeless(case, question, point, bounds, fallback, patience))
             or len(rejected) >= patience
             or any((point == each).all() for each in rejected)
         ):
@@ -73,6 +79,25 @@ def settle(
             fallback = min(
                 filter(None, (fallback, pushed)), key=lambda each: each.cost, default=None
             )
+    return Found(fallback, bound, False)
+
+
+def _is_hopeless(
+    case: Case,
+    question: Question,
+    miss: Ints,
+    bounds: list[float],
+    plan: Candidate | None,
+    patience: int,
+) -> bool:
+    """Whether the bound, even at twice its pace so far, would not reach a plan's cost in time."""
+    if plan is None or len(bounds) < PACE_SOLVES:
+        return False
+    pace = (bounds[-1] - bounds[0]) / (len(bounds) - 1)
+    gap = question.cost(case.actions, plan.point) - bounds[-1]
+    # A bound also stands still among a few plans of equal cost, but then the next step passes.
+    step = case.actions.step_cost[miss != 0].max(initial=0.0)
+    return gap > 2 * pace * patience and 0 < 4 * step < gap
 
 
 def _wants_fallback(case: Case, rejections: int) -> bool:

@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from cfsolve.clock import Clock
 from cfsolve.problem.problem import Problem, Solution
+from cfsolve.recourse.lazy import MANY_CLAUSES, solve_lazily
 
 # Without trees, the search needs a thousandth of this unless many plans all but tie. HiGHS's
 # cutting planes deal with that better. Counting work, not time, keeps answers repeatable.
 LINEAR_WORK = 5e7
+RULED_WORK = 1e6  # HiGHS is also better where dozens of rules bind
 
 
 class Engine:
@@ -22,17 +25,21 @@ class Engine:
 
     def __call__(self, problem: Problem, floor: float = 0.0) -> Solution:
         """`floor` is a cost below which there is known to be no solution."""
+        work = LINEAR_WORK if len(problem.clauses) <= MANY_CLAUSES else RULED_WORK
+        with self._clock.holding_back(1 - self.share):
+            return solve_lazily(partial(self._solve, work), problem, floor)
+
+    def _solve(self, work: float, problem: Problem, floor: float) -> Solution:
         clock = self._clock
         suits_search = len(problem.forest.trees.roots) > 0 or problem.has_formulas
-        with clock.holding_back(1 - self.share):
-            if self._asked == "search" or (self._asked == "auto" and suits_search):
-                return self.by_search(problem, floor)
-            with clock.holding_back(0.9 if self._asked == "milp" else 0.0):
-                quick = self.by_search(problem, floor, math.inf if suits_search else LINEAR_WORK)
-            if self._asked == "auto" and (quick.complete or clock.left <= 0):
-                return quick
-            self.method = "milp"
-            return self._by_milp(problem, quick)
+        if self._asked == "search" or (self._asked == "auto" and suits_search):
+            return self.by_search(problem, floor)
+        with clock.holding_back(0.9 if self._asked == "milp" else 0.0):
+            quick = self.by_search(problem, floor, math.inf if suits_search else work)
+        if self._asked == "auto" and (quick.complete or clock.left <= 0):
+            return quick
+        self.method = "milp"
+        return self._by_milp(problem, quick)
 
     def by_search(self, problem: Problem, floor: float, most_work: float = math.inf) -> Solution:
         with self._clock.paused():

@@ -22,10 +22,11 @@ def answer_and_warn(case: Case) -> Task[Result]:
         or (calls < 2 and not case.domain.is_read)
     ):
         return result
-    case.clock.restart(min(SECONDS, request.time_limit))
     quick = case.under(case.domain, method="search", max_calls=max(calls, 1))
     quick.judged[chosen[0].point.tobytes()] = chosen[0]
-    if (failure := (yield from check_holding(quick, chosen[0].point)).failure) is None:
+    with case.clock.overtime(SECONDS):
+        failure = (yield from check_holding(quick, chosen[0].point)).failure
+    if failure is None:
         return result
     note = overshoot_note(result.to_dict(), quick.plan(failure).to_dict(), result.names)
     return replace(result, message=f"{result.message}\n{note}".strip())

@@ -1,9 +1,11 @@
 """Why a row has no recourse: the best prediction within reach, and which one limit would do."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from decimal import ROUND_FLOOR, Context, Decimal
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,10 @@ from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.features import Category
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task, together
-from cfsolve.problem.loosening import Limit, limits
+from cfsolve.problem.loosening import Limit, liftable_rules, limits
+from cfsolve.problem.problem import Problem
+from cfsolve.problem.rules import BoundRule
+from cfsolve.problem.score_terms import ScoreTerms
 from cfsolve.recourse.answer import answer
 from cfsolve.recourse.budget import closest
 from cfsolve.recourse.case import Case, Found
@@ -22,6 +27,7 @@ from cfsolve.recourse.or_more import cheapest_holding
 from cfsolve.result import Loosening, Plan, Result, Status, WhyNot
 
 SHARE = 0.25  # of the time left, so that one hard limit cannot use up the time of all the others
+FEW_RULES = 8  # are lifted one by one
 
 
 def why_not(case: Case) -> Task[WhyNot]:
@@ -37,8 +43,17 @@ def why_not(case: Case) -> Task[WhyNot]:
         )
     if result.status != Status.INFEASIBLE:
         return WhyNot(result, complete=result.plan is not None)
-    loosenings = [_loosen(case, limit) for limit in limits(case.actions)]
-    nearest, *tried = yield from together([closest(plain, Question()), *loosenings])
+    with case.clock.holding_back(0.5):
+        rules = yield from _rules_in_the_way(case, liftable_rules(case.actions))
+    untried = limits(case.actions, rules)
+
+    def tasks() -> Iterator[Task[Any]]:
+        yield closest(plain, Question())
+        while case.clock.left > 0 and (limit := next(untried, None)) is not None:
+            yield _loosen(case, limit)
+
+    nearest, *tried = yield from together(tasks())
+    tried.append((None, next(untried, None) is None))
     tried.append((yield from _smaller_margin(case, nearest)))
     opened = [loosening for loosening, _ in tried if loosening is not None]
     return WhyNot(
@@ -47,6 +62,23 @@ def why_not(case: Case) -> Task[WhyNot]:
         loosenings=tuple(sorted(opened, key=lambda loosening: loosening.plan.cost)),
         complete=nearest.complete and all(decided for _, decided in tried),
     )
+
+
+def _rules_in_the_way(case: Case, rules: list[BoundRule]) -> Task[list[BoundRule]]:
+    """Those that are worth lifting alone. If no plan exists without a group, none of it is."""
+    if len(rules) <= FEW_RULES or case.clock.left <= 0:
+        return rules
+    lifted = case.under(case.domain.without_rules(rules), SHARE)
+    found = yield from settle(lifted, Question(amend=_any_point))
+    if found.complete and found.best is None:
+        return []
+    half = len(rules) // 2
+    first = yield from _rules_in_the_way(case, rules[:half])
+    return first + (yield from _rules_in_the_way(case, rules[half:]))
+
+
+def _any_point(problem: Problem, _: ScoreTerms) -> Problem:
+    return replace(problem, distance=problem.distance * 0.0, sparsity=0.0)
 
 
 def _smaller_margin(case: Case, nearest: Found) -> Task[tuple[Loosening | None, bool]]:

@@ -1,6 +1,6 @@
 """All the limits on a row, with those on a plan as a whole: `max_changes` and the rules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -17,8 +17,15 @@ from cfsolve.problem.problem import Term
 from cfsolve.problem.rules import BoundRule, GridTest, grid_rules
 
 
-def limits(actions: ActionSet) -> Iterator[Limit]:
-    """The limits that bind on this row. That a feature is not free is not one of them."""
+def liftable_rules(actions: ActionSet) -> list[BoundRule]:
+    """The spec's own rules that apply to this row."""
+    domain = actions.domain
+    own = (rule for rule in domain.rules if not isinstance(rule, GroupRule))
+    return [rule for rule in own if rule.applies(domain.features, actions.row)]
+
+
+def limits(actions: ActionSet, rules: Iterable[BoundRule]) -> Iterator[Limit]:
+    """The limits that bind on this row, and these rules. That a feature is not free is no limit."""
     domain = actions.domain
     for j in domain.movable:
         if not domain.features[j].is_blank(actions.row[j]):
@@ -35,19 +42,17 @@ def limits(actions: ActionSet) -> Iterator[Limit]:
             _fewest_changes,
             partial(_enough_changes, domain),
         )
-    for rule in domain.rules:
-        if not isinstance(rule, GroupRule) and rule.applies(domain.features, actions.row):
-            lifted = domain.altered(rules=tuple(each for each in domain.rules if each is not rule))
-            limit = Limit(
-                None,
-                "rules",
-                rule.text,
-                lifted,
-                partial(_least_breach, rule),
-                partial(_enough_give, rule),
-            )
-            test = _single_comparison(rule, actions)
-            yield measured(limit, rule) if test and test.formulas else limit
+    for rule in rules:
+        limit = Limit(
+            None,
+            "rules",
+            rule.text,
+            domain.without_rules([rule]),
+            partial(_least_breach, rule),
+            partial(_enough_give, rule),
+        )
+        test = _single_comparison(rule, actions)
+        yield measured(limit, rule) if test and test.formulas else limit
 
 
 def _kept(domain: Domain, feature: Feature) -> Limit:

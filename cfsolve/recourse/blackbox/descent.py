@@ -81,7 +81,7 @@ class Descent:
         aim, screen, ledger = self.aim, self.screen, self.ledger
         leader, is_cutting = aim.leader(), True
         while leader is not None and self.can_ask:
-            drops, cuts = neighborhood.cuts(screen, ledger.points[leader])
+            drops, cuts = neighborhood.cuts(screen, ledger.points[leader], self.rng)
             yield from self._ask(drops, cuts if is_cutting else cuts[:0])
             old, leader = leader, aim.leader()
             if leader is None or leader == old:
@@ -91,6 +91,8 @@ class Descent:
 
     def _ask(self, first: Ints, others: Ints) -> Task[None]:
         """If calls or time are short, a random part of `others` is left out."""
+        if self.case.clock.left <= 0:
+            return
         points = np.concatenate([first, self.rng.permutation(others)])
         points = self.ledger.unseen(self.screen.well_formed(points))
         left = max(0, self.ledger.calls - self.spare)
@@ -143,17 +145,22 @@ class Descent:
                 around = neighborhood.scattered(screen, start, ladders, COARSE_SAMPLES, rng)
                 points.append(neighborhood.just_within(screen, around, limit, rng))
         ladders = joined(screen, ladders, *self.thresholds)
-        return ladders, np.concatenate([ladders.of(center), *points])
+        asked = ladders
+        if len(asked.axis) > screen.most_points:
+            asked = asked.only(asked.position != center[asked.axis])
+        return ladders, np.concatenate([asked.at_most(screen.most_points, rng).of(center), *points])
 
     def _elsewhere(self, leader: int | None) -> tuple[Ints, ...]:
         """Smaller versions of the plan in hand; without one, places where one might be."""
         if leader is not None and self.aim.limit(leader) < math.inf:
-            return neighborhood.cuts(self.screen, self.ledger.points[leader])
+            return neighborhood.cuts(self.screen, self.ledger.points[leader], self.rng)
         return (neighborhood.like_the_data(self.screen, 64 * (1 + 4 * self.stalls), self.rng),)
 
     def _propose(self, surrogate: AdditiveModel, scores: Scores) -> tuple[Ints, Ints]:
         """The surrogate's optima, and other points that it thinks well of."""
         aim, screen, rng = self.aim, self.screen, self.rng
+        if not self.can_ask:
+            return self.ledger.points[:0], self.ledger.points[:0]
         leader = aim.leader()
         limit = max(0.0, just_below(aim.limit(leader)))
         neighbor = self.case.actions.cost(surrogate.center)[1]

@@ -9,11 +9,13 @@ from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Predictions, Task, attempt
 from cfsolve.recourse.blackbox.screen import Screen
 from cfsolve.recourse.case import Candidate, Case
+from cfsolve.recourse.request import Request
 
 # A verdict this near the target's edge, relative to the prediction, may depend on the batch.
 EDGE = 1e-5
 REPEATS = 8  # the calls that are kept for judging such points alone
 PRICED_AT_ONCE = 64
+POSITIONS_A_CALL = 500  # the memory that is allowed for each of `max_calls`
 FAILURES = 32  # after so many in a row, the row itself shows whether the model is still there
 
 
@@ -21,8 +23,10 @@ class Ledger:
     def __init__(self, case: Case) -> None:
         request = case.request
         self.actions, self.clock, self.screen = case.actions, case.clock, Screen(case.actions)
+        room = POSITIONS_A_CALL * max(request.max_calls, Request.max_calls)
+        self.max_calls = min(request.max_calls, room // max(1, self.screen.width))
         # The row as it is has been asked about, and once before that if it has new labels.
-        self.calls = max(0, request.max_calls - 1 - bool(case.domain.schema.new_labels(case.row)))
+        self.calls = max(0, self.max_calls - 1 - bool(case.domain.schema.new_labels(case.row)))
         self.points = np.zeros((0, self.screen.width), dtype=np.int64)
         self.prediction, self.shortfall = np.zeros(0), np.zeros(0)
         self.distance = np.zeros(0)

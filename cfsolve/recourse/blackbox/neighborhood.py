@@ -28,6 +28,12 @@ class Moves(NamedTuple):
     def only(self, chosen: np.ndarray) -> "Moves":
         return Moves(self.axis[chosen], self.position[chosen])
 
+    def at_most(self, count: int, rng: np.random.Generator) -> "Moves":
+        """A wide table has more moves than there is time or memory to try."""
+        if len(self.axis) <= count:
+            return self
+        return self.only(np.sort(rng.choice(len(self.axis), count, replace=False)))
+
 
 def joined(screen: Screen, *parts: Moves | tuple[Ints, Ints]) -> Moves:
     """Each move once, ascending by axis and position."""
@@ -46,8 +52,7 @@ def ladders(
 ) -> Moves:
     """Positions along every axis that cost up to `limit`, closer together near the center's own."""
     numbers, drivers = screen.numbers, screen.drivers
-    parts = [(drivers, 0 * drivers), (drivers, center[drivers])]
-    parts.append(Moves(*screen.levels).only(screen.lengths(*screen.levels) <= limit))
+    parts = [Moves(*screen.levels).only(screen.lengths(*screen.levels) <= limit)]
     for ends in screen.reach(limit):
         end = ends[numbers, None].astype(float)
         heights = (np.arange(rungs) + rng.random((len(numbers), rungs))) / rungs
@@ -62,7 +67,8 @@ def ladders(
     nudges = np.abs(own) * NUDGES * rng.uniform(0.7, 1.3, (len(changed), len(NUDGES)))
     nudges = np.hstack([nudges, screen.stride[changed, None]])
     parts.append(_snapped(screen, changed, np.hstack([own - nudges, own + nudges])))
-    return joined(screen, *parts)
+    moves = joined(screen, *parts).at_most(screen.most_points, rng)
+    return joined(screen, (drivers, 0 * drivers), (drivers, center[drivers]), moves)
 
 
 def between(screen: Screen, axes: Ints, start: Ints, end: Ints, shares: Floats) -> Moves:
@@ -70,7 +76,7 @@ def between(screen: Screen, axes: Ints, start: Ints, end: Ints, shares: Floats) 
     return _snapped(screen, axes, start[:, None] + (end - start)[:, None] * shares)
 
 
-def cuts(screen: Screen, point: Ints) -> tuple[Ints, Ints]:
+def cuts(screen: Screen, point: Ints, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """The point with one change dropped; and with one cut short."""
     changed = screen.drivers[point[screen.drivers] != 0]
     numbers = changed[screen.is_number[changed]]
@@ -78,7 +84,8 @@ def cuts(screen: Screen, point: Ints) -> tuple[Ints, Ints]:
     cut = joined(
         screen, (numbers, shorter), between(screen, numbers, point[numbers], 0 * numbers, CUTS)
     )
-    return Moves(changed, 0 * changed).of(point), cut.of(point)
+    dropped, most = Moves(changed, 0 * changed), screen.most_points
+    return dropped.at_most(most, rng).of(point), cut.at_most(most, rng).of(point)
 
 
 def scattered(

@@ -12,11 +12,13 @@ from cfsolve.problem.formulate import Question
 from cfsolve.problem.problem import BUDGET_TOLERANCE, Term
 
 ROUNDING = 1e-12  # relative; the screen gives a point the benefit of this much doubt
+MOST_POSITIONS = 1_000_000  # in the points that one kind of move makes at once
 
 
 class Screen:
     def __init__(self, actions: ActionSet) -> None:
         self.actions, self.width = actions, len(actions.axes)
+        self.most_points = max(64, MOST_POSITIONS // max(1, self.width))
         self.low, self.high = actions.low, actions.high
         self._zero = np.cumsum(self.high - self.low + 1) - 1 - self.high
         self.drivers = np.flatnonzero(actions.counts)

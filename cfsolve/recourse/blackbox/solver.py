@@ -40,7 +40,7 @@ class BlackBox:
         if self.case.clock.left <= 0.01 * min(self.request.time_limit, 1e9):
             remark += f" The time limit of {self.request.time_limit:g} s ran out."
         elif self.ledger.calls <= REPEATS:
-            remark += f" The limit of {self.request.max_calls:,} model rows was reached."
+            remark += f" The limit of {self.ledger.max_calls:,} model rows was reached."
         return "lime", remark
 
     def _aim(self, question: Question) -> Aim:

@@ -113,13 +113,13 @@ class AdditiveModel:
 
 
 def fit(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> AdditiveModel:
-    measured = _measured(ledger, scores, center, knots)
-    screen, point = ledger.screen, measured.center
-    moves = (ledger.points - point)[:, screen.drivers]
-    several = np.flatnonzero(np.count_nonzero(moves, axis=1) > 1)
-    if len(several) < 2 * WEIGHTS:
+    screen, point = ledger.screen, ledger.points[center].copy()
+    counts = np.count_nonzero((ledger.points != point) & screen.actions.counts, axis=1)
+    measured = _measured(ledger, scores, center, knots, np.flatnonzero(counts == 1))
+    if len(several := np.flatnonzero(counts > 1)) < 2 * WEIGHTS:
         return measured
-    moves = moves[several]
+    moves = ledger.points[np.ix_(several, screen.drivers)]
+    moves -= point[screen.drivers]
     apart = np.abs(moves) @ screen.unit[screen.drivers]
     apart += np.count_nonzero(moves[:, ~screen.is_number[screen.drivers]], axis=1)
     nearest = np.sort(np.argsort(apart, kind="stable")[:SAMPLES])
@@ -152,15 +152,19 @@ def _columns(surrogate: AdditiveModel, axes: Ints, positions: Ints) -> tuple[Int
     return columns, np.where(is_number, np.abs(moved) * screen.unit[axes], moved != 0)
 
 
-def _measured(ledger: Ledger, scores: Scores, center: int, knots: Moves) -> AdditiveModel:
-    """The responses to single moves. One that was not judged is as the next toward the center."""
-    screen, point, score = ledger.screen, ledger.points[center], float(scores.values[center])
-    probes = screen.well_formed(knots.of(point))
-    places = ledger.places(probes)
-    rows, axes = np.nonzero(((probes != point) & screen.actions.counts)[places >= 0])
-    judged = screen.key(*knots).searchsorted(screen.key(axes, probes[places >= 0][rows, axes]))
+def _measured(
+    ledger: Ledger, scores: Scores, center: int, knots: Moves, singles: Ints
+) -> AdditiveModel:
+    """The responses to single moves. One that was not judged is as the next toward the center.
+
+    `singles` are the ledger's points that are one move from the center.
+    """
+    screen, point, score = ledger.screen, ledger.points[center].copy(), float(scores.values[center])
+    axes = ((ledger.points != point) & screen.actions.counts)[singles].argmax(axis=1)
+    keys = screen.key(axes, ledger.points[singles, axes])
+    _, judged, among = np.intersect1d(screen.key(*knots), keys, return_indices=True)
     gain, is_known = np.zeros(len(knots.axis)), knots.position == point[knots.axis]
-    gain[judged], is_known[judged] = scores.values[places[places >= 0][rows]] - score, True
+    gain[judged], is_known[judged] = scores.values[singles[among]] - score, True
 
     known = np.flatnonzero(is_known & screen.is_number[knots.axis])
     responds = np.bincount(knots.axis, gain != 0, screen.width) > 0
