@@ -22,6 +22,8 @@ import numpy as np
 from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.models.derived import REACH, Beyond, Derived
 
+WALKED = 20_000  # pairs of a row and a tree at a time, which fit in the processor's cache
+
 
 @dataclass(frozen=True, eq=False)
 class Trees:
@@ -50,15 +52,38 @@ class Trees:
 
     def leaves(self, cells: Ints, is_gap: Bools) -> Ints:
         """The leaf that each row reaches in each tree, as (rows, trees)."""
-        nodes = np.tile(self.roots, len(cells))
-        moving = np.flatnonzero(self.feature[nodes] >= 0)
-        while moving.size:
-            at = nodes[moving]
-            where = moving // len(self.roots), self.feature[at]
-            left = self.goes_left(at, cells[where], is_gap[where])
-            nodes[moving] = np.where(left, self.left[at], self.right[at])
-            moving = moving[self.feature[nodes[moving]] >= 0]
-        return nodes.reshape(len(cells), len(self.roots))
+        nodes = np.empty((len(cells), len(self.roots)), dtype=np.int64)
+        rows = max(1, WALKED // max(1, len(self.roots)))
+        for part in (slice(begin, begin + rows) for begin in range(0, len(cells), rows)):
+            nodes[part] = self._walk(cells[part], is_gap[part]).reshape(nodes[part].shape)
+        return nodes
+
+    @cached_property
+    def _steps(self) -> tuple[Ints, Ints, bool]:
+        """Each node's column, where a feature has one for gaps that go right and one for left;
+        its two children, which for a leaf are itself; and whether any split is on a subset."""
+        is_leaf, own = self.feature < 0, np.arange(len(self.feature))
+        children = np.where(is_leaf, own, [self.left, self.right]).T.ravel()
+        has_subsets = bool((self.subset[~is_leaf] >= 0).any())
+        return np.where(is_leaf, 0, 2 * self.feature + self.gap_left), children, has_subsets
+
+    def _walk(self, cells: Ints, is_gap: Bools) -> Ints:
+        column, children, has_subsets = self._steps
+        values = np.where(is_gap[..., None], [2**62, -(2**62)], cells[..., None]).ravel()
+        nodes, moving = np.tile(self.roots, len(cells)), np.arange(len(cells) * len(self.roots))
+        at, row = nodes, np.repeat(np.arange(len(cells)) * 2 * cells.shape[1], len(self.roots))
+        while at.size:
+            for _ in range(3):  # setting aside those that have arrived costs as much as a step
+                place = row + column.take(at)
+                goes_right = values.take(place) > self.cut.take(at)
+                if has_subsets:
+                    i = np.flatnonzero((self.subset[at] >= 0) & (self.feature[at] >= 0))
+                    goes_right[i] = ~self.subsets[self.subset[at[i]] + cells.take(place[i] // 2)]
+                at = children.take(2 * at + goes_right)
+            nodes[moving] = at
+            going = np.flatnonzero(self.feature.take(at) >= 0)
+            moving, at, row = moving.take(going), at.take(going), row.take(going)
+        return nodes
 
 
 @dataclass(frozen=True, eq=False)

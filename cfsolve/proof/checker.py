@@ -10,31 +10,53 @@ The steps come depth first, and each applies to the box on top of the stack:
 Both proofs add up rows that are in force, with weights μ ≥ 0. Every solution satisfies the sum, so
 there is none where even the sum's upper bound falls short. That bound is rounded outward by the
 most that all the floating-point operations behind it can have lost.
+
+The boxes follow from the steps alone. So they are listed first, and their sums checked together.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cfsolve.arrays import Floats, Ints
+from cfsolve.arrays import Floats
 from cfsolve.problem.problem import Problem
 from cfsolve.proof.boxes import Inequalities, View
-from cfsolve.proof.trees import BOUNDS, Regions, move_costs, reachable_leaves
+from cfsolve.proof.leaves import Regions, reachable_leaves, within_reach
+from cfsolve.proof.trees import BOUNDS
 from cfsolve.proof.verdict import Flaw
 
 MAX_WAITING = 20_000  # boxes on the stack
+LISTED = 4_096  # claims at a time
+TOGETHER = 60_000  # cells and leaves, over all the boxes that are checked at once
 _CHILDREN = {"close": 0, "trim": 1, "split": 2}
 
 
-@dataclass(frozen=True)
-class Subproblem:
-    low: Ints
-    high: Ints
+class Subproblem(NamedTuple):
+    low: tuple[float, ...]
+    high: tuple[float, ...]
     in_force: frozenset[int]
-    # By scenario: at least those that the box can reach.
-    leaves: dict[int, Regions] = field(default_factory=dict)
+
+    def cut(self, axis: int, is_upper: int, position: int) -> "Subproblem":
+        """The part that is left, if one end of an axis moves in to a position."""
+        if axis >= len(self.low):
+            raise Flaw("names an axis that the problem does not have")
+        low, high = list(self.low), list(self.high)
+        if is_upper:
+            high[axis] = min(high[axis], position)
+        else:
+            low[axis] = max(low[axis], position)
+        return Subproblem(tuple(low), tuple(high), self.in_force)
+
+
+class Exclusion(NamedTuple):
+    """A step's claim: this sum of rows shows that a box has no solution outside of what is kept."""
+
+    step: int
+    box: Subproblem
+    kept: Subproblem | None
+    weights: list[tuple[int, float]]
 
 
 def check_refutation(
@@ -42,14 +64,10 @@ def check_refutation(
 ) -> int:
     """Returns the number of boxes closed. Raises a Flaw unless the Problem has no solution."""
     checker = _Checker(problem, bound)
-    grid, clause = checker.grid, checker.grid.matrix.clause
-    _check_shape(steps, np.diff(clause).tolist())
-    stack = [Subproblem(grid.low, grid.high, frozenset(clause[:-1][np.diff(clause) == 1].tolist()))]
-    for number, (kind, *details) in enumerate(steps):
-        try:
-            stack += getattr(checker, kind)(stack.pop(), *details)
-        except Flaw as flaw:
-            raise Flaw(f"step {number} ({kind}) {flaw}") from None
+    _check_shape(steps, np.diff(checker.grid.matrix.clause).tolist())
+    exclusions = _exclusions(checker.grid, steps)
+    while listed := list(islice(exclusions, LISTED)):
+        checker.check(listed)
     return sum(step[0] == "close" for step in steps)
 
 
@@ -66,99 +84,123 @@ def _check_shape(steps: Sequence[Sequence[Any]], clause_sizes: list[int]) -> Non
         raise Flaw(f"the boxes do not cover the grid: {waiting} are left open")
 
 
-class _Checker:
-    """Each step returns the boxes that take its box's place, the first to be visited last."""
+def _exclusions(grid: Inequalities, steps: Sequence[Sequence[Any]]) -> Iterator[Exclusion]:
+    """Walk the tree. The box that is put on the stack last is visited first."""
+    starts = grid.matrix.clause
+    always = frozenset(starts[:-1][np.diff(starts) == 1].tolist())
+    stack = [Subproblem(tuple(grid.low.tolist()), tuple(grid.high.tolist()), always)]
+    for number, (kind, *details) in enumerate(steps):
+        box = stack.pop()
+        try:
+            if kind == "split":
+                axis, last_of_lower, upper_first = details
+                lower, upper = box.cut(axis, 1, last_of_lower), box.cut(axis, 0, last_of_lower + 1)
+                stack += [lower, upper] if upper_first else [upper, lower]
+            elif kind == "cases":
+                rows = range(starts[details[0]], starts[details[0] + 1])
+                stack += [box._replace(in_force=box.in_force | {row}) for row in reversed(rows)]
+            else:
+                kept = _trimmed(box, details[1]) if kind == "trim" else None
+                stack += [kept] if kept else []
+                used = [row for row, _ in details[0]]
+                if len(set(used)) < len(used) or not box.in_force.issuperset(used):
+                    raise Flaw("uses a row that is not in force")
+                yield Exclusion(number, box, kept, details[0])
+        except Flaw as flaw:
+            raise Flaw(f"step {number} ({kind}) {flaw}") from None
 
+
+def _trimmed(box: Subproblem, ends: list[tuple[int, int, int]]) -> Subproblem:
+    kept = box
+    for end in ends:
+        kept = kept.cut(*end)
+    if kept == box:
+        raise Flaw("cuts nothing off")
+    return kept
+
+
+class _Checker:
     def __init__(self, problem: Problem, bound: str) -> None:
         self.gain_bound = BOUNDS[bound]
         self.forest, self.grid = problem.forest, Inequalities(problem)
-        self.unordered = np.flatnonzero(self.forest.unordered)
+        self.unordered, matrix = np.flatnonzero(self.forest.unordered), self.grid.matrix
+        # For each row, the scenario in which it reads the trees; -1 if it has none.
+        self._reads = np.where(matrix.trees.any(axis=1), matrix.scenario, -1).tolist()
         self._leaves: dict[int, Regions] = {}
 
-    def split(
-        self, box: Subproblem, axis: int, last_of_lower: int, upper_first: int
-    ) -> list[Subproblem]:
-        lower = replace(box, high=_moved(box.high, axis, last_of_lower, min))
-        upper = replace(box, low=_moved(box.low, axis, last_of_lower + 1, max))
-        return [lower, upper] if upper_first else [upper, lower]
+    def check(self, claims: list[Exclusion]) -> None:
+        """Those that read the trees in the same scenarios go together."""
+        groups: dict[frozenset[int], list[Exclusion]] = {}
+        for claim in claims:
+            scenarios = frozenset(self._reads[row] for row, _ in claim.weights) - {-1}
+            groups.setdefault(scenarios, []).append(claim)
+        for scenarios, group in groups.items():
+            ends = np.array([(each.box.low, each.box.high) for each in group], dtype=float)
+            self._check_near(group, ends[:, 0], ends[:, 1], dict.fromkeys(scenarios))
 
-    def cases(self, box: Subproblem, clause: int) -> list[Subproblem]:
-        starts = self.grid.matrix.clause
-        rows = range(starts[clause], starts[clause + 1])
-        return [replace(box, in_force=box.in_force | {row}) for row in reversed(rows)]
+    def _check_near(
+        self, claims: list[Exclusion], low: Floats, high: Floats, outer: dict[int, Any]
+    ) -> None:
+        """Steps that follow each other have boxes close together, which reach few leaves in all.
 
-    def close(self, box: Subproblem, weights: list[tuple[int, float]]) -> list[Subproblem]:
-        view = self.grid.view(box.low, box.high)
-        if view is not None:
-            table, slope, need, _ = self._add_rows(box, view, weights)
-            if not view.peaks(table, slope).sum() < need:
-                raise Flaw("does not rule out its box")
-        return []
+        `outer` has, by scenario, at least the leaves that these boxes reach, or None for all.
+        """
+        leaves: dict[int, Regions] = {}
+        if outer:
+            has_points, hull = self.grid.view(low.min(axis=0)[None], high.max(axis=0)[None])
+            if not has_points[0]:
+                return
+            for s, known in outer.items():
+                leaves[s] = within_reach(known or self._all_leaves(s), hull, self.unordered)
+        size = self.grid.allowed.size + sum(len(x.node) + x.member.size for x in leaves.values())
+        if len(claims) == 1 or len(claims) * size <= TOGETHER:
+            self._check_together(claims, low, high, leaves)
+            return
+        for half in slice(len(claims) // 2), slice(len(claims) // 2, None):
+            self._check_near(claims[half], low[half], high[half], leaves)
 
-    def trim(
-        self, box: Subproblem, weights: list[tuple[int, float]], ends: list[tuple[int, int, int]]
-    ) -> list[Subproblem]:
-        low, high = box.low, box.high
-        for axis, is_upper, position in ends:
-            low = low if is_upper else _moved(low, axis, position, max)
-            high = _moved(high, axis, position, min) if is_upper else high
-        view = self.grid.view(box.low, box.high)
-        if view is None:
-            return [box]
-        if (low == box.low).all() and (high == box.high).all():
-            raise Flaw("cuts nothing off")
-        table, slope, need, leaves = self._add_rows(box, view, weights)
+    def _check_together(
+        self, claims: list[Exclusion], low: Floats, high: Floats, leaves: dict[int, Regions]
+    ) -> None:
+        has_points, view = self.grid.view(low, high)
+        if not (claims := [claims[i] for i in np.flatnonzero(has_points).tolist()]):
+            return
+        table, slope, need = self._add_rows(claims, view, leaves)
         peaks = view.peaks(table, slope)
+        total, kept = peaks.sum(axis=1, keepdims=True), [x.kept or x.box for x in claims]
         cut_off = np.maximum(
-            view.peaks(table, slope, high=low - 1), view.peaks(table, slope, low=high + 1)
+            view.peaks(table, slope, high=np.array([box.low for box in kept], dtype=float) - 1),
+            view.peaks(table, slope, low=np.array([box.high for box in kept], dtype=float) + 1),
         )
-        if not (peaks.sum() - peaks + cut_off < need).all():
-            raise Flaw("cuts off a part that it does not rule out")
-        return [Subproblem(low, high, box.in_force, leaves)]
+        is_closed, is_trimmed = total[:, 0] < need, (total - peaks + cut_off < need[:, None]).all(1)
+        for claim, closed, trimmed in zip(claims, is_closed, is_trimmed, strict=True):
+            if claim.kept is None and not closed:
+                raise Flaw(f"step {claim.step} (close) does not rule out its box")
+            if claim.kept is not None and not trimmed:
+                raise Flaw(f"step {claim.step} (trim) cuts off a part that it does not rule out")
 
     def _add_rows(
-        self, box: Subproblem, view: View, weights: list[tuple[int, float]]
-    ) -> tuple[Floats, Floats, float, dict[int, Regions]]:
-        """Every solution in the box has Σ_axes (table + slope · position) ≥ need."""
-        grid, matrix, kept = self.grid, self.grid.matrix, dict(box.leaves)
-        rows, mu = [row for row, _ in weights], np.array([weight for _, weight in weights])
-        if len(set(rows)) < len(rows) or not box.in_force.issuperset(rows):
-            raise Flaw("uses a row that is not in force")
-        by_row = mu[:, None, None]
-        tables, slopes = by_row * grid.table[rows], by_row * grid.slope[rows]
-        table, need = tables.sum(axis=0), float(mu @ matrix.rhs[rows])
-        sizes = np.abs(tables).sum(axis=0) + np.abs(slopes).sum(axis=0) * np.maximum(
-            -view.first, view.last
+        self, claims: list[Exclusion], view: View, leaves: dict[int, Regions]
+    ) -> tuple[Floats, Floats, Floats]:
+        """Every solution in a box has Σ_axes (table + slope · position) ≥ need."""
+        grid, matrix, weights = self.grid, self.grid.matrix, [dict(x.weights) for x in claims]
+        rows = sorted({row for each in weights for row in each})
+        mu = np.array([[each.get(row, 0.0) for row in rows] for each in weights])
+        tables, slopes, trees = grid.table[rows], grid.slope[rows], matrix.trees[rows]
+        table, slope, sizes, steepness = (
+            np.tensordot(mu, each, 1) for each in (tables, slopes, np.abs(tables), np.abs(slopes))
         )
-        size = float(
-            mu @ np.abs(matrix.rhs[rows]) + mu @ np.abs(matrix.trees[rows]) @ self.forest.sizes
-        )
-        trees, scenarios = matrix.trees[rows], matrix.scenario[rows]
-        for s in set(scenarios[trees.any(axis=1)].tolist()):
-            leaves = kept[s] if s in kept else self._all_leaves(s)
-            costs, moved = move_costs(leaves, view, self.unordered)
-            live = np.flatnonzero(costs.sum(axis=1) <= view.spare)
-            leaves = kept[s] = leaves[live]
-            value = self.forest.values[leaves.node] @ ((mu * (scenarios == s)) @ trees)
-            at_point, gains = self.gain_bound(
-                leaves, value, costs[live], moved[live], view, self.forest
-            )
+        need, sizes = mu @ matrix.rhs[rows], sizes + steepness * np.maximum(-view.first, view.last)
+        for s, own in leaves.items():
+            value = (mu * (matrix.scenario[rows] == s)) @ trees @ self.forest.values[own.node].T
+            at_point, gains = self.gain_bound(own, value, view, self.forest)
             table, sizes, need = table + gains, sizes + gains, need - at_point
-        size += float(np.where(view.usable, sizes, 0.0).max(axis=1).sum())
-        return table, slopes.sum(axis=0), need - 2 * grid.rounding * size, kept
+        size = mu @ (np.abs(matrix.rhs[rows]) + np.abs(trees) @ self.forest.sizes)
+        size += np.where(view.usable, sizes, 0.0).max(axis=2).sum(axis=1)
+        return table, slope, need - 2 * grid.rounding * size
 
     def _all_leaves(self, scenario: int) -> Regions:
         if scenario not in self._leaves:
-            whole = self.grid.view(self.grid.low, self.grid.high)
-            if whole is None:
-                raise Flaw("bounds trees in a grid that is empty")
+            _, whole = self.grid.view(self.grid.low[None], self.grid.high[None])
             self._leaves[scenario] = reachable_leaves(self.forest, self.grid, whole, scenario)
         return self._leaves[scenario]
-
-
-def _moved(ends: Ints, axis: int, position: int, tighter: Any) -> Ints:
-    if axis >= len(ends):
-        raise Flaw("names an axis that the problem does not have")
-    ends = ends.copy()
-    ends[axis] = tighter(ends[axis], position)
-    return ends

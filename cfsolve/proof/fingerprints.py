@@ -6,7 +6,7 @@ They are labels, not evidence: the verifier rebuilds the problem from the real t
 import hashlib
 import json
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -78,7 +78,12 @@ def canonical(rows: Floats) -> Floats:
 
 
 def spec_fingerprint(spec: dict[str, Any]) -> str:
-    return _digest(_as_text(spec))
+    return _fingerprint_of(json.dumps(spec))
+
+
+@lru_cache(maxsize=1)  # every certificate of an audit states the same spec
+def _fingerprint_of(text: str) -> str:
+    return _digest(_as_text(json.loads(text)))
 
 
 def _as_text(value: Any) -> Any:

@@ -27,7 +27,8 @@ TABLE = re.compile(
 # In reading order. A file goes to the first part whose pattern fits it.
 PARTS = {
     "What is claimed": "verification proof/certificate proof/migration proof/claims",
-    "The check": "proof/verifier proof/replay proof/evidence proof/checker proof/boxes proof/.*",
+    "The check": "proof/verifier proof/replay proof/evidence proof/checker proof/boxes "
+    "proof/leaves proof/.*",
     "The spec's meaning": "problem/",
     "The model's reading": "models/",
     "The spec's and the table's text": "spec/ tables/",
