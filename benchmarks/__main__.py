@@ -24,7 +24,9 @@ from benchmarks.bench import ALL_FREE, Bench, gather
 from benchmarks.markdown import replace_section
 from benchmarks.processes import ROOT
 
-SECTIONS = ("headline", "peers", "hard", "forms", "interfaces", "first_run", "loading")
+SECTIONS = (
+    "headline", "peers", "totals", "unproved", "hard", "forms", "interfaces", "first_run", "loading",
+)  # fmt: skip
 
 
 def parse_options() -> argparse.Namespace:

@@ -24,6 +24,7 @@ _DEEP = {"max_depth": 8, "learning_rate": 0.05, **_SEEDED}
 MODELS = {
     "logistic": make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
     "forest 100×5": RandomForestClassifier(100, max_depth=5, **_SEEDED),
+    "forest 120×6": RandomForestClassifier(120, max_depth=6, **_SEEDED),
     "forest 300×8": RandomForestClassifier(300, max_depth=8, **_SEEDED),
     "grown forest of 25": RandomForestClassifier(25, **_SEEDED),
     "grown forest of 100": RandomForestClassifier(**_SEEDED),
@@ -31,6 +32,9 @@ MODELS = {
     "XGBoost 300×6": XGBClassifier(n_estimators=300, max_depth=6, learning_rate=0.1, **_SEEDED),
     "XGBoost 250×8": XGBClassifier(n_estimators=250, **_DEEP),
     "XGBoost 1000×8": XGBClassifier(n_estimators=1000, **_DEEP),
+    "LightGBM 200×5": LGBMClassifier(
+        n_estimators=200, max_depth=5, learning_rate=0.05, verbose=-1, **_SEEDED
+    ),
     "LightGBM 1000×8": LGBMClassifier(
         n_estimators=1000, num_leaves=256, min_child_samples=5, verbose=-1, **_DEEP
     ),
@@ -43,6 +47,7 @@ TITLES = {
     "hmeq": "HMEQ",
 }
 LARGE_TABLE = "give_me_some_credit"
+NAMES = TITLES | {LARGE_TABLE: "Give Me Some Credit"}
 ALL_FREE = {"target": {"class": 1}, "features": "all"}
 
 

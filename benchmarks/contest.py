@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import cfsolve
-from benchmarks.bench import ALL_FREE, TITLES, Bench
+from benchmarks.bench import ALL_FREE, NAMES, Bench
 from benchmarks.common import restrictive_spec
 from benchmarks.processes import peer_python, run
 from benchmarks.tools import TOOLS, Task
@@ -26,7 +26,7 @@ class Cell:
     table: str
     model: str
     spec: str = "free"
-    target: str = "near"
+    target: str | float = "near"  # or "far", or a probability
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def task_of(bench: Bench, cell: Cell) -> Task:
         for name in features
     ]
     return Task(
-        title=f"{TITLES[cell.table]}, {cell.model}, {cell.spec}, {cell.target}",
+        title=f"{NAMES[cell.table]}, {cell.model}, {cell.spec}, {cell.target}",
         model_path=str(fitted.path),
         names=list(features),
         data=features.to_numpy(float),
@@ -73,7 +73,7 @@ def task_of(bench: Bench, cell: Cell) -> Task:
         steps=steps,
         may_rise=np.isin(ways, ["up", "both"]),
         may_fall=np.isin(ways, ["down", "both"]),
-        at_least=FAR if cell.target == "far" else None,
+        at_least={"far": FAR, "near": None}.get(cell.target, cell.target),
         limit=np.inf,
     )
 
@@ -93,11 +93,12 @@ def play(bench: Bench, tool: str, entries: list[Entry]) -> list[dict]:
         if isinstance(answer, str):
             lines.append({**shared, "part": f"{tool} on {task.title}", "failure": answer})
             continue
-        scores = rescore(task, [new for _, _, new in answer])
-        for row, (seconds, proved, _) in enumerate(answer):
+        scores = rescore(task, [each[2] for each in answer])
+        for row, (seconds, proved, _, *bound) in enumerate(answer):
             # Only a peer is forgiven for running over.
             seconds = seconds if tool.startswith("cfsolve") else min(seconds, task.limit)
             figures = {"row": row, "seconds": seconds, "proved": proved, "limit": task.limit}
+            figures["bound"] = bound[0] if bound else np.nan
             lines.append({**shared, **figures, **scores[row], "failure": None})
     return lines
 
@@ -110,8 +111,10 @@ def _ask(bench: Bench, tool: str, tasks: list[Task]) -> tuple[list, float]:
         for path, task in zip(paths, tasks, strict=True):
             path.with_suffix(".task").write_bytes(pickle.dumps(asdict(task)))
         try:
-            python = peer_python(peer, bench.cache) if peer else sys.executable
-            megabytes = run(python, "-m", "benchmarks.tools", tool, folder, echo=True).megabytes
+            command = [sys.executable, "-m", "benchmarks.tools"]
+            if peer:  # isolated, so that it does not import this checkout
+                command = [peer_python(peer, bench.cache), "-I", ROOT / "benchmarks/tools.py"]
+            megabytes = run(*command, tool, folder, timeout=1800, echo=True).megabytes
         except RuntimeError as error:
             print(f"  {tool} FAILED: {error}", flush=True)
             failure = str(error)

@@ -1,9 +1,10 @@
 """Each tool's answer to a task. It runs in the tool's own environment, so imports are local.
 
-    python -m benchmarks.tools TOOL FOLDER
+    python benchmarks/tools.py TOOL FOLDER
 
 FOLDER holds the tasks that benchmarks.contest has just pickled, and gets an answer file for each.
-A tool yields (seconds, proved, new row or None) for each row. Reading the model is not timed.
+A tool yields (seconds, proved, new row or None) for each row, and may add its lower bound.
+Reading the model is not timed.
 """
 
 import pickle
@@ -77,6 +78,19 @@ def by_cfsolve(task: Task, method: str, *, batch: bool):
             raise RuntimeError(result.message)
         new = result.plan and result.plan.row.to_numpy(float)[0]
         yield each, result.status in ("optimal", "infeasible"), new
+
+
+def in_one_batch(task: Task):
+    """The time is shared evenly, so only its total means anything."""
+    import cfsolve
+
+    explainer = cfsolve.Explainer(task.model(), task.frame(task.data), task.spec())
+    explainer.explain(_warm_up_row(task), time_limit=0.5)
+    seconds, results = timed(explainer.explain_many, task.frame(task.rows), time_limit=task.limit)
+    for result in results:
+        new = result.plan and result.plan.row.to_numpy(float)[0]
+        proved = result.status in ("optimal", "infeasible")
+        yield seconds / len(results), proved, new, result.lower_bound
 
 
 def _warm_up_row(task: Task) -> pd.DataFrame:
@@ -202,6 +216,8 @@ def by_pyomo(task: Task):
 TOOLS = {
     "cfsolve": (None, partial(by_cfsolve, method="auto", batch=True)),
     "cfsolve, row by row": (None, partial(by_cfsolve, method="auto", batch=False)),
+    "cfsolve, one batch": (None, in_one_batch),
+    "cfsolve 0.1.0": ("first", in_one_batch),
     "cfsolve milp": (None, partial(by_cfsolve, method="milp", batch=False)),
     "treecf exact": ("treecf", by_treecf_exact),
     "treecf genetic": ("treecf", by_treecf_genetic),
@@ -217,7 +233,7 @@ def main(tool: str, folder: str) -> None:
         task = Task(**pickle.loads(path.read_bytes()))
         try:
             answers = list(TOOLS[tool][1](task))
-            note = f"{sum(seconds for seconds, _, _ in answers):.2f} s for {len(answers)} rows"
+            note = f"{sum(answer[0] for answer in answers):.2f} s for {len(answers)} rows"
         except Exception as error:
             answers, note = repr(error), f"FAILED: {error!r}"
         path.with_suffix(".answer").write_bytes(pickle.dumps(answers))

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:X has feature names")
 @pytest.fixture
 def calls(monkeypatch):
     """Every row counts as hard. The list gets each kernel call's trust, and whether it defers."""
-    monkeypatch.setattr(rounds, "HARD_WORK", 0)
+    monkeypatch.setattr(rounds, "HARD_BOXES", 0)
     monkeypatch.setattr(rounds, "FIRST_RADIUS", 0.05)
     monkeypatch.setattr(runs, "BRIEF_WORK", 0)
     monkeypatch.setattr(runs, "LONG_WORK", 0)

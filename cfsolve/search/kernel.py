@@ -20,12 +20,12 @@ DIVE_PASSES = 50  # over the first box's leaves: about what it takes to get down
 def run_round(
     grid_arrays: tuple, matrix_arrays: tuple, node_arrays: tuple, unit: float, halt: Ints,
     frame: Ints, most_work: float, trust: float, records: bool, defers: bool, best: Ints,
-) -> tuple[int, float, float, Floats, Ints]:  # fmt: skip
+) -> tuple[int, float, float, int, Floats, Ints]:  # fmt: skip
     """Search the box in `frame` until the boxes run out, `most_work` is done or `halt[0]` is set.
 
     Returns how it ended, the objective's row at the `best` point (NaN if none was found), the work
-    done, the steps taken if it `records` them, and the frames of the boxes that it `defers`: all
-    but those at the bottom of the stack, which are the tree's trunk.
+    done, the boxes visited, the steps taken if it `records` them, and the frames of the boxes that
+    it `defers`: all but those at the bottom of the stack, which are the tree's trunk.
     """
     grid, matrix, nodes = Grid(*grid_arrays), Matrix(*matrix_arrays), ForestArrays(*node_arrays)
     work, pool = prepare(grid, matrix, nodes, frame, trust)
@@ -36,7 +36,7 @@ def run_round(
     steps = np.zeros((16 * records, 4 + count + 2 * axes))
     top, done, found = _push(work, frames, settled, 0), 10.0 * work.span[1], np.nan
     most_work = max(most_work, (trust < 1) * DIVE_PASSES * work.span[1])
-    end, written, deferred = EXHAUSTED, 0, 0
+    end, boxes, written, deferred = EXHAUSTED, 0, 0, 0
     while top > 0 and end == EXHAUSTED:
         top = _pop(work, frames, settled, top)
         if top + count + 2 > len(frames):
@@ -49,7 +49,7 @@ def run_round(
                 parts[deferred, i] = frames[top, i]
             verdict, deferred = DEFERRED, deferred + 1
         else:
-            done += _effort(work)
+            done, boxes = done + _effort(work), boxes + 1
             verdict = visit(work, pool)
         if verdict == SOLVED:
             found = rows.value[goal]
@@ -67,7 +67,7 @@ def run_round(
             end = FAILED
         elif top > 0 and (done > most_work or halt[0]):
             end = CUT_SHORT
-    return end, found, done, steps[:written], parts[:deferred]
+    return end, found, done, boxes, steps[:written], parts[:deferred]
 
 
 @helper

@@ -16,13 +16,13 @@ from cfsolve.search.scout import Scout
 from cfsolve.search.visit import CASES, CLOSED, SPLIT
 
 SLIGHT_WORK = 1e5  # less than it costs to start a round from Python
-HARD_WORK = 4e5  # after a round this long, the scout goes out
+HARD_BOXES = 120  # after a round of this many, the scout goes out; its dive alone takes dozens
 HARD_POWER = 5.0  # of the radius: on such a row, work grows at least this fast
 FIRST_RADIUS = 0.5
 WORK_GROWTH = 4.0  # from one round to the next, as far as that can be foreseen
 PATIENCE = 30.0  # a round that takes this many times the last one's work is given up
 LEAP = 200.0  # with a point in hand, go straight to its cost if that is only so much more work
-POLISH = 0.08  # of that last round's expected work, spent first on a better point
+POLISH = 0.05  # of that last round's expected work, spent first on a better point
 
 
 @dataclass
@@ -80,7 +80,7 @@ def solve(
             return Solution(search.best, search.bound, True, _recorded(search, run))
         else:
             pace.go_on(run.work)
-        if run.work > HARD_WORK and problem.objective is None and clock.left > 0:
+        if run.boxes >= HARD_BOXES and problem.objective is None and clock.left > 0:
             scout = scout or Scout(search)
             scout.look_beyond(max(pace.shown, pace.radius / 2), run.work)
             if search.best is not None:

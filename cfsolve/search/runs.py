@@ -27,6 +27,7 @@ class Run(NamedTuple):
     found: float  # the objective's row at `point`; NaN if there is none
     point: Ints
     work: float
+    boxes: int
     records: Floats
     parts: Ints  # the frames of deferred boxes
 
@@ -89,10 +90,10 @@ class Search:
         if not getattr(run_round, "overloads", True):  # it has none under NUMBA_DISABLE_JIT
             with self.clock.paused():
                 ensure_compiled(run_round, arguments)
-        end, found, work, records, parts = run_round(*arguments)
+        end, found, work, boxes, records, parts = run_round(*arguments)
         if end == FAILED:
             raise SolverError("The search met a number that it cannot work with.")
-        return Run(end == EXHAUSTED, found, point, work, records, parts)
+        return Run(end == EXHAUSTED, found, point, work, boxes, records, parts)
 
     def _accept(self, run: Run) -> Run:
         problem = self.problem
@@ -112,17 +113,17 @@ class Search:
     def _in_parts(self, limit: float, most_work: float) -> Run:
         """The trunk, and then each branch of it."""
         trunk = self._accept(self._call(self._rhs(limit), most_work, self.whole, defers=True))
-        work, room, branches = trunk.work, MOST_STEPS + 1, []
+        whole, room, branches = trunk, MOST_STEPS + 1, []
         with ThreadPoolExecutor(self._threads) as pool:
             apply = pool.map if self._threads > 1 else map
             for run in self._branches(trunk.parts, limit, most_work, apply):
-                work += run.work
-                if not run.is_exhausted or work > most_work:
+                whole = whole._replace(work=whole.work + run.work, boxes=whole.boxes + run.boxes)
+                if not run.is_exhausted or whole.work > most_work:
                     pool.shutdown(wait=False, cancel_futures=True)
-                    return trunk._replace(is_exhausted=False, work=work)
+                    return whole._replace(is_exhausted=False)
                 branches.append(run.records[:room].copy())
                 room -= len(branches[-1])
-        return trunk._replace(work=work, records=_grafted(trunk.records, branches))
+        return whole._replace(records=_grafted(trunk.records, branches))
 
     def _branches(
         self, frames: Ints, limit: float, most_work: float, apply: Callable[..., Iterator[Run]]

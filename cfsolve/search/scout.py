@@ -11,7 +11,7 @@ import numpy as np
 from cfsolve.arrays import Ints
 from cfsolve.search.runs import Run, Search
 
-FIRST_TRUST = 0.7
+FIRST_TRUST = 0.65
 NEARBY_TRUST = 0.8
 STRIDE = 1.25  # of the radius, from one look to the next
 CREDIT = 2.0  # times an exact round's work, to look for a first point
