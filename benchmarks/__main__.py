@@ -25,7 +25,8 @@ from benchmarks.markdown import replace_section
 from benchmarks.processes import ROOT
 
 SECTIONS = (
-    "headline", "peers", "totals", "unproved", "hard", "forms", "interfaces", "first_run", "loading",
+    "headline", "peers", "totals", "unproved", "hard", "forms", "interfaces",
+    "first_run", "loading",
 )  # fmt: skip
 
 

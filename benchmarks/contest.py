@@ -13,7 +13,7 @@ import pandas as pd
 import cfsolve
 from benchmarks.bench import ALL_FREE, NAMES, Bench
 from benchmarks.common import restrictive_spec
-from benchmarks.processes import peer_python, run
+from benchmarks.processes import ROOT, peer_python, run
 from benchmarks.tools import TOOLS, Task
 
 FAR = 0.75  # a far target's probability; a near target is the class
