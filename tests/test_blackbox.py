@@ -19,6 +19,7 @@ from sklearn.svm import SVC
 import cfsolve
 from cfsolve.errors import ModelError
 from tests.checks import check_plan, check_result, close
+from tests.effort import effort
 from tests.models.battery import CASES
 from tests.oracle import Oracle
 from tests.problems import ask, small_problem
@@ -159,7 +160,7 @@ def test_auto_says_that_and_why_it_took_this_route(kind):
 def test_every_seed_gives_plans_that_flip_the_model_and_have_no_idle_change():
     forest, data, rows = wide("forest")
     explainer = cfsolve.Explainer(forest, data, FREE)
-    for seed in range(8):
+    for seed in range(effort(3, 8)):
         plans = explainer.explain(rows.iloc[[seed]], method="lime", plans=3, seed=seed).plans
         assert len(plans) > 1
         assert [plan.cost for plan in plans] == sorted(plan.cost for plan in plans)

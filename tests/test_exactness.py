@@ -27,7 +27,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:X has feature names"),
 ]
 
-PLAIN_EACH, FORMS_EACH = effort((2, 2), (5, 3))
+PLAIN_EACH, FORMS_EACH = effort((1, 2), (5, 3))
 FORMS = [
     {"budget"},
     {"penalty"},

@@ -223,7 +223,7 @@ def test_a_row_on_which_the_work_fails_stays_in_need(
     def broken(*_):
         raise cfsolve.SolverError("The engine broke.")
 
-    monkeypatch.setattr("cfsolve.search.refute", broken)
+    monkeypatch.setattr("cfsolve.search.solve", broken)
     audit = explainer.audit(table.iloc[:9], out=tmp_path)
     assert set(audit.results["outcome"]) == {"already_met", "undecided"}
     assert "The engine broke." in set(audit.results["message"])

@@ -6,6 +6,7 @@ import pytest
 import cfsolve
 from cfsolve.workers import local_workers
 from tests.audit.portfolio import INPUTS, SPEC, contents
+from tests.effort import effort
 
 
 def test_another_process_answers_and_its_death_is_reported(explainer, table):
@@ -55,7 +56,8 @@ def test_a_cluster_that_loses_a_worker_writes_the_same_folder(audit, explainer, 
     killed = []
     with (
         dask.config.set({"distributed.comm.timeouts.connect": "5s"}),  # the wait for a dead worker
-        distributed.LocalCluster(n_workers=2, **local) as cluster,
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        distributed.LocalCluster(n_workers=effort(1, 2), **local) as cluster,
         cluster.get_client() as client,
     ):
         pids = client.run(os.getpid)
