@@ -18,11 +18,16 @@ class Clock:
 
     def __init__(self, seconds: float) -> None:
         self._limit = self._left = seconds  # what is left is below 0 once work has run over
+        self._held = 0.0
         self._started: float | None = None
 
     @property
     def left(self) -> float:
         return max(0.0, self._left - self._spent())
+
+    def has_used(self, share: float) -> bool:
+        """Whether more than a share of the limit is gone. Time that is held back is not."""
+        return self.left + self._held < (1 - share) * self._limit
 
     def _spent(self) -> float:
         return 0.0 if self._started is None else time.perf_counter() - self._started
@@ -61,11 +66,11 @@ class Clock:
     def holding_back(self, share: float) -> Iterator[None]:
         """Keep a share of the time left for the work that comes after this block."""
         held = min(self.left, 1e9) * share
-        self._left -= held
+        self._left, self._held = self._left - held, self._held + held
         try:
             yield
         finally:
-            self._left += held
+            self._left, self._held = self._left + held, self._held - held
 
     @contextmanager
     def overtime(self, most: float) -> Iterator[None]:

@@ -105,7 +105,7 @@ def _wants_fallback(case: Case, rejections: int) -> bool:
     if case.domain.score.link.mean is None:
         return rejections % 16 == 3
     # An average takes several cuts as a rule, and calling it costs more than they do.
-    return rejections % 8 == 3 and case.clock.left < 0.9 * case.request.time_limit
+    return rejections % 8 == 3 and case.clock.has_used(0.1)
 
 
 def _judged(case: Case, question: Question, bound: float, point: Ints) -> Task[Candidate]:
