@@ -51,6 +51,7 @@ nav:
       - models.md
       - black-boxes.md
       - lime.md
+      - serving.md
   - Reference:
       - command-line.md
       - api.md
