@@ -63,3 +63,36 @@ def test_threads_change_neither_the_plan_nor_the_proof(calls, monkeypatch):
     shared = explainer.explain(rows.iloc[0], jobs=3)
     monkeypatch.undo()
     assert shared.plan.cost == pytest.approx(explainer.explain(rows.iloc[0]).plan.cost)
+
+
+def answers_to_a_survey():
+    """More unordered axes than any axis has cells, with ordered ones among them."""
+    rng = np.random.default_rng(0)
+    columns = [rng.integers(0, 3, 800) if i % 2 else rng.random(800) < 0.5 for i in range(24)]
+    data = pd.DataFrame(dict(enumerate(columns))).add_prefix("x")
+    labels = data.iloc[:, 12:].astype(int).sum(axis=1) + rng.normal(0, 1, len(data)) > 9
+    model = RandomForestClassifier(5, max_depth=6, random_state=0).fit(data, labels)
+    spec = {"target": {"class": True, "at_least": 0.75}, "features": "all"}
+    return (model, data, spec), data[~model.predict(data)].head(8)
+
+
+def test_proofs_verify_with_many_small_categories():
+    given, rows = answers_to_a_survey()
+    texts = [each.to_json().encode() for each in cfsolve.Explainer(*given).certify_many(rows)]
+    assert [each.failure for each in Verifier(*given).check_many(texts) if not each.proved] == []
+
+
+def test_a_proof_with_no_room_gives_way_to_a_shorter_one_of_a_bound(monkeypatch):
+    given, rows = answers_to_a_survey()
+    explainer = cfsolve.Explainer(*given)
+    whole = max(explainer.certify_many(rows), key=lambda each: len(each.to_json()))
+    room = len(whole.to_dict()["proofs"][0]["refutations"][0]["steps"])
+
+    def fits(proofs):
+        return sum(len(each["steps"]) for proof in proofs for each in proof["refutations"]) < room
+
+    monkeypatch.setattr("cfsolve.recourse.certify.fits", fits)
+    shorter = explainer.certify(rows.loc[whole.result.index])
+    assert shorter.result.status == "feasible" and shorter.result.lower_bound > 0
+    (verdict,) = Verifier(*given).check_many([shorter.to_json().encode()])
+    assert not verdict.failure

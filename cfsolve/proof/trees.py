@@ -72,7 +72,7 @@ def stairs(leaves: Regions, value: Floats, view: View, forest: Forest) -> tuple[
     ray = ((moves.box * axes + moves.axis) * 3 + moves.way) * home.shape[1] + leaves.tree[
         moves.leaf
     ]
-    outward = np.where(moves.way == DOWN, width - 1 - moves.cell, moves.cell)
+    outward = np.select([moves.way == UP, moves.way == DOWN], [moves.cell, width - 1 - moves.cell])
     order = np.argsort((ray * width + outward) * 2 + ~is_single)
     moves, owner, ray = moves.take(order), owner[kept[order]], ray[order]
 

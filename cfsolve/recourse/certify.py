@@ -1,6 +1,6 @@
 """Write down the evidence for a result, in the form that `proof` checks.
 
-Whichever engine found the answer, the search then refutes each of its claims in one recorded round.
+Each claim is refuted by the steps that the search recorded on its way, or else by one more round.
 """
 
 import math
@@ -44,6 +44,7 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
         unshown = tuple(replace(plan, or_more=False, up_to={}) for plan in result.plans)
         result, held = replace(result, plans=unshown), []
     while proofs is None:
+        case.refuted.clear()  # a lower bound needs a shorter proof than the recorded one
         bound = result.lower_bound or 0.0
         result = replace(
             result,
