@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, cast
 
@@ -242,14 +243,14 @@ class Explainer:
         composer = Composer(self.reasoner, top, reference, plans, template, options)
         return NoticeBatch(composer.many([table], jobs))
 
-    def certify(self, row: Any, **options: Unpack[Options]) -> "Certificate":
+    def certify(self, row: Any, *, jobs: int = 1, **options: Unpack[Options]) -> "Certificate":
         """The answer of `explain`, with a proof that `cfsolve.verify` can check.
 
         The answer gets up to 70% of `time_limit`, and the proof the rest.
         """
         from cfsolve.recourse.certify import certifying
 
-        return self._one(certifying(self.domain), Request.of(options), row)
+        return self._one(certifying(self.domain), replace(Request.of(options), jobs=jobs), row)
 
     def certify_many(
         self, rows: Any, *, jobs: int = 1, **options: Unpack[Options]

@@ -8,6 +8,9 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 import cfsolve
+from cfsolve.clock import Clock
+from cfsolve.problem.actions import ActionSet
+from cfsolve.problem.formulate import Question, formulate
 from cfsolve.proof import Verifier
 from cfsolve.search import rounds, runs
 from tests.checks import check_result
@@ -96,3 +99,16 @@ def test_a_proof_with_no_room_gives_way_to_a_shorter_one_of_a_bound(monkeypatch)
     assert shorter.result.status == "feasible" and shorter.result.lower_bound > 0
     (verdict,) = Verifier(*given).check_many([shorter.to_json().encode()])
     assert not verdict.failure
+
+
+def test_a_cost_limit_of_zero_with_the_scout_out(calls, monkeypatch):
+    """A plan's region is searched at no cost, where no radius can grow."""
+    monkeypatch.setattr(rounds, "BRIEF_WORK", 1)  # the first round is given up
+    data = pd.DataFrame(np.random.default_rng(0).integers(0, 9, (300, 4))).add_prefix("x")
+    model = RandomForestClassifier(10, random_state=0).fit(data, data.sum(axis=1) > 16)
+    spec = {"target": {"class": True}, "features": {name: {"weight": 0} for name in data}}
+    domain = cfsolve.Explainer(model, data, spec).domain
+    actions = ActionSet(domain, domain.schema.encode(data[~model.predict(data)])[0][0])
+    found = rounds.solve(formulate(actions, Question(cost_limit=0.0)), Clock(60))
+    assert found.complete
+    assert model.predict(domain.schema.frame(actions.decode(found.point[None])))[0]

@@ -12,35 +12,35 @@ from cfsolve.audit import intervals
 from cfsolve.display.names import is_number
 
 
-class Move(NamedTuple):
+class AskedMove(NamedTuple):
     feature: str
     direction: str  # "up" or "down" for a number, and "to" for a category
     level: Any  # a category's new one
     size: float  # of a number's change
 
 
-def moves_of(plan: dict[str, Any], categories: Collection[str]) -> list[Move]:
+def moves_of(plan: dict[str, Any], categories: Collection[str]) -> list[AskedMove]:
     """A plan's own changes, without its knock-on effects."""
     moves = []
     for name, (old, new) in plan["changes"].items():
         if name in plan["knock_on"]:
             continue
         if name in categories or not (is_number(old) and is_number(new)):
-            moves.append(Move(name, "to", new, 0.0))
+            moves.append(AskedMove(name, "to", new, 0.0))
         else:
             size = float(abs(Decimal(str(new)) - Decimal(str(old))))
-            moves.append(Move(name, "up" if new > old else "down", None, size))
+            moves.append(AskedMove(name, "up" if new > old else "down", None, size))
     return moves
 
 
-class Moves:
+class MoveTally:
     """The moves of a group's plans. Rises and falls are kept apart, since they would cancel."""
 
     def __init__(self) -> None:
         self._plans = Counter[tuple[str, str, Any]]()
         self._sizes: dict[tuple[str, str, Any], array] = defaultdict(lambda: array("d"))
 
-    def add(self, moves: list[Move]) -> None:
+    def add(self, moves: list[AskedMove]) -> None:
         for move in moves:
             self._plans[move[:3]] += 1
             if move.direction != "to":
@@ -50,7 +50,7 @@ class Moves:
         """The commonest first. A median is over the plans that make that move."""
         return [
             {
-                **dict(zip(Move._fields, kind, strict=False)),
+                **dict(zip(AskedMove._fields, kind, strict=False)),
                 "plans": count,
                 "share": intervals.share(count, plans),
                 "median": intervals.median(np.sort(self._sizes[kind])),

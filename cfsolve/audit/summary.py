@@ -21,7 +21,7 @@ from cfsolve.audit.figures import (
 from cfsolve.audit.folder import MANIFEST, Folder, certificate_name
 from cfsolve.audit.groups import Census
 from cfsolve.audit.manifest import Manifest
-from cfsolve.audit.moves import Move, Moves, moves_of
+from cfsolve.audit.moves import AskedMove, MoveTally, moves_of
 from cfsolve.audit.principal import QUICK_SAMPLE, Draw, no_reasons, sampled_reasons
 from cfsolve.audit.register import Entry
 from cfsolve.display.names import exact
@@ -50,10 +50,10 @@ class _Count:
         self.features = Counter[str]()
         self.costs = array("d")
         self.proved_costs = 0
-        self.moves = Moves()
+        self.moves = MoveTally()
         self.blocked, self.denied = Draw(SAMPLE), Draw(QUICK_SAMPLE[0], f"{seed}:")
 
-    def add(self, position: int, answer: Answer, outcome: Outcome, moves: list[Move]) -> None:
+    def add(self, position: int, answer: Answer, outcome: Outcome, moves: list[AskedMove]) -> None:
         result = answer.result
         self.outcomes[outcome] += 1
         self.statuses[result["status"]] += 1

@@ -12,21 +12,21 @@ from cfsolve.proof.leaves import Regions, cheapest_beyond
 UP, DOWN, SET = range(3)
 
 
-class Moves(NamedTuple):
-    """Each is one that a leaf needs, from the point of a box."""
+class Needs(NamedTuple):
+    """Each is a move that a leaf needs, from the point of a box."""
 
     box: Ints
     leaf: Ints
     axis: Ints
     way: Ints
-    cell: Ints  # the nearest that will do; for a set, the axis's place among the unordered
+    cell: Ints  # the nearest that will do; 0 for a set
     cost: Floats  # a lower bound on its extra cost
 
-    def take(self, chosen: Ints) -> "Moves":
-        return Moves._make(array.take(chosen) for array in self)
+    def take(self, chosen: Ints) -> "Needs":
+        return Needs._make(array.take(chosen) for array in self)
 
 
-def needed_moves(leaves: Regions, view: View, unordered: Ints) -> Moves:
+def needs_of(leaves: Regions, view: View, unordered: Ints) -> Needs:
     found: list[tuple[np.ndarray, ...]] = []
     for way, beyond in zip((UP, DOWN), cheapest_beyond(view.extra), strict=True):
         sign, ends = (1, leaves.low) if way == UP else (-1, leaves.high)
@@ -40,8 +40,8 @@ def needed_moves(leaves: Regions, view: View, unordered: Ints) -> Moves:
         leaf, box = np.nonzero(~leaves.member[:, slot, view.own[:, a]])
         extra = view.extra[box, a, : leaves.member.shape[2]]
         cost = np.where(leaves.member[leaf, slot], extra, np.inf).min(axis=1)
-        found.append((box, leaf, *(np.full_like(box, x) for x in (a, SET, slot)), cost))
-    return Moves._make(map(np.concatenate, zip(*found, strict=True)))
+        found.append((box, leaf, *(np.full_like(box, x) for x in (a, SET, 0)), cost))
+    return Needs._make(map(np.concatenate, zip(*found, strict=True)))
 
 
 def stairs(leaves: Regions, value: Floats, view: View, forest: Forest) -> tuple[Floats, Floats]:
@@ -53,7 +53,8 @@ def stairs(leaves: Regions, value: Floats, view: View, forest: Forest) -> tuple[
     running maximum of the heights along each ray covers it. How gains are shared among moves
     affects only how tight the bound is.
     """
-    moves = needed_moves(leaves, view, np.flatnonzero(forest.unordered))
+    unordered = np.flatnonzero(forest.unordered)
+    moves = needs_of(leaves, view, unordered)
     owner = moves.box * value.shape[1] + moves.leaf  # a leaf in a box
 
     def by_owner(weights: Floats | None) -> Floats:
@@ -72,7 +73,7 @@ def stairs(leaves: Regions, value: Floats, view: View, forest: Forest) -> tuple[
     ray = ((moves.box * axes + moves.axis) * 3 + moves.way) * home.shape[1] + leaves.tree[
         moves.leaf
     ]
-    outward = np.select([moves.way == UP, moves.way == DOWN], [moves.cell, width - 1 - moves.cell])
+    outward = np.where(moves.way == DOWN, width - 1 - moves.cell, moves.cell)
     order = np.argsort((ray * width + outward) * 2 + ~is_single)
     moves, owner, ray = moves.take(order), owner[kept[order]], ray[order]
 
@@ -82,7 +83,8 @@ def stairs(leaves: Regions, value: Floats, view: View, forest: Forest) -> tuple[
     height = single + rest[owner] * (share / by_owner(share)[owner])
     bound = _on_rays(moves, ray, _running_max(ray, height), view.extra.shape)
     if (sets := np.flatnonzero(moves.way == SET)).size:
-        _add_sets(bound, leaves, moves.take(sets), ray[sets], height[sets])
+        members = leaves.member[moves.leaf[sets], unordered.searchsorted(moves.axis[sets])]
+        _add_sets(bound, moves.take(sets), ray[sets], height[sets, None] * members)
     return home.sum(axis=1), bound
 
 
@@ -93,20 +95,18 @@ def _running_max(groups: Ints, values: Floats) -> Floats:
     return np.maximum.accumulate(pairs).imag
 
 
-def _on_rays(moves: Moves, ray: Ints, height: Floats, shape: tuple[int, ...]) -> Floats:
+def _on_rays(moves: Needs, ray: Ints, height: Floats, shape: tuple[int, ...]) -> Floats:
     """Add up all trees' steps at each cell, and then the steps outward from the point."""
     rise = height - np.where(np.diff(ray, prepend=-1) == 0, np.roll(height, 1), 0.0)
-    place = np.ravel_multi_index(
-        (moves.way, moves.box, moves.axis, moves.cell), (3, *shape), "clip"
-    )
+    place = np.ravel_multi_index((moves.way, moves.box, moves.axis, moves.cell), (3, *shape))
     up, down, _ = np.bincount(place, rise, 3 * int(np.prod(shape))).reshape(3, *shape) * 1.0
     return np.cumsum(up, axis=2) + np.cumsum(down[..., ::-1], axis=2)[..., ::-1]
 
 
-def _add_sets(bound: Floats, leaves: Regions, moves: Moves, ray: Ints, height: Floats) -> None:
+def _add_sets(bound: Floats, moves: Needs, ray: Ints, by_cell: Floats) -> None:
     """On an unordered axis, each cell is a ray of its own."""
     first = np.flatnonzero(np.diff(ray, prepend=-1))
-    heights = np.maximum.reduceat(height[:, None] * leaves.member[moves.leaf, moves.cell], first)
+    heights = np.maximum.reduceat(by_cell, first)
     np.add.at(bound[..., : heights.shape[1]], (moves.box[first], moves.axis[first]), heights)
 
 

@@ -17,6 +17,7 @@ from cfsolve.search.box import Box, Grid, cells_of, signed, unsigned
 from cfsolve.search.jit import allocating, helper, inlined
 
 PENALTY = 1e6  # for each unit by which the mix breaks a row
+MOST_PIVOTS = 1000  # a visit cannot be halted, and each pivot reads rows² numbers
 
 
 class Rays(NamedTuple):
@@ -114,7 +115,7 @@ def _list_side(
 def choose_weights(box: Box, moves: Rays, dual: Dual, count: int) -> None:
     """Fill `dual.weight` and `dual.mean` for the first `count` chosen rows."""
     _start_at_point(moves, dual, count)
-    for _ in range(8 + 12 * count):
+    for _ in range(min(8 + 12 * count, MOST_PIVOTS)):
         worth, entering = _read_duals(dual, count)
         dual.moved[count, :] = 0.0
         if entering:  # that row has room to spare after all

@@ -46,7 +46,7 @@ def entry_point(function: F) -> F:
     return cast(F, kernel)
 
 
-class _Announcer(event.Listener):
+class _CompileListener(event.Listener):
     def __init__(self) -> None:
         self.announced = False
 
@@ -63,5 +63,5 @@ class _Announcer(event.Listener):
 
 def ensure_compiled(kernel: Any, arguments: tuple[Any, ...]) -> None:
     """Load the kernel from its cache, or else say so and compile it."""
-    with event.install_listener("numba:compile", _Announcer()):
+    with event.install_listener("numba:compile", _CompileListener()):
         kernel.compile(tuple(numba.typeof(argument) for argument in arguments))

@@ -11,7 +11,7 @@ from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
 from cfsolve.problem.problem import Problem, Solution, Steps
 from cfsolve.search.kernel import MOST_STEPS
-from cfsolve.search.runs import BRIEF_WORK, WORK_A_SECOND, Run, Search
+from cfsolve.search.runs import BRIEF_WORK, WORK_A_SECOND, Search, Sweep
 from cfsolve.search.scout import Scout
 from cfsolve.search.visit import CASES, CLOSED, SPLIT
 
@@ -70,6 +70,7 @@ def solve(
     least, scout = problem.cost_range[0], None
     shown = max(0.0, floor - least)
     pace = _Pace(shown, max(FIRST_RADIUS, 1.15 * shown))
+    in_time = WORK_A_SECOND * clock.left  # read once, so that the machine's load changes no answer
     while clock.left > 0 and search.total_work < most_work:
         is_last = least + pace.radius * pace.growth**0.5 > search.limit
         limit = search.limit if is_last else least + pace.radius
@@ -83,16 +84,16 @@ def solve(
         if run.boxes >= HARD_BOXES and problem.objective is None and clock.left > 0:
             scout = scout or Scout(search)
             scout.look_beyond(max(pace.shown, pace.radius / 2), run.work)
-            if search.best is not None:
-                _close_in(scout, pace, search.limit - least, run.work, clock)
+            if search.best is not None and min(pace.radius, search.limit - least) > 0:
+                _close_in(scout, pace, search.limit - least, run.work, in_time - search.total_work)
     bound = least + pace.shown if problem.objective is None else -math.inf
     return Solution(search.best, bound, False)
 
 
-def _close_in(scout: Scout, pace: _Pace, radius: float, work: float, clock: Clock) -> None:
+def _close_in(scout: Scout, pace: _Pace, radius: float, work: float, in_time: float) -> None:
     """Improve the best point, at this radius. Skip the rounds up to it, unless time is short:
     then those rounds are what gives a time-out its bound."""
-    last, in_time = pace.work_at(radius), WORK_A_SECOND * clock.left
+    last = pace.work_at(radius)
     if last >= min(LEAP * work, in_time / 4):
         scout.improve(work)
         return
@@ -108,7 +109,7 @@ def refute(problem: Problem, clock: Clock) -> tuple[Ints | None, Steps | None]:
     return search.best, steps() if steps and search.best is None else None
 
 
-def _recorded(search: Search, run: Run) -> Callable[[], Steps] | None:
+def _recorded(search: Search, run: Sweep) -> Callable[[], Steps] | None:
     """A step taken under a higher limit holds under a lower one, where the bound is no looser."""
     if not (run.is_exhausted and 0 < len(run.records) <= MOST_STEPS):
         return None

@@ -22,7 +22,7 @@ LONG_WORK = 1e8  # a round this long is done in parts, which threads can share
 MOST_THREADS = 8  # the largest part is seldom less than an eighth of the round
 
 
-class Run(NamedTuple):
+class Sweep(NamedTuple):
     is_exhausted: bool
     found: float  # the objective's row at `point`; NaN if there is none
     point: Ints
@@ -47,13 +47,13 @@ class Search:
         )  # fmt: skip
         ends = cells.first[cells.start[:-1]], cells.last[cells.start[1:] - 1]
         self.whole = np.concatenate([*ends, np.zeros(len(self.matrix.rhs), dtype=np.int64)])
-        self._halt = np.zeros(1, dtype=np.int64)
+        self._halt, self.is_halted = np.zeros(1, dtype=np.int64), False
         self.best: Ints | None = None
         self.bound = math.inf  # what is shown once no round finds a better point
         self.limit = problem.cost_range[1]  # no dearer point is of interest
         self.total_work = 0.0
 
-    def round(self, limit: float, expected: float, most_work: float = math.inf) -> Run:
+    def round(self, limit: float, expected: float, most_work: float = math.inf) -> Sweep:
         """Search all points that cost up to `limit`, which takes about the `expected` work."""
         if expected < BRIEF_WORK / 4 or most_work <= BRIEF_WORK:
             run = self.run(limit, self.whole, min(most_work, BRIEF_WORK))
@@ -63,15 +63,21 @@ class Search:
             return self.supervised(partial(self.run, limit, self.whole, most_work))
         return self.supervised(partial(self._in_parts, limit, most_work))
 
-    @property
-    def is_halted(self) -> bool:
-        return bool(self._halt[0])
+    def supervised(self, work: Callable[[], Sweep]) -> Sweep:
+        return self.clock.supervise(work, self._stop)
 
-    def supervised(self, work: Callable[[], Run]) -> Run:
-        self._halt.fill(0)
-        return self.clock.supervise(work, lambda: self._halt.fill(1))
+    def _stop(self) -> None:
+        self.is_halted = True
+        self._halt.fill(1)
 
-    def run(self, limit: float, frame: Ints, most_work: float, trust: float = 1.0) -> Run:
+    def _drop_calls(self) -> None:
+        """Halt the calls that are under way, and no later one."""
+        under_way, self._halt = self._halt, np.zeros(1, dtype=np.int64)
+        under_way.fill(1)
+        if self.is_halted:
+            self._stop()
+
+    def run(self, limit: float, frame: Ints, most_work: float, trust: float = 1.0) -> Sweep:
         return self._accept(self._call(self._rhs(limit), most_work, frame, trust))
 
     def _rhs(self, limit: float) -> Floats:
@@ -81,7 +87,7 @@ class Search:
 
     def _call(
         self, rhs: Floats, most_work: float, frame: Ints, trust: float = 1.0, defers: bool = False
-    ) -> Run:
+    ) -> Sweep:
         point = np.zeros(len(self.problem.axes), dtype=np.int64)
         arguments = (
             self._grid, (*self.matrix[:3], rhs, *self.matrix[4:]), self._nodes, self.problem.unit,
@@ -93,9 +99,9 @@ class Search:
         end, found, work, boxes, records, parts = run_round(*arguments)
         if end == FAILED:
             raise SolverError("The search met a number that it cannot work with.")
-        return Run(end == EXHAUSTED, found, point, work, boxes, records, parts)
+        return Sweep(end == EXHAUSTED, found, point, work, boxes, records, parts)
 
-    def _accept(self, run: Run) -> Run:
+    def _accept(self, run: Sweep) -> Sweep:
         problem = self.problem
         self.total_work += run.work
         if math.isnan(run.found):
@@ -110,7 +116,7 @@ class Search:
             self.bound = problem.objective.constant - self.matrix.rhs[1]
         return run
 
-    def _in_parts(self, limit: float, most_work: float) -> Run:
+    def _in_parts(self, limit: float, most_work: float) -> Sweep:
         """The trunk, and then each branch of it."""
         trunk = self._accept(self._call(self._rhs(limit), most_work, self.whole, defers=True))
         whole, room, branches = trunk, MOST_STEPS + 1, []
@@ -120,14 +126,15 @@ class Search:
                 whole = whole._replace(work=whole.work + run.work, boxes=whole.boxes + run.boxes)
                 if not run.is_exhausted or whole.work > most_work:
                     pool.shutdown(wait=False, cancel_futures=True)
+                    self._drop_calls()
                     return whole._replace(is_exhausted=False)
                 branches.append(run.records[:room].copy())
                 room -= len(branches[-1])
         return whole._replace(records=_grafted(trunk.records, branches))
 
     def _branches(
-        self, frames: Ints, limit: float, most_work: float, apply: Callable[..., Iterator[Run]]
-    ) -> Iterator[Run]:
+        self, frames: Ints, limit: float, most_work: float, apply: Callable[..., Iterator[Sweep]]
+    ) -> Iterator[Sweep]:
         """Threads work ahead. That is dropped when a better point turns up, so that the answer
         and its proof are the same with any number of them."""
         while len(frames):
@@ -136,6 +143,7 @@ class Search:
                 yield self._accept(run)
                 if not math.isnan(run.found):
                     break
+            self._drop_calls()
 
 
 def _grafted(trunk: Floats, branches: list[Floats]) -> Floats:

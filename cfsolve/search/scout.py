@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from cfsolve.arrays import Ints
-from cfsolve.search.runs import Run, Search
+from cfsolve.search.runs import Search, Sweep
 
 FIRST_TRUST = 0.65
 NEARBY_TRUST = 0.8
@@ -49,7 +49,7 @@ class Scout:
             partial(self._improve, search.total_work + work, min(work / TRIES, NEARBY_WORK))
         )
 
-    def _improve(self, end: float, each: float) -> Run:
+    def _improve(self, end: float, each: float) -> Sweep:
         search = self._search
         while True:
             run = search.run(search.limit, self._neighborhood(), each, NEARBY_TRUST)

@@ -183,5 +183,5 @@ def test_reading_twice_gives_the_same_arrays():
     estimator = prepared(xgb(), StandardScaler()).fit(data, labels)
     first, second = (read(Model(estimator, data), data) for _ in range(2))
     assert [cuts.tobytes() for cuts in first.cuts] == [cuts.tobytes() for cuts in second.cuts]
-    for name, array in vars(first.trees).items():
-        assert array.tobytes() == getattr(second.trees, name).tobytes()
+    for name in first.trees.__dataclass_fields__:
+        assert getattr(first.trees, name).tobytes() == getattr(second.trees, name).tobytes()
