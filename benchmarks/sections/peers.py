@@ -92,22 +92,32 @@ def report(lines, folder):
     ]
 
 
-def _ratio(pairs: pd.DataFrame) -> str:
+def _typical(pairs: pd.DataFrame) -> float:
+    return gmean(pairs.ratio)
+
+
+def _in_total(pairs: pd.DataFrame) -> float:
+    return pairs.seconds.sum() / pairs.our_seconds.sum()
+
+
+def _ratio(pairs: pd.DataFrame, mean=_typical) -> str:
     if pairs.empty:
         return ""
-    return f"{figure(gmean(pairs.ratio))}×" + "+" * bool((pairs.seconds >= pairs.limit).any())
+    return f"{figure(mean(pairs))}×" + "+" * bool((pairs.seconds >= pairs.limit).any())
 
 
 def _against(lines, title, peer, ours, which, target):
     pairs = paired(lines, peer, ours).query(which)
     tuned = pairs.table == TUNED_ON
+    if target and len(pairs):
+        print(f"{title}: {verdict(gmean(pairs.ratio), '≥', target)}")
     return {
         "Against": title,
         "HELOC": _ratio(pairs[tuned]),
         "The other tables": _ratio(pairs[~tuned]),
         "All": _ratio(pairs),
+        "All, in total time": _ratio(pairs, _in_total),
         "Rows": len(pairs),
-        "Target, on all": verdict(gmean(pairs.ratio), "≥", target) if target and len(pairs) else "",
     }
 
 
