@@ -72,8 +72,8 @@ def heloc(options, scratch):
     )
     yield "… status not proved", f"{len(rows) - proved:,}", "0"
     yield "Explaining", f"{explaining:.1f} s", ""
-    yield "Certifying ÷ explaining", f"{certifying / explaining:.2f}", "at most 2"
-    yield "Verifying the folder ÷ explaining", f"{verifying / explaining:.1f}", "at most 20"
+    yield "Certifying ÷ explaining", f"{certifying / explaining:.2f}", "at most 1.3"
+    yield "Verifying the folder ÷ explaining", f"{verifying / explaining:.1f}", "at most 4"
     yield "Median certificate", f"{size:.1f} KB", "under 50 KB"
     yield "One job ÷ two jobs", f"{one / two:.2f} ({one:.1f} s, {two:.1f} s)", "at least 1.7"
 

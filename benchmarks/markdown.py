@@ -25,6 +25,11 @@ def verdict(value: float, sign: str, target: float, unit: str = "×") -> str:
     return f"{sign} {target:,g}{unit}: {'met' if is_met else '**missed**'}"
 
 
+def check(what: str, value: float, sign: str, target: float, unit: str = "×") -> None:
+    """Targets are for whoever runs the benchmark, and stay off the page."""
+    print(f"  {what}: {figure(value)}{unit}, target {verdict(value, sign, target, unit)}")
+
+
 def table(lines: list[dict]) -> str:
     if not lines:
         return ""
@@ -46,6 +51,8 @@ def comparisons(lines: pd.DataFrame) -> str:
     def shown(value, unit):
         return duration(value) if unit == "s" else f"{figure(value)} {unit}"
 
+    for line in lines[lines.most.notna()].itertuples():
+        check(line.what, line.value / line.base, "≤", line.most)
     return table(
         [
             {
@@ -53,9 +60,6 @@ def comparisons(lines: pd.DataFrame) -> str:
                 "Measured": shown(line.value, line.unit),
                 "Baseline": shown(line.base, line.unit),
                 "Ratio": f"{figure(line.value / line.base)}×",
-                "Target": ""
-                if pd.isna(line.most)
-                else verdict(line.value / line.base, "≤", line.most),
             }
             for line in lines.itertuples()
         ]

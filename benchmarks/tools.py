@@ -132,9 +132,8 @@ def by_treecf_genetic(task: Task):
         yield seconds / len(task.rows), False, record.x_cf if record.feasible else None
 
 
-def by_ocean(task: Task):
+def _ocean_cp(task: Task):
     from ocean import ConstraintProgrammingExplainer
-    from ocean.feature import parse_features
 
     class Weighted(ConstraintProgrammingExplainer):
         """OCEAN has no weights, so each feature's integer costs are divided by its scale."""
@@ -144,8 +143,38 @@ def by_ocean(task: Task):
             self._obj_scale = round(type(self)._obj_scale / task.scales[position])
             return super().Lp(x, v, code, norm=norm)
 
+    return Weighted
+
+
+def _ocean_maxsat(task: Task):
+    from ocean import MaxSATExplainer
+
+    class Weighted(MaxSATExplainer):
+        """Each numeric feature's soft clauses are divided by its scale."""
+
+        scale = 1.0
+
+        def _add_soft_l1_threshold_numeric(self, x_val, v):
+            self.scale = task.scales[[each is v for each in self.mapper.values()].index(True)]
+            super()._add_soft_l1_threshold_numeric(x_val, v)
+            self.scale = 1.0
+
+        def _add_soft_l1_discrete_maxorc(self, x_val, v):
+            self.scale = task.scales[[each is v for each in self.mapper.values()].index(True)]
+            super()._add_soft_l1_discrete_maxorc(x_val, v)
+            self.scale = 1.0
+
+        def add_soft(self, lits, weight=1):
+            super().add_soft(lits, weight=weight / self.scale)
+
+    return Weighted
+
+
+def by_ocean(task: Task, back_end):
+    from ocean.feature import parse_features
+
     _, mapper = parse_features(task.frame(task.data), discretes=tuple(task.whole()), scale=False)
-    explainer = Weighted(task.model(), mapper=mapper)
+    explainer = back_end(task)(task.model(), mapper=mapper)
     options = {"y": 1, "norm": 1, "max_time": task.limit, "num_workers": 2}
     for row in task.rows:
         seconds, found = timed(explainer.explain, row, **options)
@@ -221,7 +250,8 @@ TOOLS = {
     "cfsolve milp": (None, partial(by_cfsolve, method="milp", batch=False)),
     "treecf exact": ("treecf", by_treecf_exact),
     "treecf genetic": ("treecf", by_treecf_genetic),
-    "OCEAN": ("ocean", by_ocean),
+    "OCEAN": ("ocean", partial(by_ocean, back_end=_ocean_cp)),
+    "OCEAN MaxSAT": ("ocean", partial(by_ocean, back_end=_ocean_maxsat)),
     "DiCE": ("dice", by_dice),
     "plain Pyomo": (None, by_pyomo),
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 import cfsolve
 from benchmarks.bench import ALL_FREE, LARGE_TABLE
 from benchmarks.common import restrictive_spec
-from benchmarks.markdown import duration, figure, share, table, verdict
+from benchmarks.markdown import check, duration, figure, share, table
 from benchmarks.processes import run
 from benchmarks.tools import timed
 
@@ -96,6 +96,7 @@ def report(lines, _folder):
     rows = []
     for name, own in lines[lines.part != MEMORY].groupby("part", sort=False):
         ratios = own.seconds / own.base
+        check(name, ratios.median(), "≤", own.most.max())
         rows.append(
             {
                 "Form": name,
@@ -104,14 +105,14 @@ def report(lines, _folder):
                 "Plain": duration(own.base.median()),
                 "Median ratio": f"{figure(ratios.median())}×",
                 "Worst": f"{figure(ratios.max())}×",
-                "Target": verdict(ratios.median(), "≤", own.most.max()),
             }
         )
     blocks, memory = [table(rows)], lines[lines.part == MEMORY]
     if len(memory):
         peak = memory.megabytes.max()
+        check(MEMORY, peak, "≤", 1000, " MB")
         blocks.append(
-            f"{MEMORY} peaks at {figure(peak)} MB for the whole process "
-            f"(target {verdict(peak, '≤', 1000, ' MB')}), and proves {share(memory.proved)} rows."
+            f"{MEMORY} peaks at {figure(peak)} MB for the whole process, "
+            f"and proves {share(memory.proved)} rows."
         )
     return blocks

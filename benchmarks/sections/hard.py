@@ -6,7 +6,7 @@ from functools import partial
 
 import cfsolve
 from benchmarks.contest import Cell, rescore, task_of
-from benchmarks.markdown import duration, share, table, verdict
+from benchmarks.markdown import check, duration, share, table
 from benchmarks.tools import timed
 
 LIMIT = 10
@@ -49,12 +49,12 @@ PARTS = {
 def report(lines, _folder):
     rows = []
     for name, own in lines.groupby("part", sort=False):
+        check(name, 100 * own.proved.sum() / len(own), "≥", 99, "%")
         rest = own[~own.proved.astype(bool)]
         rows.append(
             {
                 "Model": name,
                 f"Proved within {LIMIT} s": share(own.proved),
-                "Target": verdict(100 * own.proved.sum() / len(own), "≥", 99, "%"),
                 "Valid plans for the rest": share(rest.valid) if len(rest) else "none left",
                 "Invalid plans": int(own.found.sum() - own.valid.sum()),
                 "Median": duration(own.seconds.median()),

@@ -5,7 +5,7 @@ from functools import partial
 from scipy.stats import gmean
 
 from benchmarks.contest import Cell, Entry, agreement, paired, play
-from benchmarks.markdown import duration, figure, share, table, verdict
+from benchmarks.markdown import check, duration, figure, share, table
 
 TOOLS = ("cfsolve", "cfsolve, row by row", "treecf exact")
 
@@ -35,9 +35,10 @@ def report(lines, _folder):
     if pairs.empty:
         return [table(rows)]
     ratio, peak = gmean(pairs.ratio), pairs.our_megabytes.max()
+    check("Against treecf exact", ratio, "≥", 100)
+    check("Peak memory", peak, "≤", 1000, " MB")
     summary = (
         f"cfsolve is **{figure(ratio)}×** as fast as treecf's exact search with a limit of "
-        f"{pairs.limit.max():g} s (target {verdict(ratio, '≥', 100)}). "
-        f"Memory target {verdict(peak, '≤', 1000, ' MB')}."
+        f"{pairs.limit.max():g} s."
     )
     return [table(rows), summary, table([agreement(pairs)])]

@@ -7,7 +7,7 @@ from scipy.stats import gmean
 
 from benchmarks.bench import TITLES
 from benchmarks.contest import CELL, Cell, Entry, agreement, paired, play
-from benchmarks.markdown import duration, figure, share, table, verdict
+from benchmarks.markdown import check, duration, figure, share, table
 from benchmarks.plot import plot_times
 
 TUNED_ON = "heloc"
@@ -38,12 +38,14 @@ DESIGN = {
     "treecf exact": [(TREES, 3, LIMIT), (LARGE, 2, LIMIT)],
     "plain Pyomo": [(LINEAR + LINEAR_FAR, 20, LIMIT)],
     "DiCE": [(LINEAR, 5, LIMIT)],
-    "OCEAN": [(SMALL, 2, SOLVER_LIMIT)],
+    "OCEAN": [(SMALL, 9, SOLVER_LIMIT)],
+    "OCEAN MaxSAT": [(SMALL[2:5], 1, SOLVER_LIMIT)],
     "cfsolve milp": [(SMALL, 2, SOLVER_LIMIT)],
 }
 # A title, the peer, cfsolve's side, which pairs count, and the target.
 TARGETS = [
     ("OCEAN", "OCEAN", "cfsolve", "free > 0", 1000),
+    ("OCEAN's MaxSAT back end", "OCEAN MaxSAT", "cfsolve", "free > 0", None),
     ("treecf exact, 20 or more free features", "treecf exact", "cfsolve", "free >= 20", 300),
     ("treecf exact, 10 or fewer", "treecf exact", "cfsolve", "free <= 10", 5),
     ("treecf genetic, up to 300×6", "treecf genetic", "cfsolve", "model in @_SIZES", 2),
@@ -110,7 +112,7 @@ def _against(lines, title, peer, ours, which, target):
     pairs = paired(lines, peer, ours).query(which)
     tuned = pairs.table == TUNED_ON
     if target and len(pairs):
-        print(f"{title}: {verdict(gmean(pairs.ratio), '≥', target)}")
+        check(title, gmean(pairs.ratio), "≥", target)
     return {
         "Against": title,
         "HELOC": _ratio(pairs[tuned]),

@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks.bench import LARGE_TABLE, NAMES
 from benchmarks.contest import CELL, Cell, Entry, paired, play
-from benchmarks.markdown import duration, figure, share, table
+from benchmarks.markdown import check, duration, figure, share, table
 
 OURS, FIRST, GENETIC = "cfsolve, one batch", "cfsolve 0.1.0", "treecf genetic"
 ROWS, LIMIT = 60, 10
@@ -29,13 +29,17 @@ def measure(tool, bench):
 PARTS = {tool: partial(measure, tool) for tool in (OURS, FIRST, GENETIC)}
 
 
+def _ratio(pairs):
+    return pairs.seconds.sum() / pairs.our_seconds.sum()
+
+
 def _line(own, first, genetic):
     return {
         "cfsolve": duration(own.seconds.sum()),
         "Proved": share(own.proved),
-        "0.1.0 takes": f"{figure(first.seconds.sum() / first.our_seconds.sum())}×",
+        "0.1.0 takes": f"{figure(_ratio(first))}×",
         "0.1.0 proves": share(first.proved),
-        "treecf genetic takes": f"{figure(genetic.seconds.sum() / genetic.our_seconds.sum())}×",
+        "treecf genetic takes": f"{figure(_ratio(genetic))}×",
         "Its plans that are valid": share(genetic.valid),
         "Their cost, median": f"{(genetic.cost / genetic.our_cost)[genetic.valid].median():.2f}×",
     }
@@ -46,7 +50,9 @@ def report(lines, _folder):
     rows = []
     for key, _ in tables[0].groupby(CELL, sort=False):
         own = [each[(each[CELL] == key).all(axis=1)] for each in tables]
+        check(f"treecf genetic on {key}", _ratio(own[2]), "≥", 2)
         rows.append({"Table": NAMES[key[0]], "Model": key[1], "Target": key[3], **_line(*own)})
+    check("Release 0.1.0, in all", _ratio(tables[1]), "≥", 3)
     both = tables[1][tables[1].proved & tables[1].our_proved & tables[1].found]
     agree = (both.cost - both.our_cost).abs() <= 2e-6 * both.cost.clip(lower=1)
     return [
