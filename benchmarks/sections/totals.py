@@ -1,9 +1,10 @@
 """What a portfolio pays: total time, hard rows included, beside release 0.1.0 and treecf."""
 
+import math
 from functools import partial
 
 from benchmarks.bench import LARGE_TABLE, NAMES
-from benchmarks.contest import CELL, Cell, Entry, paired, play
+from benchmarks.contest import CELL, Cell, Entry, agreement, paired, play
 from benchmarks.markdown import check, duration, figure, share, table
 
 OURS, FIRST, GENETIC = "cfsolve, one batch", "cfsolve 0.1.0", "treecf genetic"
@@ -34,14 +35,15 @@ def _ratio(pairs):
 
 
 def _line(own, first, genetic):
+    dearer = genetic.grid_cost / genetic.our_cost
     return {
         "cfsolve": duration(own.seconds.sum()),
         "Proved": share(own.proved),
         "0.1.0 takes": f"{figure(_ratio(first))}×",
         "0.1.0 proves": share(first.proved),
         "treecf genetic takes": f"{figure(_ratio(genetic))}×",
-        "Its plans that are valid": share(genetic.valid),
-        "Their cost, median": f"{(genetic.cost / genetic.our_cost)[genetic.valid].median():.2f}×",
+        "Its plans in whole steps": share(genetic.valid & genetic.on_grid),
+        "Their cost on the grid, median": f"{dearer[dearer < math.inf].median():.2f}×",
     }
 
 
@@ -57,5 +59,6 @@ def report(lines, _folder):
     agree = (both.cost - both.our_cost).abs() <= 2e-6 * both.cost.clip(lower=1)
     return [
         table([*rows, {"Table": "All", **_line(*tables)}]),
-        f"Of the plans that both releases prove, {share(agree)} have the same cost.",
+        f"Of the plans that both releases prove, {share(agree)} have the same cost. "
+        f"treecf's plans that refute cfsolve: {agreement(tables[2])['Plans that refute cfsolve']}.",
     ]
