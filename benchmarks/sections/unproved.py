@@ -20,6 +20,8 @@ PARTS = {tool: partial(measure, tool) for tool in (OURS, FIRST)}
 
 
 def _spread(ratios):
+    if ratios.empty:
+        return ""
     return f"{ratios.median():.2f}×, {ratios.max():.2f}×".replace("inf×", "no plan")
 
 
