@@ -215,7 +215,10 @@ def print_picks(title, runs):
         [
             ["Submodular pick", *runs[:, 0].mean(axis=0)],
             ["Random pick", *runs[:, 1].mean(axis=0)],
-            ["Lead ± standard error", *map("{:+.1f} ± {:.1f}".format, leads.mean(axis=0), errors)],
+            [
+                "Lead ± standard error",
+                *map("{:+.1f} ± {:.1f}".format, leads.mean(axis=0), errors, strict=True),
+            ],
         ],
     )
 

@@ -4,9 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import TypeVar
-
-T = TypeVar("T")
 
 POLL_SECONDS = 0.02
 HALT_SECONDS = 2.0
@@ -84,7 +81,7 @@ class Clock:
         finally:
             self._left += held - grace
 
-    def supervise(
+    def supervise[T](
         self, work: Callable[[], T], halt: Callable[[], object], *, may_abandon: bool = False
     ) -> T:
         """Run `work` in a thread, and call `halt` to end it when time is up or on Ctrl-C.

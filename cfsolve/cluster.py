@@ -25,7 +25,7 @@ class _Cluster(Workers[S]):
         if not client.nthreads():
             logging.getLogger("cfsolve").info("The cluster has no workers yet. Waiting for one.")
 
-    def offer(self, work: Callable[[S], T], more: int) -> "Future[T] | None":
+    def offer(self, work: Callable[[S], T], more: int) -> Future[T] | None:
         self._sent = [future for future in self._sent if not future.done()]
         if len(self._sent) >= 2 + 2 * sum(self._client.nthreads().values()):
             return None

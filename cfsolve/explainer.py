@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, cast
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
 import pandas as pd
 
@@ -38,8 +38,6 @@ if TYPE_CHECKING:
     from cfsolve.audit.finished import Audit
     from cfsolve.notice.answers import Notice, NoticeBatch
     from cfsolve.proof.writer import Certificate
-
-T = TypeVar("T")
 
 
 class Explainer:
@@ -203,7 +201,7 @@ class Explainer:
         plans: int = 3,
         template: str | os.PathLike[str] | None = None,
         **options: Unpack[PlainOptions],
-    ) -> "Notice":
+    ) -> Notice:
         """What a declined applicant is told: the principal reasons, and plans that hold.
 
         A row that meets the target gets no notice, and raises a UsageError.
@@ -234,7 +232,7 @@ class Explainer:
         template: str | os.PathLike[str] | None = None,
         jobs: int = 1,
         **options: Unpack[PlainOptions],
-    ) -> "NoticeBatch":
+    ) -> NoticeBatch:
         """`notice` for each row, in order. An accepted row, or a bad one, has a `NoNotice`."""
         from cfsolve.notice.answers import NoticeBatch
         from cfsolve.notice.composing import Composer
@@ -243,7 +241,7 @@ class Explainer:
         composer = Composer(self.reasoner, top, reference, plans, template, options)
         return NoticeBatch(composer.many([table], jobs))
 
-    def certify(self, row: Any, *, jobs: int = 1, **options: Unpack[Options]) -> "Certificate":
+    def certify(self, row: Any, *, jobs: int = 1, **options: Unpack[Options]) -> Certificate:
         """The answer of `explain`, with a proof that `cfsolve.verify` can check.
 
         The answer gets up to 70% of `time_limit`, and the proof the rest.
@@ -254,7 +252,7 @@ class Explainer:
 
     def certify_many(
         self, rows: Any, *, jobs: int = 1, **options: Unpack[Options]
-    ) -> list["Certificate"]:
+    ) -> list[Certificate]:
         """One certificate for each row, in order. A bad row's says so."""
         from cfsolve.recourse.certify import as_certificate, certifying
 
@@ -275,7 +273,7 @@ class Explainer:
         scheduler: Any = None,
         progress: Callable[[int, int], object] | None = None,
         **options: Unpack[Options],
-    ) -> "Audit":
+    ) -> Audit:
         """Answer and certify every row into the folder `out`, with a report.
 
         Running it again resumes an audit that was cut short.
@@ -306,7 +304,7 @@ class Explainer:
 
     def recheck(
         self,
-        results: "Iterable[Result | Certificate] | Result | Audit | str | os.PathLike[str]",
+        results: Iterable[Result | Certificate] | Result | Audit | str | os.PathLike[str],
         **options: Unpack[EngineOptions],
     ) -> pd.DataFrame:
         """Try issued plans, or those in an audit's folder, on this explainer's model and spec.
@@ -322,7 +320,7 @@ class Explainer:
 
     def to_pyomo(
         self, row: Any, *, budget: float | None = None, keep: Iterable[Hashable] | str = ()
-    ) -> "pyo.ConcreteModel":
+    ) -> pyo.ConcreteModel:
         """The row's mixed-integer program, to read, extend or give to another solver."""
         from cfsolve.recourse.export import to_program
 
@@ -342,13 +340,13 @@ class Explainer:
             raise DataError(faults[0])
         return limits_in_force(domain, encoded)
 
-    def _one(self, query: Query[T], request: Request, row: Any) -> T:
+    def _one[T](self, query: Query[T], request: Request, row: Any) -> T:
         table = one_row(row, self._columns, self.domain.schema)
         (found,), given = answer_batch(query, request, table, self.domain, strict=True)
         keep_other_columns(given, table, self.domain.layout)
         return cast(T, found)
 
-    def _many(
+    def _many[T](
         self, query: Query[T], request: Request, rows: Any, jobs: int = 1
     ) -> list[T | Result]:
         table = as_rows(rows, self._columns, self.domain.schema)

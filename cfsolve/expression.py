@@ -46,10 +46,10 @@ class Expression:
     """
 
     op: str
-    args: tuple["Expression", ...] = ()
+    args: tuple[Expression, ...] = ()
     detail: Any = None
 
-    def walk(self) -> Iterator["Expression"]:
+    def walk(self) -> Iterator[Expression]:
         yield self
         for arg in self.args:
             yield from arg.walk()
@@ -66,12 +66,12 @@ class Expression:
         found = [arg._columns for arg in self.args]
         return {op: tuple({name: 0 for each in found for name in each[op]}) for op in ops}
 
-    def renamed(self, name: Callable[[Any], Hashable]) -> "Expression":
+    def renamed(self, name: Callable[[Any], Hashable]) -> Expression:
         if self.op in ("column", "old"):
             return replace(self, detail=name(self.detail))
         return replace(self, args=tuple(arg.renamed(name) for arg in self.args))
 
-    def of(self, columns: Any) -> "Expression":
+    def of(self, columns: Any) -> Expression:
         """With the expression `columns[name]` in the place of each column."""
         if self.op == "column":
             return columns[self.detail]

@@ -83,12 +83,12 @@ class Plan:
     miss: float
     objective: float
     neighbor: Hashable | None
-    build_row: "Callable[[], pd.DataFrame]" = field(repr=False, compare=False)
+    build_row: Callable[[], pd.DataFrame] = field(repr=False, compare=False)
     or_more: bool = False
     up_to: dict[Hashable, Any] = field(default_factory=dict)
 
     @cached_property
-    def row(self) -> "pd.DataFrame":
+    def row(self) -> pd.DataFrame:
         """The changed row, with the data's columns and dtypes, ready for the model."""
         return self.build_row()
 
@@ -120,9 +120,9 @@ class Displayed(ABC):
     """Shows itself when printed, and in a notebook."""
 
     @abstractmethod
-    def _page(self) -> "Page": ...
+    def _page(self) -> Page: ...
 
-    def __rich__(self) -> "Text":
+    def __rich__(self) -> Text:
         from cfsolve.display.terminal import page_text
 
         return page_text(self._page())
@@ -184,7 +184,7 @@ class Result(Displayed):
     keep: tuple[Hashable, ...] = ()
     names: DisplayNames = field(default_factory=DisplayNames, repr=False, compare=False)
 
-    def _page(self) -> "Page":
+    def _page(self) -> Page:
         from cfsolve.display.wording import describe
 
         return describe(self.to_dict(), self.names)
@@ -280,7 +280,7 @@ class WhyNot(Displayed):
     loosenings: tuple[Loosening, ...] = ()
     complete: bool = True
 
-    def _page(self) -> "Page":
+    def _page(self) -> Page:
         from cfsolve.display.wording import describe
 
         return describe(self.to_dict(), self.result.names)

@@ -11,19 +11,16 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import islice
 from multiprocessing import Pipe
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from cfsolve.errors import CfsolveError, ModelError
-
-S = TypeVar("S")
-T = TypeVar("T")
 
 _QUEUED = 3  # pieces of work that a process holds, so that it has some while this one is busy
 _AHEAD = 64  # pieces that may be finished while an earlier one is still under way
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-class Workers(Generic[S]):
+class Workers[S]:
     """This process alone. Subclasses pass work on, to others who each hold a copy of `shared`."""
 
     helps = True  # whether this process takes the work that nobody else has room for
@@ -31,11 +28,11 @@ class Workers(Generic[S]):
     def __init__(self, shared: S) -> None:
         self.shared = shared
 
-    def offer(self, work: Callable[[S], T], more: int) -> "Future[T] | None":
+    def offer[T](self, work: Callable[[S], T], more: int) -> Future[T] | None:
         """The work's future, if someone has room for it. At least `more` pieces follow."""
         return None
 
-    def map(self, pieces: Iterable[Callable[[S], T]]) -> Iterator[T]:
+    def map[T](self, pieces: Iterable[Callable[[S], T]]) -> Iterator[T]:
         """`work(shared)` for each piece of work, in order."""
         due: deque[Future[T]] = deque()
         for work, more in _looking_ahead(pieces):
@@ -51,7 +48,7 @@ class Workers(Generic[S]):
             yield due.popleft().result()
 
 
-def _looking_ahead(items: Iterable[T]) -> Iterator[tuple[T, int]]:
+def _looking_ahead[T](items: Iterable[T]) -> Iterator[tuple[T, int]]:
     """Each item, and how many follow, counting up to the length of a queue."""
     items = iter(items)
     ahead = deque(islice(items, _QUEUED))
@@ -60,7 +57,7 @@ def _looking_ahead(items: Iterable[T]) -> Iterator[tuple[T, int]]:
         yield ahead.popleft(), len(ahead)
 
 
-class _Processes(Workers[S]):
+class _Processes[S](Workers[S]):
     """A process gets work only once it has loaded `shared`, so short work waits for none."""
 
     def __init__(self, shared: S, starting: dict[Any, Future]) -> None:
@@ -68,7 +65,7 @@ class _Processes(Workers[S]):
         self._ready = starting
         self._queues: dict[Any, list[Future]] = {process: [] for process in starting}
 
-    def offer(self, work: Callable[[S], T], more: int) -> "Future[T] | None":
+    def offer[T](self, work: Callable[[S], T], more: int) -> Future[T] | None:
         for queue in self._queues.values():
             queue[:] = [future for future in queue if not future.done()]
         ready = [process for process, start in self._ready.items() if start.done()]
@@ -82,7 +79,7 @@ class _Processes(Workers[S]):
 
 
 @contextmanager
-def local_workers(shared: S, jobs: int, advice: str = "") -> Iterator[Workers[S]]:
+def local_workers[S](shared: S, jobs: int, advice: str = "") -> Iterator[Workers[S]]:
     """This process and `jobs` − 1 others. They are started afresh: a fork after HiGHS can hang."""
     if jobs == 1:
         yield Workers(shared)
@@ -152,5 +149,5 @@ def _settle_in(parcel: bytes) -> None:
     _shared = unpacked(parcel)
 
 
-def _work_here(work: Callable[[Any], T]) -> T:
+def _work_here[T](work: Callable[[Any], T]) -> T:
     return work(_shared)

@@ -20,7 +20,7 @@ def holds(plans, points):
 
     failing = points.moves[~points.met].tolist()
     return [
-        bool(met) and not any(all(map(goes_on_to, moves, other)) for other in failing)
+        bool(met) and not any(all(map(goes_on_to, moves, other, strict=True)) for other in failing)
         for moves, met in zip(plans.moves, plans.met, strict=True)
     ]
 

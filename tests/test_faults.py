@@ -51,7 +51,7 @@ def market_split():
     names = [f"x{j}" for j in range(50)]
     planted = generator.integers(0, 2, 50)
     rules = [
-        " + ".join(map("{} * {}".format, weights, names)) + f" == {weights @ planted}"
+        " + ".join(map("{} * {}".format, weights, names, strict=True)) + f" == {weights @ planted}"
         for weights in generator.integers(1, 100, (6, 50))
     ]
     data = pd.DataFrame([[1] * 50 + [0], [0] * 51, [0] * 50 + [-99]], columns=[*names, "fixed"])

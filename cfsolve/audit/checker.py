@@ -99,7 +99,7 @@ class _Check:
             for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
                 try:
                     entry = Entry(*json.loads(line))
-                except (ValueError, TypeError, RecursionError):
+                except ValueError, TypeError, RecursionError:
                     raise Flaw(f"Line {number} of {files.REGISTER} is not a row's entry.") from None
                 yield entry
 

@@ -138,7 +138,7 @@ class Folder:
     def read_json(self, name: str, most: int = MOST_BYTES) -> Any:
         try:
             return json.loads(self.read(name, most))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise Flaw(f"{name} is not whole JSON.") from None
 
     def write_json(self, name: str, value: Any) -> None:

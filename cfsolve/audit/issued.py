@@ -41,7 +41,7 @@ def _in_folder(folder: Folder) -> Iterator[Issued]:
             labels = [json.loads(line)[0] for line in lines]
     except Flaw as flaw:
         raise DataError(f"{folder.path} holds no audit: {flaw} Name an audit's folder.") from None
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         labels = []
     if len(labels) != count:
         raise DataError(f"{folder.path / REGISTER} is damaged. Run the audit again to mend it.")

@@ -36,7 +36,7 @@ class Run(_Fields):
     versions: dict[Library, Release]
 
     @classmethod
-    def now(cls) -> "Run":
+    def now(cls) -> Run:
         found = {name: installed(name) for name in _LIBRARIES}
         versions = {name: number for name, number in found.items() if number}
         versions["python"] = platform.python_version()

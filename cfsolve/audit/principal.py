@@ -73,7 +73,7 @@ def sampled_reasons(
                 return no_reasons(draws)  # the rest would be no fair sample
             is_exact &= all(reasons.method == "exact" for reasons in batch)
             found |= {reasons.index: reasons.principal for reasons in batch}
-    except (ModelError, DataError, UsageError):
+    except ModelError, DataError, UsageError:
         return no_reasons(draws)
     basis = {
         "method": "exact" if is_exact else "sampled",

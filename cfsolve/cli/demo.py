@@ -60,7 +60,7 @@ def demo(
     show("cfsolve explain --model {} --data {} --spec {} --row {}".format(*paths, helped[0].index))
 
 
-def _examples(explainer: "Explainer", rejected: "pd.DataFrame") -> tuple[list["Result"], "Result"]:
+def _examples(explainer: Explainer, rejected: pd.DataFrame) -> tuple[list[Result], Result]:
     """Two rows whose plans change many features, but not the same; and one with no plan."""
     results = explainer.explain_many(rejected.head(40))
     kinds = {frozenset(r.plans[0].changes): r for r in reversed(results) if r.status == "optimal"}
@@ -74,7 +74,7 @@ def _spec_file() -> Path:
     return packaged if packaged.exists() else Path(__file__).parents[2] / "specs" / "demo.yaml"
 
 
-def _save(folder: Path, table: "pd.DataFrame", model: Any) -> None:
+def _save(folder: Path, table: pd.DataFrame, model: Any) -> None:
     from skops.io import dumps
 
     contents = {
@@ -97,7 +97,7 @@ def _save_files(contents: dict[Path, bytes]) -> None:
             write_file(path, content)
 
 
-def _audit(explainer: "Explainer", rows: "pd.DataFrame", out: Path) -> Path:
+def _audit(explainer: Explainer, rows: pd.DataFrame, out: Path) -> Path:
     """The report's path. An audit that is there is only checked, since resuming rewrites files."""
     from cfsolve.audit.checker import check_audit
     from cfsolve.audit.folder import REPORT
@@ -116,7 +116,7 @@ def _differs(path: Path) -> UsageError:
     return UsageError(f"{path} exists and differs from the demo's. Name another folder.")
 
 
-def _is_same_model(path: Path, model: Any, table: "pd.DataFrame") -> bool:
+def _is_same_model(path: Path, model: Any, table: pd.DataFrame) -> bool:
     """By its predictions, because the same model is never saved as the same bytes twice."""
     from cfsolve.models import Model, load_model
 

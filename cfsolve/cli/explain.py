@@ -116,8 +116,8 @@ def _check_usage(
 
 
 def _solve_row(
-    explainer: "Explainer", row: Any, jobs: int, asked: dict[str, Any], as_json: bool
-) -> "Result":
+    explainer: Explainer, row: Any, jobs: int, asked: dict[str, Any], as_json: bool
+) -> Result:
     """A reader is told if the plan does not hold."""
     from cfsolve.recourse.request import Request
     from cfsolve.recourse.spikes import answer_and_warn
@@ -128,8 +128,8 @@ def _solve_row(
 
 
 def _solve_file(
-    explainer: "Explainer", path: Path, table: "pd.DataFrame", jobs: int, asked: dict[str, Any]
-) -> Iterator[tuple["pd.DataFrame | None", "Result"]]:
+    explainer: Explainer, path: Path, table: pd.DataFrame, jobs: int, asked: dict[str, Any]
+) -> Iterator[tuple[pd.DataFrame | None, Result]]:
     """Each result, with its row if it has no recourse."""
     from cfsolve.recourse.answer import answer
     from cfsolve.recourse.batches import answer_tables
@@ -147,8 +147,8 @@ def _solve_file(
 
 
 def _print_answers(
-    explainer: "Explainer",
-    answers: Iterable[tuple[Any, "Result"]],
+    explainer: Explainer,
+    answers: Iterable[tuple[Any, Result]],
     why_not: dict[str, Any] | None,
     as_json: bool,
 ) -> None:
@@ -171,7 +171,7 @@ def _print_answers(
 
 
 def _frontier(
-    explainer: "Explainer", row: Any, engine: dict[str, Any], plot: Path | None, as_json: bool
+    explainer: Explainer, row: Any, engine: dict[str, Any], plot: Path | None, as_json: bool
 ) -> None:
     from cfsolve.display.plots import plot_frontier
     from cfsolve.files import replacing

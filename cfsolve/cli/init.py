@@ -85,7 +85,7 @@ def _starter_for(estimator: Any, data: Path) -> str:
     return _starter(table, Model(estimator, table, inputs=inputs), positional=inputs is not None)
 
 
-def _starter(table: "pd.DataFrame", model: "Model | None", positional: bool) -> str:
+def _starter(table: pd.DataFrame, model: Model | None, positional: bool) -> str:
     columns: list[tuple[pd.Series, Sequence[Any] | None]]
     if model is None:
         columns = [(values, None) for _, values in table.items()]
@@ -110,7 +110,7 @@ def _starter(table: "pd.DataFrame", model: "Model | None", positional: bool) -> 
     return _SPEC.format(target=target, features="\n".join(features))
 
 
-def _target(model: "Model | None") -> str:
+def _target(model: Model | None) -> str:
     if model is None or model.is_function:
         return (
             "# Fill in the wanted class. For a regressor, write {at_least: y} or {at_most: y}.\n"
@@ -127,7 +127,7 @@ def _target(model: "Model | None") -> str:
     )
 
 
-def _summary(values: "pd.Series", levels: Sequence[Any] | None) -> str:
+def _summary(values: pd.Series, levels: Sequence[Any] | None) -> str:
     from cfsolve.problem.scales import default_scale
     from cfsolve.tables.column import holds_numbers
 
@@ -145,7 +145,7 @@ def _summary(values: "pd.Series", levels: Sequence[Any] | None) -> str:
     return f"{span}; scale {exact(float(f'{scale:.4g}'))}{gaps}"
 
 
-def _moves(values: "pd.Series", levels: Sequence[Any] | None) -> str:
+def _moves(values: pd.Series, levels: Sequence[Any] | None) -> str:
     """The keys that keep a number to moves that a person could act on."""
     import numpy as np
 
@@ -181,7 +181,7 @@ def _yaml(value: Any) -> str:
 
 
 def _tied_lines(
-    table: "pd.DataFrame", inputs: list[Any], encoded: set[Any]
+    table: pd.DataFrame, inputs: list[Any], encoded: set[Any]
 ) -> tuple[dict[Any, str], list[Any]]:
     """The entries that formulas need; and the columns, which now include their arguments."""
     from cfsolve.problem.relations import Sample, find_relations

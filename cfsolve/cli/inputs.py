@@ -49,7 +49,7 @@ def _imported(named: re.Match[str]) -> Any:
         raise ModelError(f"{named['module']} has no {named['name']!r}. {hint}") from None
 
 
-def open_data(path: Path, model: Any, inputs: Sequence[Hashable] | None = None) -> "pd.DataFrame":
+def open_data(path: Path, model: Any, inputs: Sequence[Hashable] | None = None) -> pd.DataFrame:
     """The table, with the names and labels that the model knows."""
     from cfsolve.models.expected import Expected
     from cfsolve.tables.files import read_table
@@ -59,7 +59,7 @@ def open_data(path: Path, model: Any, inputs: Sequence[Hashable] | None = None) 
 
 def open_all(
     model: str, data: Path, spec: Path, trust_pickle: bool, missing: float | None
-) -> tuple[Any, "pd.DataFrame", "Spec"]:
+) -> tuple[Any, pd.DataFrame, Spec]:
     from cfsolve.spec import load_spec
 
     wanted = load_spec(spec)  # first, because it is the quickest to find fault with
@@ -69,7 +69,7 @@ def open_all(
 
 def open_explainer(
     model: str, data: Path, spec: Path, trust_pickle: bool, missing: float | None
-) -> tuple["Explainer", "pd.DataFrame"]:
+) -> tuple[Explainer, pd.DataFrame]:
     estimator, table, wanted = open_all(model, data, spec, trust_pickle, missing)
 
     from cfsolve.explainer import Explainer
@@ -79,7 +79,7 @@ def open_explainer(
         return Explainer(estimator, table, wanted), table
 
 
-def require_free(spec: "Spec") -> None:
+def require_free(spec: Spec) -> None:
     """As `cfsolve init` writes it, a spec may have formulas and yet let nothing change."""
     entries = [] if spec.features == "all" else spec.features.values()
     if any(e.formula for e in entries) and all(e.formula or e.fixed for e in entries):
@@ -87,15 +87,13 @@ def require_free(spec: "Spec") -> None:
         raise spec.error(("features",), message)
 
 
-def row_of(table: "pd.DataFrame", number: int) -> "pd.DataFrame":
+def row_of(table: pd.DataFrame, number: int) -> pd.DataFrame:
     if not 0 <= number < len(table):
         raise UsageError(f"There is no row {number}. --row runs from 0 to {len(table) - 1}.")
     return table.iloc[[number]]
 
 
-def open_rows(
-    path: Path, explainer: "Explainer", table: "pd.DataFrame"
-) -> Iterator["pd.DataFrame"]:
+def open_rows(path: Path, explainer: Explainer, table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """The rows of a file in chunks, converted as the data was."""
     from cfsolve.models.expected import rows_for
 

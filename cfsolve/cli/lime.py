@@ -181,7 +181,7 @@ def _open(
     text_column: str | None,
     inputs: list[str] | None,
     settings: dict[str, Any],
-) -> tuple["LimeExplainer[Any]", Any]:
+) -> tuple[LimeExplainer[Any], Any]:
     """The explainer, and the rows or texts that it may be asked about."""
     import pandas as pd
 
@@ -203,7 +203,7 @@ def _open(
     return explainer, table
 
 
-def _read_texts(path: Path, column: str) -> "pd.Series":
+def _read_texts(path: Path, column: str) -> pd.Series:
     from cfsolve.tables.convert import Untold
     from cfsolve.tables.files import read_table
 
@@ -229,13 +229,13 @@ def _read_image(path: Path) -> Any:
     return page.convert("L" if upright.mode in ("1", "L", "LA") else "RGB")
 
 
-def _explained(explainer: "LimeExplainer[Any]", instances: Any, asked: dict[str, Any]) -> list[Any]:
+def _explained(explainer: LimeExplainer[Any], instances: Any, asked: dict[str, Any]) -> list[Any]:
     with progress(f"Explaining {len(instances):,}"):
         return explainer.explain_many(instances, **asked)
 
 
 def _of_one_class(
-    explainer: "LimeExplainer[Any]", instances: Any, asked: dict[str, Any]
+    explainer: LimeExplainer[Any], instances: Any, asked: dict[str, Any]
 ) -> list[Any]:
     """Explanations that a pick can compare: where turning cannot do it, of the commonest class."""
     from cfsolve.lime.candidates import align_classes

@@ -106,8 +106,8 @@ def _checked_format(
 
 
 def _shown(
-    notices: Iterable["Notice | NoNotice"], as_json: bool, out: Path | None, total: int | None
-) -> Iterator["Notice | NoNotice"]:
+    notices: Iterable[Notice | NoNotice], as_json: bool, out: Path | None, total: int | None
+) -> Iterator[Notice | NoNotice]:
     with progress("Writing notices", total) as advance:
         for number, each in enumerate(notices):
             if as_json:

@@ -33,7 +33,7 @@ def show_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
 
 
-def show_table(table: "pd.DataFrame", as_json: bool) -> None:
+def show_table(table: pd.DataFrame, as_json: bool) -> None:
     from cfsolve.display.terminal import records_text
     from cfsolve.result import json_value
 

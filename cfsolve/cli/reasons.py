@@ -67,7 +67,7 @@ def reasons(
     _deliver(answers, as_json, out)
 
 
-def open_reference(name: str, explainer: "Explainer", table: "pd.DataFrame") -> Any:
+def open_reference(name: str, explainer: Explainer, table: pd.DataFrame) -> Any:
     """What `--reference` names, as `Explainer.reasons` takes it."""
     import pandas as pd
 
@@ -84,15 +84,15 @@ def spare_inputs(out: Path, inputs: list[Path]) -> None:
 
 
 def _each_row(
-    explainer: "Explainer",
+    explainer: Explainer,
     path: Path,
-    table: "pd.DataFrame",
+    table: pd.DataFrame,
     reference: Any,
     top: int,
     seed: int,
     max_calls: int,
     jobs: int,
-) -> Iterator["Reasons"]:
+) -> Iterator[Reasons]:
     from cfsolve.reasons.sampled import Sampling
     from cfsolve.tables.files import count_rows
 
@@ -104,7 +104,7 @@ def _each_row(
             yield from batch
 
 
-def _deliver(answers: Iterable["Reasons"], as_json: bool, out: Path | None) -> None:
+def _deliver(answers: Iterable[Reasons], as_json: bool, out: Path | None) -> None:
     from cfsolve.reasons.answers import ReasonsBatch
 
     kept, errors = ReasonsBatch(), 0

@@ -29,5 +29,5 @@ def lettering(text: str) -> dict[str, Any]:
 def _letters(path: str) -> frozenset[int]:
     try:
         return frozenset(font_manager.get_font(path).get_charmap())
-    except (OSError, RuntimeError):  # the font was removed, or is a bitmap
+    except OSError, RuntimeError:  # the font was removed, or is a bitmap
         return frozenset()

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 @cache
-def templates(package: str) -> "Environment":
+def templates(package: str) -> Environment:
     """The templates in a package's `templates` folder. Every value is escaped."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 

@@ -25,7 +25,7 @@ class DisplayNames:
         return {"labels": asdict(self)} if self.features or self.units or self.classes else {}
 
     @classmethod
-    def restored(cls, holder: dict[Any, Any]) -> "DisplayNames":
+    def restored(cls, holder: dict[Any, Any]) -> DisplayNames:
         return cls(**holder.get("labels", {}))
 
     def name(self, feature: Hashable) -> str:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _BLUE, _GREEN = "#2563a8", "#23824a"
 
 
-def plot_frontier(frontier: "pd.DataFrame") -> "Figure":
+def plot_frontier(frontier: pd.DataFrame) -> Figure:
     """The best prediction at each cost, from the DataFrame of `Explainer.frontier`."""
     if not {"cost", "prediction", "meets_target", "status"} <= set(
         getattr(frontier, "columns", ())

@@ -3,7 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,8 @@ from cfsolve.lime.explanation import Explanation, ImageExplanation
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Weights: TypeAlias = Explanation | pd.Series | Mapping[Hashable, float]
-Explanations: TypeAlias = Mapping[Any, Weights] | Iterable[Explanation] | pd.DataFrame
+type Weights = Explanation | pd.Series | Mapping[Hashable, float]
+type Explanations = Mapping[Any, Weights] | Iterable[Explanation] | pd.DataFrame
 
 NO_SHARED_FEATURES = (
     "A pick needs features that explanations share, and images have none: segment 3 of one image "
@@ -33,7 +33,7 @@ def align_classes(explanations: list[Explanation]) -> list[Explanation]:
 
 def weight_matrix(
     explanations: Explanations,
-) -> tuple[list[Hashable], pd.Index, "csr_array", list[Explanation]]:
+) -> tuple[list[Hashable], pd.Index, csr_array, list[Explanation]]:
     """The ids, the features, W as a sparse matrix, and the explanations behind its rows, if any.
 
     A gap is a weight of 0.

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import methodcaller
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,6 @@ from cfsolve.lime.fit import fit_surrogate, kernel
 from cfsolve.lime.outputs import LabeledModel, Output
 from cfsolve.workers import local_workers
 
-Kind = TypeVar("Kind", bound=Explanation)
 Instance = tuple[Hashable | None, Any]  # its id, and the row, text or image
 
 SAMPLES_A_WEIGHT = 10  # with fewer effective samples for each weight, a fit is mostly noise
@@ -57,7 +56,7 @@ class Neighborhood:
     warnings: tuple[str, ...] = ()
 
 
-class LimeExplainer(ABC, Generic[Kind]):
+class LimeExplainer[Kind: Explanation](ABC):
     """The calls that every explainer answers."""
 
     _box: LabeledModel

@@ -100,7 +100,7 @@ class Explanation(Picture):
         """How far the surrogate lies above the model at the instance."""
         return self.local_prediction - self.prediction
 
-    def toward_second_class(self) -> "Explanation":
+    def toward_second_class(self) -> Explanation:
         """The same explanation for the mirror class, if there is one.
 
         That class's output is c − f, and the fit is linear in f, so each weight changes its sign.

@@ -26,7 +26,7 @@ class Output:
     label: Any
     column: int
     complement: bool = False  # class 0, of a function that gives only class 1's probability
-    second: "Output | None" = None  # the other class, if this is the first of two
+    second: Output | None = None  # the other class, if this is the first of two
 
     def of(self, outputs: Floats) -> Floats:
         return 1 - outputs[..., 0] if self.complement else outputs[..., self.column]
@@ -54,7 +54,7 @@ class LabeledModel:
         return self._names or self.model.labels
 
     @classmethod
-    def of_objects(cls, estimator: Any, classes: Sequence[Any] | None) -> "LabeledModel":
+    def of_objects(cls, estimator: Any, classes: Sequence[Any] | None) -> LabeledModel:
         """For a model that reads lists of texts or arrays of images rather than tables."""
         if isinstance(estimator, str | os.PathLike):
             estimator = load_model(estimator)

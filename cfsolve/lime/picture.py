@@ -38,7 +38,7 @@ class Picture(ABC):
         """A whole page that needs no scripts and no other files."""
         return render(self._summary(), whole=True)
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         from cfsolve.lime.figures import draw_explanation
         from cfsolve.lime.pick_figure import draw_pick
 

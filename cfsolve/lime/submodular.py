@@ -66,7 +66,7 @@ def pick(
     )
 
 
-def _greedy(uses: "csr_array", importance: Floats, budget: int) -> tuple[list[int], float]:
+def _greedy(uses: csr_array, importance: Floats, budget: int) -> tuple[list[int], float]:
     """The rows in the order taken, and a bound on what any `budget` rows cover."""
     chosen: list[int] = []
     uncovered = importance.copy()
@@ -89,7 +89,7 @@ def _greedy(uses: "csr_array", importance: Floats, budget: int) -> tuple[list[in
 
 
 def _exact(
-    uses: "csr_array", importance: Floats, budget: int, time_limit: float
+    uses: csr_array, importance: Floats, budget: int, time_limit: float
 ) -> tuple[list[int], bool, float]:
     from cfsolve.milp.coverage import best_cover
 

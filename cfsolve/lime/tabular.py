@@ -100,7 +100,7 @@ class TabularExplainer(LimeExplainer[TabularExplanation]):
             raise DataError(f"Row {table.index.tolist()[first]!r}: {faults[first]}")
         return rows, new
 
-    def _with_labels(self, rows: Floats, new: list[NewLabels]) -> tuple["TabularExplainer", Floats]:
+    def _with_labels(self, rows: Floats, new: list[NewLabels]) -> tuple[TabularExplainer, Floats]:
         """This explainer for rows with labels that the data lacks, and those rows in its codes."""
         if not any(new):
             return self, rows
@@ -141,7 +141,7 @@ class TabularExplainer(LimeExplainer[TabularExplanation]):
         return [explanations[i] for i in range(len(rows))]
 
     def _bins_holding(self, row: Floats) -> list[Bin]:
-        return list(map(Bins.holding, self._bins, row.tolist(), self.schema.columns))
+        return list(map(Bins.holding, self._bins, row.tolist(), self.schema.columns, strict=True))
 
     def _boosts(self, row: Floats, bins: list[Bin]) -> Boosts:
         rare = [j for j, held in enumerate(bins) if held.share < RARE]

@@ -21,7 +21,7 @@ def first_unsound(model: Any) -> Any | None:
             if check := _CHECKS.get(base.__name__):
                 try:
                     is_sound = check(part)
-                except (AttributeError, IndexError, TypeError, ValueError):
+                except AttributeError, IndexError, TypeError, ValueError:
                     is_sound = False
                 if not is_sound:
                     return part

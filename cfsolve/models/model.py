@@ -83,7 +83,7 @@ class Model:
         if self.doubt:
             raise ModelError(self.doubt)
 
-    def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> "Model":
+    def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> Model:
         """This model for a table with more levels in some columns."""
         wider = copy.copy(self)
         wider.schema = self.schema.with_labels(labels)

@@ -58,7 +58,7 @@ class Nodes:
     @classmethod
     def join(
         cls, sizes: Any, *, column: Any, left: Any, right: Any, value: Any, **others: Any
-    ) -> "Nodes":
+    ) -> Nodes:
         """From flat arrays in which children count from their own tree's root."""
         roots = np.cumsum([0, *sizes], dtype=np.int64)[:-1]
         is_split, first = column >= 0, np.repeat(roots, sizes)
@@ -72,11 +72,11 @@ class Nodes:
         )
 
     @classmethod
-    def none(cls, scores: int) -> "Nodes":
+    def none(cls, scores: int) -> Nodes:
         empty = np.zeros(0, dtype=np.int64)
         return cls(empty, empty, np.zeros(0), empty > 0, empty, empty, np.zeros((0, scores)))
 
-    def from_the_roots(self) -> "Nodes":
+    def from_the_roots(self) -> Nodes:
         """Only the nodes that can be reached, each tree's level by level."""
         levels = [self.roots]
         while (splits := levels[-1][self.column[levels[-1]] >= 0]).size:

@@ -24,7 +24,7 @@ def as_numbers(returned: Any) -> Floats:
         values = np.asarray(_from_tensors(returned))
     except ValueError:
         raise ModelError(f"The model returned parts of different lengths. {_CURE}") from None
-    except (TypeError, RuntimeError):
+    except TypeError, RuntimeError:
         raise ModelError(f"The model returned a {type(returned).__name__}. {_CURE}") from None
     if values.dtype.kind in "biuf":
         return values.astype(float)
@@ -36,7 +36,7 @@ def as_numbers(returned: Any) -> Floats:
         )
     try:
         return np.array(cells, dtype=float).reshape(values.shape)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         kinds = {type(cell).__name__ for cell in cells} - {"float", "int"}
         raise ModelError(
             f"The model returned {' and '.join(sorted(kinds))} values. {_CURE}"

@@ -118,7 +118,7 @@ class Link:
     scores_decide: bool = True
     # `outputs` without a target's snap to its end quantiles, which stored fingerprints leave out.
     unsnapped: Callable[[Floats], Floats] | None = None
-    mean: "Mean | None" = None
+    mean: Mean | None = None
 
 
 @dataclass(frozen=True, eq=False)

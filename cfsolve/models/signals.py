@@ -32,7 +32,7 @@ class Signal:
     is_raw: bool = True  # every number or label is still the feature's own
     caps: tuple[float, float] | None = None  # a curve that is the line of the clipped feature
 
-    def then(self, move: Move, stage: Stage, column: int) -> "Signal":
+    def then(self, move: Move, stage: Stage, column: int) -> Signal:
         is_line = move.shape in ("copy", "affine") and not len(move.edges)
         caps = move.caps if self.shape == "copy" else self.caps if is_line else None
         moved = replace(self, stage=stage, column=column, caps=caps)

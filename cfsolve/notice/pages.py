@@ -50,7 +50,7 @@ class OwnTemplate:
     source: str
 
     @classmethod
-    def read(cls, path: TemplatePath) -> "OwnTemplate":
+    def read(cls, path: TemplatePath) -> OwnTemplate:
         from jinja2 import TemplateSyntaxError
 
         if not isinstance(path, str | os.PathLike) or not os.path.isfile(path):  # noqa: PTH113
@@ -86,7 +86,7 @@ class OwnTemplate:
 
 
 @lru_cache(maxsize=8)
-def _compiled(source: str, escaped: bool) -> "Template":
+def _compiled(source: str, escaped: bool) -> Template:
     from jinja2 import StrictUndefined
     from jinja2.sandbox import ImmutableSandboxedEnvironment
     from markupsafe import escape

@@ -92,7 +92,7 @@ class ActionSet:
         return {j: self.formulas.roots[j] for j in self.formulas.live} | self.derived.roots
 
     @cached_property
-    def unruled(self) -> "ActionSet":
+    def unruled(self) -> ActionSet:
         """The same grid without rules and `max_changes`, which excuse no point of a region."""
         if not self.domain.rules and self.domain.max_changes is None:
             return self

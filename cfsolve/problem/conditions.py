@@ -34,7 +34,7 @@ class Conditions:
     # For an average, it stands for a_0 · Σ_k share_k(score_k) ≥ a_1, with a_0 = ±1.
     curved: tuple[Floats, ...] = ()
 
-    def opposites(self) -> list["Conditions"]:
+    def opposites(self) -> list[Conditions]:
         """For each condition, the one that is met wherever it is broken."""
         halves = (HalfSpace(-w, -math.nextafter(bound, -math.inf)) for w, bound in self.linear)
         curves = (Conditions((), (-weights,)) for weights in self.curved)

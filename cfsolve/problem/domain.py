@@ -58,7 +58,7 @@ class Domain:
         self._read_or_blank()
 
     @classmethod
-    def of(cls, model: Any, data: Any, spec: Any) -> "Domain":
+    def of(cls, model: Any, data: Any, spec: Any) -> Domain:
         """From a model or its file, a DataFrame or an array, and a spec's path or dict."""
         spec = load_spec(spec)
         estimator = load_model(model) if isinstance(model, str | os.PathLike) else model
@@ -101,7 +101,7 @@ class Domain:
         added = {j: (each.levels or ())[-each.added :] for j, each in columns if each.added}
         return _rebuilt, (self.model.estimator, table, self.spec, added)
 
-    def for_method(self, method: str) -> "Domain":
+    def for_method(self, method: str) -> Domain:
         """The model, data and spec as a method sees them."""
         if method in ("search", "milp") and not self.is_read:
             raise ModelError(
@@ -110,12 +110,12 @@ class Domain:
             )
         return self._blind if method == "lime" and self.is_read else self
 
-    def blind(self, reason: str) -> "Domain":
+    def blind(self, reason: str) -> Domain:
         """This domain with the model treated as a black box."""
         return self._blind.altered(unread=reason)
 
     @cached_property
-    def _blind(self) -> "Domain":
+    def _blind(self) -> Domain:
         other = self.altered(unread="The method `lime` was asked for.")
         other._adopt(_blank_score(self.schema))
         return other
@@ -139,7 +139,7 @@ class Domain:
     def is_read(self) -> bool:
         return not self.unread
 
-    def altered(self, **changes: Any) -> "Domain":
+    def altered(self, **changes: Any) -> Domain:
         """A copy with other values for some attributes."""
         other = object.__new__(Domain)
         vars(other).update(vars(self), **changes)
@@ -152,16 +152,16 @@ class Domain:
             return _axis_cuts(feature, self.score)
         return self.cuts[feature.index]
 
-    def with_feature(self, feature: Feature) -> "Domain":
+    def with_feature(self, feature: Feature) -> Domain:
         """This domain with other limits for one feature."""
         features = tuple(feature if f.index == feature.index else f for f in self.features)
         return self.altered(features=features)
 
-    def without_rules(self, rules: Iterable[BoundRule]) -> "Domain":
+    def without_rules(self, rules: Iterable[BoundRule]) -> Domain:
         lifted = set(map(id, rules))
         return self.altered(rules=tuple(rule for rule in self.rules if id(rule) not in lifted))
 
-    def keeping(self, names: Iterable[Any]) -> "Domain":
+    def keeping(self, names: Iterable[Any]) -> Domain:
         """This domain, in which some more features stay. What would move one is not allowed."""
         places: set[int] = set()
         for name in names:
@@ -180,7 +180,7 @@ class Domain:
     def kept(self) -> tuple[Hashable, ...]:
         return tuple(feature.name for feature in self.features if feature.kept)
 
-    def with_margin(self, margin: float) -> "Domain":
+    def with_margin(self, margin: float) -> Domain:
         if margin == self.goal.margin:
             return self
         target = self.spec.target.model_copy(update={"margin": margin})
@@ -189,7 +189,7 @@ class Domain:
         other._adopt(self.score)
         return other
 
-    def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> "Domain":
+    def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> Domain:
         """This domain for rows with labels that the data lacks.
 
         The model is read again, since only it can tell what it makes of them.

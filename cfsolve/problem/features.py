@@ -28,7 +28,7 @@ MOST_STEPS = 2**52  # beyond this, floats cannot tell neighboring positions apar
 
 
 class Axis(NamedTuple):
-    feature: "Feature"
+    feature: Feature
     old: float  # encoded
     origin: Decimal  # a number's old value as it prints; a category's own level
     low: int
@@ -184,7 +184,7 @@ class Number(_Feature):
                 banned.append((position, position))
         return Axis(self, old, origin, low, high, tuple(banned))
 
-    def _as_levels(self, origin: Decimal) -> "Category":
+    def _as_levels(self, origin: Decimal) -> Category:
         """Its `values` and the row's own, ranked by size so that a move costs as any number's."""
         levels = sorted(({float(x): x for x in self.listed} | {float(origin): origin}).values())
         values = np.array(levels, dtype=float)
@@ -270,7 +270,7 @@ class Category(_Feature):
     order: tuple[Any, ...] = ()  # as the spec writes it; the data may lack some of these
     is_number: bool = False  # it stands for a number with `values`
 
-    def with_levels(self, column: Column) -> "Category":
+    def with_levels(self, column: Column) -> Category:
         """For its column with more levels. A row may have one of those, but no plan moves to it."""
         labels = column.levels or ()
         added, rank = labels[len(self.labels) :], self.rank

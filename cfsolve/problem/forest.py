@@ -21,7 +21,7 @@ class LeafValues:
     depth: int
 
     @classmethod
-    def of(cls, score: Score) -> "LeafValues":
+    def of(cls, score: Score) -> LeafValues:
         trees = score.trees
         is_leaf = trees.feature < 0
         values = np.where(is_leaf[:, None], trees.value, 0.0)

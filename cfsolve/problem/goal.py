@@ -39,7 +39,7 @@ class Goal:
     margin: float = 0.0
 
     @classmethod
-    def bind(cls, spec: Spec, model: Model, rows: Floats) -> "Goal":
+    def bind(cls, spec: Spec, model: Model, rows: Floats) -> Goal:
         """`rows` are the data's. A function may have to be tried on some to learn its classes."""
         target = spec.target
         if model.is_function and target.label is not None and _number_of(target.label) is None:
@@ -64,7 +64,7 @@ class Goal:
         )
 
     @cached_property
-    def alone(self) -> "Goal":
+    def alone(self) -> Goal:
         """The target without the margin. It decides whether a row needs a plan."""
         return replace(self, margin=0.0) if self.margin else self
 
@@ -97,7 +97,7 @@ class Goal:
                 "in the units of the model's output.",
             )
 
-    def tried_on(self, model: Model, rows: Floats) -> "Goal":
+    def tried_on(self, model: Model, rows: Floats) -> Goal:
         """This goal, once the data has shown whether the model's outputs are probabilities."""
         may_be_scores = not kind(model.parts.final).startswith("sklearn.")
         if self.column is None or not self.has_probabilities or not may_be_scores:

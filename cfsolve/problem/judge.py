@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from cfsolve.models.check import disagrees
 from cfsolve.models.model import NO_NUMBER
 from cfsolve.problem.domain import Domain
 
-T = TypeVar("T")
-
 
 class Predictions(NamedTuple):
     prediction: Floats  # NaN where the model gives no number
@@ -25,7 +23,7 @@ class Predictions(NamedTuple):
     met: Bools  # with the margin, as a plan must
     accepted: Bools  # by the target alone
 
-    def part(self, rows: slice | Bools) -> "Predictions":
+    def part(self, rows: slice | Bools) -> Predictions:
         return Predictions._make(each[rows] for each in self)
 
     def value(self, i: int) -> float:
@@ -34,7 +32,7 @@ class Predictions(NamedTuple):
             raise ModelError(NO_NUMBER)
         return value
 
-    def of_row_as_it_is(self) -> "Predictions":
+    def of_row_as_it_is(self) -> Predictions:
         """A row that needs no plan needs no margin."""
         return self._replace(met=self.accepted)
 
@@ -45,7 +43,7 @@ class Predictions(NamedTuple):
         """Whether each row meets the target, or else misses it by at most `level`."""
         return self.met if level is None else self.met | (self.shortfall <= level)
 
-    def split(self, batches: Iterable[Floats]) -> list["Predictions"]:
+    def split(self, batches: Iterable[Floats]) -> list[Predictions]:
         """The predictions on each of the batches that were judged as one."""
         ends = itertools.accumulate(map(len, batches), initial=0)
         return [self.part(slice(begin, end)) for begin, end in itertools.pairwise(ends)]
@@ -53,16 +51,16 @@ class Predictions(NamedTuple):
 
 # A task yields the encoded rows that it wants judged, and is sent the predictions. If the model
 # raises on them, a ScoringError is raised in the task.
-Task = Generator[Floats, Predictions, T]
+type Task[T] = Generator[Floats, Predictions, T]
 Reply = Predictions | ScoringError
 
 
 @dataclass(frozen=True)
-class Done(Generic[T]):
+class Done[T]:
     value: T
 
 
-def advance(task: Task[T], reply: Reply | None = None) -> Floats | Done[T]:
+def advance[T](task: Task[T], reply: Reply | None = None) -> Floats | Done[T]:
     """Run a task until it next wants rows judged, or ends."""
     try:
         if isinstance(reply, ScoringError):
@@ -125,7 +123,7 @@ def looks_rejected(domain: Domain, rows: Floats) -> list[bool]:
         return (domain.goal.alone.shortfall(score.link.outputs(score(rows))) > 1e-6).tolist()
 
 
-def run_tasks(domain: Domain, tasks: Sequence[tuple[Task[T], Clock]]) -> list[T | CfsolveError]:
+def run_tasks[T](domain: Domain, tasks: Sequence[tuple[Task[T], Clock]]) -> list[T | CfsolveError]:
     """Run tasks side by side. One that fails gives its error, and the others go on."""
     results: dict[int, T | CfsolveError] = {}
     replies: dict[int, Predictions | ModelError | None] = dict.fromkeys(range(len(tasks)))
@@ -144,7 +142,7 @@ def run_tasks(domain: Domain, tasks: Sequence[tuple[Task[T], Clock]]) -> list[T 
     return [results[i] for i in range(len(tasks))]
 
 
-def _timed(task: Task[T], clock: Clock, reply: Reply | None) -> Floats | Done[T | CfsolveError]:
+def _timed[T](task: Task[T], clock: Clock, reply: Reply | None) -> Floats | Done[T | CfsolveError]:
     try:
         with clock.running():
             return advance(task, reply)
@@ -196,7 +194,7 @@ def attempt(rows: Floats) -> Task[Reply]:
         return error
 
 
-def counted(task: Task[T]) -> Task[tuple[T, int]]:
+def counted[T](task: Task[T]) -> Task[tuple[T, int]]:
     """A task's result, with the number of rows that it had judged."""
     state, count = advance(task), 0
     while not isinstance(state, Done):

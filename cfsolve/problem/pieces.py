@@ -28,7 +28,7 @@ class Piece(NamedTuple):
     when: When  # each of these formulas lies in its span
     value: Expression
 
-    def renamed(self, names: Mapping[int, int]) -> "Piece":
+    def renamed(self, names: Mapping[int, int]) -> Piece:
         when = {x.renamed(names.__getitem__): span for x, span in self.when.items()}
         return Piece(when, self.value.renamed(names.__getitem__))
 

@@ -39,10 +39,10 @@ class Term:
     scenario: int = 0  # in which the trees are read
 
     @classmethod
-    def of(cls, table: Floats | Bools, constant: float = 0.0) -> "Term":
+    def of(cls, table: Floats | Bools, constant: float = 0.0) -> Term:
         return cls(table.astype(float), np.zeros(len(table)), constant)
 
-    def __add__(self, other: "Term | float") -> "Term":
+    def __add__(self, other: Term | float) -> Term:
         if not isinstance(other, Term):
             return Term(self.table, self.slope, self.constant + other, self.trees, self.scenario)
         trees = self.trees if other.trees is None else other.trees
@@ -51,12 +51,12 @@ class Term:
         constant, scenario = self.constant + other.constant, self.scenario or other.scenario
         return Term(self.table + other.table, self.slope + other.slope, constant, trees, scenario)
 
-    def __mul__(self, factor: float) -> "Term":
+    def __mul__(self, factor: float) -> Term:
         trees = None if self.trees is None else self.trees * factor
         table, slope = self.table * factor, self.slope * factor
         return Term(table, slope, self.constant * factor, trees, self.scenario)
 
-    def __neg__(self) -> "Term":
+    def __neg__(self) -> Term:
         return self * -1.0
 
     def at(self, cells: Cells, point: Ints | Floats) -> float:

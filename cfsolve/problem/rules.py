@@ -39,7 +39,7 @@ class Test:
         )
         return sum(parts, Fraction(0))
 
-    def opposite(self) -> "Test":
+    def opposite(self) -> Test:
         parts = {
             j: tuple(-each for each in part) if isinstance(part, tuple) else -part
             for j, part in self.parts.items()
@@ -220,7 +220,7 @@ def _listed_numbers(
         numbers = sorted(
             {Fraction({"true": 1, "false": 0}.get(str(x).lower(), x)) for x in atom.labels}
         )  # type: ignore[arg-type]
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         message = f"{feature.name!r} is a number. Compare it with a number, not with text."
         raise spec.error(path, message) from None
 

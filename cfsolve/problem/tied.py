@@ -15,7 +15,7 @@ from cfsolve.spec import Comparison, Spec
 from cfsolve.spec.writing import feature_line, yaml_text
 
 MOST_SHOWN = 30
-_KNOWN: "WeakKeyDictionary[Domain, list[Relation]]" = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Domain, list[Relation]] = WeakKeyDictionary()
 
 
 def refuse_tied(domain: Domain) -> None:

@@ -44,7 +44,7 @@ class Inequalities:
         # No result passes through more roundings than this, each of at most EPSILON / 2.
         self.rounding = EPSILON * (self.trees + width + 4 * len(begin) + len(self.matrix.rhs) + 16)
 
-    def view(self, low: Floats, high: Floats) -> "tuple[Bools, View]":
+    def view(self, low: Floats, high: Floats) -> tuple[Bools, View]:
         """Which boxes have a point within the cost limit, and that part of each of those."""
         first, last = np.maximum(self.first, low[..., None]), np.minimum(self.last, high[..., None])
         table, slope, limit = self.table[0], self.slope[0], -self.matrix.rhs[0]

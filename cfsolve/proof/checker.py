@@ -38,7 +38,7 @@ class Subproblem(NamedTuple):
     high: tuple[float, ...]
     in_force: frozenset[int]
 
-    def cut(self, axis: int, is_upper: int, position: int) -> "Subproblem":
+    def cut(self, axis: int, is_upper: int, position: int) -> Subproblem:
         """The part that is left, if one end of an axis moves in to a position."""
         if axis >= len(self.low):
             raise Flaw("names an axis that the problem does not have")

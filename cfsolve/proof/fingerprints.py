@@ -19,7 +19,7 @@ from cfsolve.problem.domain import Domain
 from cfsolve.proof.certificate import VERSION
 from cfsolve.proof.version_1 import untraced
 
-_KNOWN: "WeakKeyDictionary[Domain, dict[str, str]]" = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Domain, dict[str, str]] = WeakKeyDictionary()
 
 
 def fingerprints(domain: Domain, version: int = VERSION) -> dict[str, str]:

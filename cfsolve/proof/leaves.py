@@ -19,7 +19,7 @@ class Regions:
     high: Ints
     member: Bools  # (nodes, unordered axes, cells): on those axes, any set of cells
 
-    def __getitem__(self, chosen: Ints) -> "Regions":
+    def __getitem__(self, chosen: Ints) -> Regions:
         return Regions(*(array.take(chosen, axis=0) for array in vars(self).values()))
 
 

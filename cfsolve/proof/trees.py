@@ -22,7 +22,7 @@ class Needs(NamedTuple):
     cell: Ints  # the nearest that will do; 0 for a set
     cost: Floats  # a lower bound on its extra cost
 
-    def take(self, chosen: Ints) -> "Needs":
+    def take(self, chosen: Ints) -> Needs:
         return Needs._make(array.take(chosen) for array in self)
 
 

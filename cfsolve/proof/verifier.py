@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from cfsolve.proof.version_1 import as_in_version, check_old_plan, with_tied_col
 from cfsolve.result import json_value
 from cfsolve.tables.new_labels import NewLabels
 
-T = TypeVar("T")
 Finding = tuple[Verdict, Document | None]  # the document only if it passes
 
 
@@ -140,7 +139,7 @@ def _failed(reason: str | CfsolveError) -> Finding:
     return Verdict(False, failure=f"{prefix}{reason}"), None
 
 
-def run_untimed(domain: Domain, tasks: Sequence[Task[T]]) -> list[T | CfsolveError]:
+def run_untimed[T](domain: Domain, tasks: Sequence[Task[T]]) -> list[T | CfsolveError]:
     return run_tasks(domain, [(task, Clock(math.inf)) for task in tasks])
 
 

@@ -16,8 +16,8 @@ from cfsolve.problem.rates import refuse_frozen_drivers
 from cfsolve.problem.tied import refuse_tied, tied_columns
 from cfsolve.proof.verdict import Flaw, Verdict
 
-_KNOWN: "WeakKeyDictionary[Domain, Domain]" = WeakKeyDictionary()
-_UNTRACED: "WeakKeyDictionary[Domain, Domain]" = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Domain, Domain] = WeakKeyDictionary()
+_UNTRACED: WeakKeyDictionary[Domain, Domain] = WeakKeyDictionary()
 
 
 def untraced(domain: Domain) -> Domain:

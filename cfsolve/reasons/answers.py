@@ -133,7 +133,7 @@ class Reasons(Displayed):
             "message": self.message,
         }
 
-    def _page(self) -> "Page":
+    def _page(self) -> Page:
         from cfsolve.display.reasons import describe_reasons
 
         return describe_reasons(self.to_dict(), self.names)
@@ -181,7 +181,7 @@ class ReasonsBatch(Displayed, list[Reasons]):
                     table[name] = table[name].map(csv_cell, na_action="ignore")
                 table.to_csv(draft, index=False, encoding="utf-8-sig")  # Excel needs the mark
 
-    def _page(self) -> "Page":
+    def _page(self) -> Page:
         from cfsolve.display.reasons import MOST_ROWS, describe_batch
 
         return describe_batch([each.to_dict() for each in self[:MOST_ROWS]], len(self))

@@ -19,7 +19,7 @@ class Paths:
     width: Ints  # how many distinct features lie above a node
 
     @classmethod
-    def of(cls, trees: Trees) -> "Paths":
+    def of(cls, trees: Trees) -> Paths:
         parent, slot, width = np.full((3, len(trees.feature)), [[-1], [0], [0]])
         levels, nodes = [], trees.roots
         above = np.full((len(nodes), 1), -1, dtype=np.int32)  # by slot; the last is always free

@@ -46,7 +46,7 @@ class Reasoner:
         self._plain = domain.with_margin(0.0)  # a margin is asked of plans, and not of rows
         self._last: Comparer | None = None
 
-    def against(self, reference: Any) -> "Comparer":
+    def against(self, reference: Any) -> Comparer:
         """`reference` is "cutoff", "all" or a table."""
         is_named = isinstance(reference, str) and reference in ("cutoff", "all")
         kind, last = reference if is_named else "given", self._last

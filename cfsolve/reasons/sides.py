@@ -20,7 +20,7 @@ class Sides:
         self._is_gap = np.ascontiguousarray(is_gap.T)
 
     @classmethod
-    def of(cls, score: Score, rows: Floats) -> "Sides":
+    def of(cls, score: Score, rows: Floats) -> Sides:
         return cls(score.trees, score.cells(rows), np.isnan(rows))
 
     def __call__(self, splits: Ints) -> Bools:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import tee
-from typing import TypeVar, cast
+from typing import cast
 
 import pandas as pd
 
@@ -20,14 +20,13 @@ from cfsolve.result import Result, Status
 from cfsolve.tables.given import GivenRow, keep_long_integers, keep_other_columns
 from cfsolve.workers import local_workers
 
-T = TypeVar("T")
-Query = Callable[[Case], Task[T]]  # `answer`, `certify`, `why_not` and their like
+type Query[T] = Callable[[Case], Task[T]]  # `answer`, `certify`, `why_not` and their like
 
 BATCH_ROWS = 256
 BATCH_CELLS = 1_000_000  # over all of a batch's rows, which bounds their memory
 
 
-def answer_batch(
+def answer_batch[T](
     query: Query[T], request: Request, table: pd.DataFrame, domain: Domain, *, strict: bool = False
 ) -> tuple[list[T | Result], list[GivenRow]]:
     """Each row's answer, or its `error` result; and the rows that its plans are applied to.
@@ -46,7 +45,7 @@ def answer_batch(
     return [done[i][0] for i in range(len(table))], [done[i][1] for i in range(len(table))]
 
 
-def _answer_group(
+def _answer_group[T](
     query: Query[T],
     request: Request,
     table: pd.DataFrame,
@@ -80,7 +79,7 @@ def _answer_group(
     return [cast(T | Result, answers[i]) for i in range(len(cases))], [c.given for c in cases]
 
 
-def answer_tables(
+def answer_tables[T](
     query: Query[T],
     request: Request,
     tables: Iterable[pd.DataFrame],

@@ -41,7 +41,7 @@ class Candidate:
     holds: bool = False  # whether that has been shown
 
     @classmethod
-    def of(cls, actions: ActionSet, point: Ints, real: Predictions, i: int = 0) -> "Candidate":
+    def of(cls, actions: ActionSet, point: Ints, real: Predictions, i: int = 0) -> Candidate:
         verdicts = bool(real.met[i]), bool(real.accepted[i])
         return cls(point, *actions.cost(point), real.value(i), real.miss(i), *verdicts)
 
@@ -93,7 +93,7 @@ class Case:
     def actions(self) -> ActionSet:
         return ActionSet(self.domain, self.row, self.known_rules)
 
-    def under(self, domain: Domain, share: float = 1.0, **options: Any) -> "Case":
+    def under(self, domain: Domain, share: float = 1.0, **options: Any) -> Case:
         """This row with other limits or options. One solve may take a `share` of the time left."""
         other = Case(domain, replace(self.request, **options), self.row, self.given)
         other.clock, other.known_rules = self.clock, self.known_rules

@@ -52,11 +52,11 @@ class Request:
     jobs: int = 1  # a hard row's search takes this many threads
 
     @classmethod
-    def plain(cls, options: Mapping[str, Any]) -> "Request":
+    def plain(cls, options: Mapping[str, Any]) -> Request:
         return cls.of(options, PlainOptions)
 
     @classmethod
-    def of(cls, options: Mapping[str, Any], kind: type = Options) -> "Request":
+    def of(cls, options: Mapping[str, Any], kind: type = Options) -> Request:
         known = kind.__annotations__
         for name in options.keys() - known:
             raise UsageError(f"Unknown option {name!r}. {suggest(name, known)}")

@@ -4,14 +4,12 @@ import logging
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 
 from cfsolve.search.cache import Cache
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Helpers are reached only from the entry point, and wrappers for Python would double the wait.
 _HELPER: dict[str, Any] = {
@@ -22,21 +20,21 @@ _HELPER: dict[str, Any] = {
 _UNCOUNTED: dict[str, Any] = {**_HELPER, "_nrt": False}
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """A kernel that allocates nothing, and so can skip reference counting on every array."""
     return cast(F, numba.njit(**_UNCOUNTED)(function))
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A helper of a few lines in an inner loop."""
     return cast(F, numba.njit(forceinline=True, **_UNCOUNTED)(function))
 
 
-def allocating(function: F) -> F:
+def allocating[F: Callable[..., Any]](function: F) -> F:
     return cast(F, numba.njit(**_HELPER)(function))
 
 
-def entry_point(function: F) -> F:
+def entry_point[F: Callable[..., Any]](function: F) -> F:
     """The one kernel that Python calls. Its cache holds the helpers too."""
     options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     kernel: Any = numba.njit(**options)(function)

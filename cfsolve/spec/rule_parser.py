@@ -32,10 +32,10 @@ class _Sum:
     terms: dict[str, Fraction]
     constant: Fraction = Fraction(0)
 
-    def times(self, factor: Fraction) -> "_Sum":
+    def times(self, factor: Fraction) -> _Sum:
         return _Sum({name: c * factor for name, c in self.terms.items()}, self.constant * factor)
 
-    def plus(self, other: "_Sum", sign: int) -> "_Sum":
+    def plus(self, other: _Sum, sign: int) -> _Sum:
         changed = {name: self.terms.get(name, 0) + sign * c for name, c in other.terms.items()}
         return _Sum(self.terms | changed, self.constant + sign * other.constant)
 
@@ -50,9 +50,9 @@ class _Join:
     """An "and" or an "or" of conditions."""
 
     needs_all: bool
-    parts: tuple["_Join | Atom", ...]
+    parts: tuple[_Join | Atom, ...]
 
-    def negated(self) -> "_Join":
+    def negated(self) -> _Join:
         return _Join(not self.needs_all, tuple(part.negated() for part in self.parts))
 
 

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from cfsolve.spec import limits, values
 from cfsolve.spec.values import Fault
-
-T = TypeVar("T")
 
 KEYWORDS = {"if", "then", "and", "or", "not", "in", "true", "false"}
 _SPELLINGS = {
@@ -70,7 +68,7 @@ class Cursor:
     def unexpected(self, wanted: str) -> Fault:
         return self.fault(self.next, f"Expected {wanted} here.{self.cures.get(self.next.kind, '')}")
 
-    def nested(self, step: Callable[[], T]) -> T:
+    def nested[T](self, step: Callable[[], T]) -> T:
         self.depth += 1
         if self.depth > limits.NESTING:
             raise self.fault(self.next, f"This nests over {limits.NESTING} deep. Simplify it.")

@@ -70,7 +70,7 @@ class ColumnCells:
             try:
                 plain = ["nan" if cell == "" else cell for cell in self.distinct]
                 return self._spread_numbers(list(map(float, plain))), []
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 pass
         values = []
         for place, cell in enumerate(self.tidy):

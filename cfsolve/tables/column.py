@@ -39,7 +39,7 @@ class Column:
     added: int = 0  # how many of the last levels come from rows, and not from the data
 
     @classmethod
-    def of(cls, values: pd.Series, model_levels: Iterable[Any] | None = None) -> "Column":
+    def of(cls, values: pd.Series, model_levels: Iterable[Any] | None = None) -> Column:
         """Describe a column. `model_levels` are the labels of a column that the model encodes."""
         name, dtype = plain(values.name), values.dtype
         if model_levels is None and is_decimal(dtype):
@@ -118,7 +118,7 @@ class Column:
             return self.codes[value]
         try:
             number = float(value)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             number = math.inf
         if abs(number) > LARGEST:
             raise DataError(
@@ -157,7 +157,7 @@ class Column:
         labels = pd.Series(self.levels, dtype=object)
         try:
             own = labels.astype(self.dtype)
-        except (TypeError, ValueError, OverflowError, NotImplementedError):
+        except TypeError, ValueError, OverflowError, NotImplementedError:
             return labels.to_numpy()  # the model knows a label that the dtype cannot hold
         return own.to_numpy() if isinstance(self.dtype, np.dtype) else own.array
 

@@ -122,6 +122,6 @@ def _converted(cell: Any, dtype: Any) -> pd.Series:
             dtype = pd.CategoricalDtype([*dtype.categories, cell], dtype.ordered)
         converted = values.astype(dtype)
         kept = converted.isna() if values.isna().all() else converted == values
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return values
     return converted if kept.all() else values

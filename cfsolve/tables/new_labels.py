@@ -45,7 +45,7 @@ def as_label(column: Column, value: Any) -> Any:
         label = kinds[0](value)
         is_held = column.numpy_type.kind == "O" or column.numpy_type.type(label) == label
         return label if label == value and is_held else None
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
 
 

@@ -107,7 +107,7 @@ class Schema:
                     rows[i, j] = refused(j, value, fault, [i])
         return rows, faults, {i: new[i] for i in sorted(new) if i not in faults}
 
-    def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> "Schema":
+    def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> Schema:
         """This schema with more levels in some columns."""
         columns = enumerate(self.columns)
         wider = [with_labels(each, labels[j]) if j in labels else each for j, each in columns]
@@ -131,7 +131,7 @@ class Schema:
         return [j for j, each in columns if each.added or len(each.levels or ()) > FEW_LEVELS]
 
     @cached_property
-    def public(self) -> "Schema":
+    def public(self) -> Schema:
         """This schema without those levels."""
         columns = list(self.columns)
         for j in self.withheld:

@@ -175,7 +175,7 @@ def _json_lines(file: Iterator[str], names: Sequence[Any], size: int) -> Iterato
         for line, text in batch:
             try:
                 row = json.loads(text)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 row = None
             if not isinstance(row, dict):
                 row, faults[line] = {}, f"Line {line} is not one JSON object. Mend or remove it."

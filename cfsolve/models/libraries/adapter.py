@@ -55,7 +55,7 @@ class Adapter:
 
         try:
             check_is_fitted(model)
-        except (NotFittedError, TypeError):
+        except NotFittedError, TypeError:
             # A class of the user's own need not follow the conventions that this test goes by.
             return not kind(model).startswith(("sklearn.", f"{self.package}."))
         return True

@@ -54,7 +54,7 @@ class ArrayTerms:
     level: float  # its value
 
     @classmethod
-    def of(cls, model: Any) -> "ArrayTerms":
+    def of(cls, model: Any) -> ArrayTerms:
         names = list(model.exog_names)
         # Any other column that happens not to vary is a feature like the rest.
         place = model.data.const_idx
@@ -95,7 +95,7 @@ class Regression:
         unit = "log-odds" if _link_of(results.model) == "logit" else None
         self.parts = Parts(WeightedSum(weights, constant, self._response, unit), (terms,))
 
-    def __deepcopy__(self, memo: Any) -> "Regression":
+    def __deepcopy__(self, memo: Any) -> Regression:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -43,7 +43,7 @@ class Characteristic:
         return self.special is not None
 
     @classmethod
-    def parse(cls, name: str, lines: Sequence[tuple[str, float]]) -> "Characteristic":
+    def parse(cls, name: str, lines: Sequence[tuple[str, float]]) -> Characteristic:
         """From each bin's text and points."""
         bins = cls(name)
         pieces = [(piece, points) for text, points in lines for piece in text.split(_JOIN)]

@@ -56,12 +56,12 @@ class Recorder(NDArrayOperatorsMixin):
     names: list[Any] | None
     is_series: bool
 
-    def like(self, cells: np.ndarray) -> "Recorder":
+    def like(self, cells: np.ndarray) -> Recorder:
         return Recorder(cells, self.names and list(self.names), self.is_series)
 
     def each(
         self, function: Callable[..., Value], *others: Any, axis: Any = None, inplace: bool = False
-    ) -> "Recorder":
+    ) -> Recorder:
         cells = each_cell(function, self.cells, *(self.lined_up(x, axis) for x in others))
         if inplace:
             self.cells[...] = cells
@@ -140,7 +140,7 @@ class Recorder(NDArrayOperatorsMixin):
         else:
             raise UntraceableError(f"sets `{name}`")
 
-    def __getitem__(self, key: Any) -> "Recorder":
+    def __getitem__(self, key: Any) -> Recorder:
         if _has_values(key):
             raise UntraceableError("picks rows by their values")
         if self.names is None:
@@ -180,7 +180,7 @@ class Recorder(NDArrayOperatorsMixin):
     def __len__(self) -> int:
         return len(self.cells)
 
-    def __round__(self, digits: int = 0) -> "Recorder":
+    def __round__(self, digits: int = 0) -> Recorder:
         return self.round(digits)
 
     def __bool__(self) -> bool:
@@ -205,31 +205,31 @@ class Recorder(NDArrayOperatorsMixin):
     loc = property(lambda self: _Locator(self, by_place=False))
     iloc = property(lambda self: _Locator(self, by_place=True))
 
-    def to_numpy(self, dtype: Any = None, copy: bool = False) -> "Recorder":
+    def to_numpy(self, dtype: Any = None, copy: bool = False) -> Recorder:
         array = Recorder(self.cells.copy())
         return array if dtype is None else array.astype(dtype)
 
-    def to_frame(self, name: Any = None) -> "Recorder":
+    def to_frame(self, name: Any = None) -> Recorder:
         return Recorder(self.cells[:, None].copy(), [self._name if name is None else name])
 
-    def reshape(self, *shape: Any) -> "Recorder":
+    def reshape(self, *shape: Any) -> Recorder:
         return Recorder(self.cells.reshape(*shape))
 
     ravel = flatten = partialmethod(reshape, -1)
 
-    def copy(self, deep: bool = True) -> "Recorder":
+    def copy(self, deep: bool = True) -> Recorder:
         return self.like(self.cells.copy())
 
     def pipe(self, function: Any, *args: Any, **options: Any) -> Any:
         return function(self, *args, **options)
 
-    def assign(self, **columns: Any) -> "Recorder":
+    def assign(self, **columns: Any) -> Recorder:
         table = self.copy()
         for name, value in columns.items():
             table[name] = value(table) if callable(value) else value
         return table
 
-    def drop(self, *labels: Any, inplace: bool = False, **options: Any) -> "Recorder":
+    def drop(self, *labels: Any, inplace: bool = False, **options: Any) -> Recorder:
         if "columns" not in options and options.get("axis") not in (1, "columns"):
             raise UntraceableError("drops rows")
         kept = self[pd.DataFrame(columns=self.columns).drop(*labels, **options).columns]
@@ -242,29 +242,29 @@ class Recorder(NDArrayOperatorsMixin):
         self[column] = value
         vars(self).update(vars(self[names]))
 
-    def pop(self, name: Any) -> "Recorder":
+    def pop(self, name: Any) -> Recorder:
         values = self[name]
         del self[name]
         return values
 
-    def select_dtypes(self, include: Any = None, exclude: Any = None) -> "Recorder":
+    def select_dtypes(self, include: Any = None, exclude: Any = None) -> Recorder:
         dtypes = [each.dtype.replace(LABEL, "object") for each in self.cells[0]]
         empty = pd.DataFrame(columns=self.columns).astype(dict(zip(self, dtypes, strict=True)))
         return self[empty.select_dtypes(include, exclude).columns]
 
-    def reset_index(self, drop: bool = False) -> "Recorder":
+    def reset_index(self, drop: bool = False) -> Recorder:
         if not drop:
             raise UntraceableError("makes a column of the index")
         return self.copy()
 
-    def rename(self, name: Any = None, *, columns: Any = None) -> "Recorder":
+    def rename(self, name: Any = None, *, columns: Any = None) -> Recorder:
         if self.is_series:
             vars(series := self.copy()).update(_name=name)
             return series
         header = pd.DataFrame(columns=self.columns).rename(columns=columns).columns
         return Recorder(self.cells.copy(), header.tolist())
 
-    def astype(self, dtype: Any, copy: bool = True) -> "Recorder":
+    def astype(self, dtype: Any, copy: bool = True) -> Recorder:
         if isinstance(dtype, Mapping):
             table = self.copy()
             for name, each in dtype.items():
@@ -272,45 +272,45 @@ class Recorder(NDArrayOperatorsMixin):
             return table
         return self.each(partial(converted, dtype=dtype))
 
-    def clip(self, lower: Any = None, upper: Any = None, **options: Any) -> "Recorder":
+    def clip(self, lower: Any = None, upper: Any = None, **options: Any) -> Recorder:
         limits = options.pop("min", lower), options.pop("max", upper)
         return self.each(functions.clipped, *limits, **options)
 
-    def fillna(self, value: Any, **options: Any) -> "Recorder":
+    def fillna(self, value: Any, **options: Any) -> Recorder:
         def fill(x: Value, new: Value) -> Value:
             return x if new.constant != new.constant else filled(x, new)
 
         return self.each(fill, value, **options)
 
-    def round(self, decimals: int = 0) -> "Recorder":
+    def round(self, decimals: int = 0) -> Recorder:
         return self.each(partial(rounded, digits=decimals))
 
-    def where(self, cond: Any, other: Any = None, **options: Any) -> "Recorder":
+    def where(self, cond: Any, other: Any = None, **options: Any) -> Recorder:
         return self.each(lambda x, test, y: where(test, x, y), cond, other, **options)
 
-    def mask(self, cond: Any, other: Any = None, **options: Any) -> "Recorder":
+    def mask(self, cond: Any, other: Any = None, **options: Any) -> Recorder:
         return self.each(lambda x, test, y: where(test, y, x), cond, other, **options)
 
-    def replace(self, to_replace: Any, *value: Any, **options: Any) -> "Recorder":
+    def replace(self, to_replace: Any, *value: Any, **options: Any) -> Recorder:
         new = [options.pop("value")] if "value" in options else value
         pairs = functions.replacements(to_replace, *new)
         return self.each(partial(functions.each_replaced, pairs=pairs), **options)
 
-    def notna(self) -> "Recorder":
+    def notna(self) -> Recorder:
         return self.each(lambda x: negated(OPERATIONS["isnan"](x)))
 
     notnull = notna
 
-    def between(self, left: Any, right: Any) -> "Recorder":
+    def between(self, left: Any, right: Any) -> Recorder:
         return (self >= left) & (self <= right)
 
-    def isin(self, values: Any) -> "Recorder":
+    def isin(self, values: Any) -> Recorder:
         return self.each(partial(functions.is_among, options=values))
 
-    def map(self, table: Any) -> "Recorder":
+    def map(self, table: Any) -> Recorder:
         return self.each(partial(functions.mapped, table=table))
 
-    def apply(self, function: Any, axis: Any = 0) -> "Recorder":
+    def apply(self, function: Any, axis: Any = 0) -> Recorder:
         if self.is_series:
             return self.map(function)
         if axis not in (1, "columns"):
@@ -319,12 +319,12 @@ class Recorder(NDArrayOperatorsMixin):
         cells = np.fromiter((on_every_path(function, row) for row in rows), dtype=object)
         return Recorder(cells, None, True)
 
-    def agg(self, names: Any, axis: Any = 0) -> "Recorder":
+    def agg(self, names: Any, axis: Any = 0) -> Recorder:
         if not isinstance(names, list):
             return self._across(getattr(names, "__name__", names), axis)
         return Recorder(np.column_stack([self.agg(each, axis).cells for each in names]), names)
 
-    def _across(self, name: str, axis: Any = 0, skipna: bool = True) -> "Recorder":
+    def _across(self, name: str, axis: Any = 0, skipna: bool = True) -> Recorder:
         if axis not in (1, "columns") or name not in _REDUCING:
             raise UntraceableError(f"calls `{name}`" + " across rows" * (axis in (0, None)))
         is_frame = self.names is not None

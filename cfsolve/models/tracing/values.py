@@ -18,7 +18,7 @@ NUMERIC = ("bool", "int64", "float64")
 LABEL = "label"  # the dtype of text and categories, and the operator of any function of one
 NEEDS_VALUES = "needs the values themselves"
 # Gives the outcome of an `if`, while a function of one row is followed down each of its paths.
-CHOOSER: ContextVar[Callable[["Value"], bool] | None] = ContextVar("chooser", default=None)
+CHOOSER: ContextVar[Callable[[Value], bool] | None] = ContextVar("chooser", default=None)
 
 
 class UntraceableError(Exception):

@@ -141,7 +141,7 @@ def _is_numeric(table: pd.DataFrame, place: int, dtype: object) -> bool:
 def _floats(cells: pd.DataFrame | pd.Series) -> Floats:
     try:
         values = cells.to_numpy(dtype=float)
-    except (TypeError, ValueError):  # pd.NA, or text among numbers
+    except TypeError, ValueError:  # pd.NA, or text among numbers
         objects = cells.to_numpy(dtype=object)
         numbers = pd.to_numeric(pd.Series(objects.ravel()), errors="coerce")
         values = numbers.to_numpy(dtype=float, na_value=np.nan).reshape(objects.shape)

@@ -167,7 +167,7 @@ class FormulaAxis:
         unrounded_own: float,
         rounding: Rounding,
         told_apart: float,
-    ) -> "FormulaAxis":
+    ) -> FormulaAxis:
         """Values up to the size `told_apart` are spread over positions."""
         own, unrounded_own = own + 0 * own, unrounded_own + 0 * unrounded_own  # inf becomes NaN
         stay = int(cells[1].searchsorted(own)) if math.isfinite(own) else 0

@@ -34,7 +34,7 @@ class Definition:
     is_vital: bool
     expression: Expression  # all of it, the rounding aside
     feature: int | None = None
-    pieces: tuple["Definition", ...] = ()  # of a derived column, which has no parts of its own
+    pieces: tuple[Definition, ...] = ()  # of a derived column, which has no parts of its own
     when: tuple[tuple[int, float, float], ...] = ()  # a piece holds while axes lie in these spans
 
     @property

@@ -28,9 +28,7 @@ class Enclosure(NamedTuple):
     broken: Any  # surely not finite
 
     @classmethod
-    def of(
-        cls, low: Any, high: Any, center: Any, slope: Any, error: Any, broken: Any
-    ) -> "Enclosure":
+    def of(cls, low: Any, high: Any, center: Any, slope: Any, error: Any, broken: Any) -> Enclosure:
         """A cell that may hold a value that is not finite is *wild*: it may hold anything."""
         error = error + ROUNDING * (np.abs(center) + np.abs(slope))
         if not (is_tame := np.isfinite(high - low)).all():
@@ -38,10 +36,10 @@ class Enclosure(NamedTuple):
             error = np.where(is_tame, error, np.inf)
         return cls(low, high, center, slope, error, np.asarray(broken))
 
-    def __neg__(self) -> "Enclosure":
+    def __neg__(self) -> Enclosure:
         return Enclosure(-self.high, -self.low, -self.center, -self.slope, self.error, self.broken)
 
-    def times(self, factor: float) -> "Enclosure":
+    def times(self, factor: float) -> Enclosure:
         if factor < 0:
             return (-self).times(-factor)
         low, high, center, slope, error = (factor * each for each in self[:5])

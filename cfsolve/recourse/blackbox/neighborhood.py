@@ -25,10 +25,10 @@ class Moves(NamedTuple):
         points[np.arange(len(points)), self.axis] = self.position
         return points
 
-    def only(self, chosen: np.ndarray) -> "Moves":
+    def only(self, chosen: np.ndarray) -> Moves:
         return Moves(self.axis[chosen], self.position[chosen])
 
-    def at_most(self, count: int, rng: np.random.Generator) -> "Moves":
+    def at_most(self, count: int, rng: np.random.Generator) -> Moves:
         """A wide table has more moves than there is time or memory to try."""
         if len(self.axis) <= count:
             return self

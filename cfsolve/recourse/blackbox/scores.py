@@ -21,7 +21,7 @@ class Scores:
     lacking: float  # how far the unchanged row is below 0
 
     @classmethod
-    def of(cls, ledger: Ledger) -> "Scores":
+    def of(cls, ledger: Ledger) -> Scores:
         goal, outputs = ledger.actions.domain.goal, ledger.prediction
         rises = outputs[ledger.origin] <= goal.high and goal.low > -math.inf or goal.is_bare
         near, far = (goal.low, goal.high) if rises else (goal.high, goal.low)
