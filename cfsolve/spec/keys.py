@@ -23,7 +23,7 @@ from cfsolve.spec import limits, values, wording
 from cfsolve.spec.document import Origin
 from cfsolve.spec.formula_parser import Formula, parse_formula
 from cfsolve.spec.rules import Rule
-from cfsolve.spec.values import Amount, Fault, described, numbers
+from cfsolve.spec.values import Amount, Fault, described, flag, numbers, positive, ratio
 from cfsolve.spec.writing import formula_name
 
 Label = Annotated[Hashable, PlainValidator(values.label)]
@@ -121,17 +121,17 @@ class FeatureSpec(_Section):
     direction: Literal["up", "down"] | None = None
     max_change: Change | None = None
     min_change: Change | None = None
-    step: Annotated[Decimal, PlainValidator(values.positive)] | None = None
+    step: Annotated[Decimal, PlainValidator(positive)] | None = None
     min: Number | None = None
     max: Number | None = None
     weight: Weight = 1.0
-    scale: Annotated[float, BeforeValidator(values.positive)] | None = None
+    scale: Annotated[float, BeforeValidator(positive)] | None = None
     special: Labels = ()
     order: Labels | None = None
     transitions: dict[Label, Labels] | None = None
-    follows: dict[Label, Annotated[Decimal, PlainValidator(values.ratio)]] | None = None
+    follows: dict[Label, Annotated[Decimal, PlainValidator(ratio)]] | None = None
     formula: Annotated[Formula, PlainValidator(_formula)] | None = None
-    fixed: Annotated[bool, PlainValidator(values.flag)] = False
+    fixed: Annotated[bool, PlainValidator(flag)] = False
     values: Annotated[tuple[Decimal, ...], PlainValidator(numbers)] | None = None
 
     @field_validator("direction", mode="before")
