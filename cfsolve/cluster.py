@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from cfsolve.errors import CfsolveError, UsageError
-from cfsolve.workers import S, T, Workers, packed, unpacked
+from cfsolve.workers import Workers, packed, unpacked
 
 
-class _Cluster(Workers[S]):
+class _Cluster[S](Workers[S]):
     helps = False
 
     def __init__(self, shared: S, client: Any) -> None:
@@ -25,7 +25,7 @@ class _Cluster(Workers[S]):
         if not client.nthreads():
             logging.getLogger("cfsolve").info("The cluster has no workers yet. Waiting for one.")
 
-    def offer(self, work: Callable[[S], T], more: int) -> Future[T] | None:
+    def offer[T](self, work: Callable[[S], T], more: int) -> Future[T] | None:
         self._sent = [future for future in self._sent if not future.done()]
         if len(self._sent) >= 2 + 2 * sum(self._client.nthreads().values()):
             return None
@@ -37,12 +37,12 @@ class _Cluster(Workers[S]):
         self._remote.release()
 
 
-def _apply(work: Callable[[S], T], shared: S) -> T:
+def _apply[S, T](work: Callable[[S], T], shared: S) -> T:
     return work(shared)
 
 
 @contextmanager
-def cluster_workers(shared: S, scheduler: Any, advice: str) -> Iterator[Workers[S]]:
+def cluster_workers[S](shared: S, scheduler: Any, advice: str) -> Iterator[Workers[S]]:
     """`scheduler` is an address, a Dask cluster, or a Dask client, which is left open."""
     try:
         from distributed import Client, KilledWorker

@@ -185,7 +185,7 @@ class TabularExplainer(LimeExplainer[TabularExplanation]):
             features=self.schema.names,
             conditions=conditions,
             present=present.T,
-            squared_distances=float(len(bins)) - present.sum(axis=0, dtype=np.int16),
+            squared_distances=np.float64(len(bins)) - present.sum(axis=0, dtype=np.int16),
             width=0.75 * math.sqrt(2 * len(bins)),  # the lime package's kernel, in the paper's form
             outputs=outputs,
             own_outputs=own_outputs,

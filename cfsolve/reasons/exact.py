@@ -27,8 +27,8 @@ class ExactShapley:
     def __init__(self, score: Score, reference: Floats) -> None:
         self._score, trees = score, score.trees
         parts = spans(len(reference), 4096)
-        self._mean = sum(_terms(score, reference[part]).sum(axis=0) for part in parts)
-        self._mean /= len(reference)
+        total = sum(_terms(score, reference[part]).sum(axis=0) for part in parts)
+        self._mean = total / len(reference)
         paths = Paths.of(trees)
         leaves = np.flatnonzero((trees.feature < 0) & (paths.width > 0) & (trees.value[:, 0] != 0))
         is_narrow = paths.width[leaves] <= widest_tabled(paths.width[leaves])

@@ -76,7 +76,7 @@ def _effort(work: Work) -> int:
     cells = 0
     for a in range(len(work.box.low)):
         cells += work.box.high_cell[a] - work.box.low_cell[a]
-    passes = max(4, work.rows.active.sum() ** 2 // 8)
+    passes = max(4, int(work.rows.active.sum()) ** 2 // 8)
     return 1000 + work.span[1] - work.span[0] + passes * cells
 
 

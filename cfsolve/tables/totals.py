@@ -114,4 +114,4 @@ def _is_bare_sum(above: Floats, line: Floats) -> bool:
         return False
     # Small counts can add up by chance, and so can amounts of both signs.
     terms = (above[:, filled] > 0).sum(axis=0) * ~(above[:, filled] < 0).any(axis=0)
-    return terms[terms >= 3].sum() >= 8
+    return bool(terms[terms >= 3].sum() >= 8)

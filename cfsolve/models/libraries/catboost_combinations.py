@@ -77,7 +77,7 @@ class Combinations:
         elif way == "Buckets":
             hits, total = seen[..., border], seen.sum(axis=-1)
         elif way in ("Counter", "FeatureFreq"):
-            hits, total = seen[..., 0], everything
+            hits, total = seen[..., 0], np.asarray(everything)
         else:
             raise refusal(self.estimator, f"it combines features in a statistic of type {way}")
         names = ("prior_numerator", "prior_denomerator", "shift", "scale")
