@@ -24,7 +24,7 @@ _TRUSTED = re.compile(
       | _loss\.(loss|link|_loss)\.[A-Z]\w+
       | ensemble\._hist_gradient_boosting\.(predictor\.TreePredictor | binning\._BinMapper)
       | calibration\._(CalibratedClassifier | SigmoidCalibration | TemperatureScaling)
-      | compose\._column_transformer\.(make_column_selector | _RemainderColsList)
+      | compose\._column_transformer\.make_column_selector
       | feature_selection\._univariate_selection\.(chi2 | f_classif | [fr]_regression)
       | feature_selection\._mutual_info\.mutual_info_(classif | regression)
       | linear_model\._sgd_fast\.[A-Z]\w+

@@ -49,7 +49,8 @@ class Model:
         traces: bool = True,
         spares_frames: bool = True,
     ) -> None:
-        estimator = original = _loaded(estimator)
+        original = _loaded(estimator)
+        estimator = adapter_of(original).restored(original, data)
         copied = private_copy(estimator)
         self.is_private = copied is not None
         self.estimator = estimator = estimator if copied is None else copied

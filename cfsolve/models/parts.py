@@ -8,6 +8,10 @@ from typing import Any
 from cfsolve.errors import UnreadableModelError
 
 _PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline", "feature_engine.Pipeline")
+_ENCODING = tuple(
+    f"sklearn.{name}"
+    for name in ("HistGradientBoosting", "DecisionTree", "ExtraTree", "RandomForest")
+)
 
 
 def kind(thing: Any) -> str:
@@ -45,8 +49,8 @@ class ScorecardBins:
     scorecard: Any
 
     @property
-    def variable_names(self) -> list[str]:
-        return self.scorecard.binning_process_.variable_names
+    def feature_names_in_(self) -> list[str]:
+        return self.scorecard.binning_process_._variable_names
 
     def transform(self, table: Any) -> Any:
         card = self.scorecard
@@ -106,6 +110,12 @@ def flatten(step: Any) -> list[Any]:
     if kind(step) in _PIPELINES:
         return [each for inner in _run_by(step, step.steps) for each in flatten(inner)]
     return flatten(step.estimator) if kind(step) == "sklearn.FrozenEstimator" else [step]
+
+
+def own_encoder(final: Any) -> list[Any]:
+    """The steps by which scikit-learn's trees encode native categories, which they move first."""
+    is_own = kind(final).startswith(_ENCODING)
+    return flatten(getattr(final, "_preprocessor", None)) if is_own else []
 
 
 def members(parts: Parts) -> list[Parts]:

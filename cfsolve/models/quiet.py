@@ -9,7 +9,7 @@ from typing import Any
 from cfsolve.models.libraries import ADAPTERS, adapter_of
 from cfsolve.models.parts import Parts, kind, members
 
-LIBRARIES = ("sklearn", "optbinning", *ADAPTERS)
+LIBRARIES = ("sklearn", *ADAPTERS)
 
 
 class _NoWarnings:

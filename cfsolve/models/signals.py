@@ -8,7 +8,7 @@ import numpy as np
 
 from cfsolve.errors import UnreadableModelError
 from cfsolve.models.libraries import adapter_of
-from cfsolve.models.parts import Parts, flatten, kind
+from cfsolve.models.parts import Parts, flatten, kind, own_encoder
 from cfsolve.models.steps import VECTORIZERS, Move
 from cfsolve.tables.containers import backend_of
 
@@ -199,9 +199,6 @@ def follow(
     `features` has the feature behind each column that the model was fitted on, or None if dropped.
     """
     signals = [None if j is None else Signal(j, start, j) for j in features]
-    steps = list(parts.steps)
-    if kind(parts.final).startswith("sklearn.HistGradientBoosting"):
-        # It encodes native categories with a ColumnTransformer, which also moves them first.
-        steps += flatten(parts.final._preprocessor)
+    steps = [*parts.steps, *own_encoder(parts.final)]
     trace = trace or Trace()
     return trace, trace.through(steps, Table(start, signals))

@@ -149,13 +149,16 @@ EVEN = (np.abs, np.fabs, np.square)
 
 
 def _function(step: Any, width: int) -> list[Move]:
+    from sklearn.utils import check_array
+
     function, options = step.func, step.kw_args or {}
     checks = (
         getattr(getattr(function, "func", None), "__module__", "") == "sklearn.utils.validation"
     )
     if function is None or checks or (function in (np.asarray, np.array) and not options):
         return [Move(i, "copy") for i in range(width)]
-    if function is np.clip:
+    is_cast = function is check_array and options.get("dtype") is np.float32
+    if function is np.clip or is_cast:
         return _monotone(step, width)
     if isinstance(function, np.ufunc) and function in FUNCTIONS and not options:
         edges = [0.0] if function in EVEN else []
@@ -212,13 +215,13 @@ def _selector(step: Any, width: int) -> list[Move]:
 def _binning_process(step: Any, width: int) -> list[Move]:
     moves = []
     for i in step.get_support(indices=True).tolist():
-        binning = step.get_binned_variable(step.variable_names[i])
+        binning = step.get_binned_variable(step._variable_names[i])
         if not kind(binning).endswith("OptimalBinning"):
             raise refusal(binning, "its bins are not constant")
         special = binning.special_codes if binning.special_codes is not None else []
         if isinstance(special, dict):
             special = [code for codes in special.values() for code in np.ravel(codes).tolist()]
-        if getattr(binning, "dtype", "numerical") == "numerical":
+        if getattr(binning, "_dtype", "numerical") == "numerical":
             moves.append(Move(i, "step", edges=[*below(binning.splits), *around(special)]))
         else:
             labels = [label for group in binning.splits for label in group]

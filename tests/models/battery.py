@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pytest
 import sklearn
-from packaging.version import Version
 from sklearn import ensemble, linear_model, preprocessing, svm, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
@@ -423,6 +423,7 @@ def encoded(name, final):
 
 
 def resampled():
+    pytest.importorskip("imblearn")
     from imblearn import over_sampling, pipeline
 
     return pipeline.make_pipeline(SimpleImputer(), over_sampling.SMOTE(), shifted(), logistic())
@@ -507,8 +508,7 @@ case(
 )
 case("calibrated-frozen", frozen)
 case("calibrated-backward", calibrated_backward)
-HAS_TEMPERATURE = Version(sklearn.__version__) >= Version("1.8")
-for method in ["sigmoid", "isotonic"] + ["temperature"] * HAS_TEMPERATURE:
+for method in ("sigmoid", "isotonic", "temperature"):
     for name, make in {"logistic": logistic, "forest": forest, "xgboost": xgb}.items():
         case(f"{method}-{name}", partial(calibrated, make, method))
     case(f"{method}-multiclass", partial(calibrated, svm.LinearSVC, method), "multiclass")
@@ -683,7 +683,54 @@ case(
     ),
 )
 
+
+# Native categories in scikit-learn's trees
+def native(make, names="from_dtype", **options):
+    if "categorical_features" not in make().get_params():
+        pytest.skip("the imblearn extra holds scikit-learn at 1.9")
+    return make(categorical_features=names, **options)
+
+
+extra = partial(ensemble.ExtraTreesClassifier, 4, max_depth=4)
+case("forest-categories", partial(native, forest), text="category", gaps=True)
+case("extra-trees-categories", partial(native, extra, ["years", "home"]), "multiclass", text="str")
+
 reading = partial(case, into=READINGS)
+reading("tree-categories", partial(native, tree.DecisionTreeRegressor, [2]), "regression")
+reading("extra-tree-categories", partial(native, tree.ExtraTreeClassifier, [0]), gaps=True)
+reading(
+    "forest-encoded-categories",
+    lambda: prepared(
+        native(forest, [3]), preprocessing.StandardScaler(), preprocessing.OrdinalEncoder()
+    ),
+    text="str",
+)
+reading(
+    "xgboost-expectile",
+    lambda: xgb("XGBRegressor", objective="reg:expectileerror", expectile_alpha=0.7),
+    "regression",
+)
+
+
+@fits
+def unnamed_scorecard(data, labels):
+    """Neither the names nor the types of its columns are given."""
+    from optbinning import BinningProcess, Scorecard
+
+    binning = BinningProcess(binning_fit_params={"home": {"dtype": None}})
+    return Scorecard(binning, logistic()).fit(data, labels)
+
+
+def unnamed_binning():
+    from optbinning import BinningProcess
+
+    return make_pipeline(BinningProcess(), logistic())
+
+
+reading("scorecard-unnamed", unnamed_scorecard, text="str", gaps=True)
+reading("binning-unnamed", unnamed_binning, text="str", gaps=True)
+reading("binning-array", fits(lambda data, y: unnamed_binning().fit(data.to_numpy(), y)))
+reading("binning-multiclass", unnamed_binning, "multiclass")
 reading("own-by_pandas", partial(own, own_steps.by_pandas, logistic, add_indicator=True), gaps=True)
 reading("own-as_array", partial(own, own_steps.as_array, forest), gaps=True)
 reading("own-bands", partial(own_with_text, logistic, own_steps.with_bands), text="str", gaps=True)

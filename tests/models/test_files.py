@@ -15,18 +15,17 @@ from sklearn.preprocessing import FunctionTransformer
 
 from cfsolve.errors import ModelError
 from cfsolve.models import Model, load_model, read
-from tests.models.battery import CASES, HAS_TEMPERATURE, logistic, table
+from tests.models.battery import CASES, logistic, table
 from tests.models.test_battery import assert_reads, boundaries
 from tests.models.test_model import outputs_on
 
 SKOPS = """
     forest boosting histogram-categories poisson sgd-huber svc xgboost-sparse lightgbm-pipeline
     catboost log-linear spline-trees selected-linear target-linear isotonic-forest grid-search
-    calibrated-frozen threshold-tuned target-log-ridge
+    calibrated-frozen threshold-tuned target-log-ridge temperature-logistic forest-categories
 """
 FILES = [
     *((name, "model.skops") for name in SKOPS.split()),
-    *[("temperature-logistic", "model.skops")] * HAS_TEMPERATURE,
     ("xgboost-early-stopping", "model.json"),
     ("xgboost-categories", "model.ubj"),
     ("xgboost-booster-softmax", "model.json"),

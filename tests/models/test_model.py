@@ -1,7 +1,6 @@
 """One calling convention: which columns, which categories, and what bad input says."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -107,8 +106,7 @@ def test_labels_that_a_file_turned_into_numbers():
 def test_a_model_without_names_goes_by_position(make):
     data, labels = table(0)
     estimator = make().fit(data.to_numpy(), labels)
-    with warnings.catch_warnings(action="ignore"):  # LightGBM 4.6 misses names that it made up
-        expected = estimator.predict_proba(data.to_numpy())
+    expected = estimator.predict_proba(data.to_numpy())
     wider = data.assign(label=labels).iloc[:, ::-1]
     with pytest.raises(ModelError, match="3 columns without names.*`inputs`"):
         Model(estimator, wider)

@@ -25,11 +25,22 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from cfsolve.errors import UnreadableModelError
 from cfsolve.models import Model, read, readers
-from tests.models.battery import CASES, boosting, cat, forest, lgbm, prepared, table, vote, xgb
+from tests.models.battery import (
+    CASES,
+    boosting,
+    cat,
+    forest,
+    lgbm,
+    native,
+    prepared,
+    table,
+    vote,
+    xgb,
+)
 from tests.models.test_battery import assert_reads
 
 STUMPS = {
@@ -125,6 +136,9 @@ REFUSED = {
     "KNeighborsClassifier cannot": lambda: vote(LogisticRegression(), KNeighborsClassifier()),
     "wraps, another average": lambda: CalibratedClassifierCV(vote(boosting(), boosting()), cv=2),
     "not single trees": lambda: BaggingClassifier(LogisticRegression(), 2),
+    "encodes `categorical_features`": lambda: BaggingClassifier(
+        native(DecisionTreeClassifier, [0]), 2
+    ),
     "init estimator": lambda: boosting(init=LogisticRegression()),
     "linear_tree": lambda: lgbm(linear_tree=True),
     "at random": lambda: DummyClassifier(strategy="uniform"),

@@ -1,6 +1,7 @@
 """What a model's file drops or garbles is restored or refused, and damage never reaches C."""
 
 import json
+from itertools import pairwise
 
 import lightgbm
 import numpy as np
@@ -58,17 +59,51 @@ def test_codes_without_labels_are_not_guessed_and_both_cures_work(make):
         np.testing.assert_allclose(outputs_on(Model(booster, cured), cured)[:, 1], own)
 
 
-@pytest.mark.parametrize("labels", [("Köln", "München", "Ulm"), ("a", "São", "é")])
-def test_garbled_labels_are_restored_or_refused(labels):
-    table = graded(*sorted(labels))
-    estimator, text = xgb(enable_categorical=True).fit(table, Y), table.astype({"grade": str})
-    assert (outputs_on(Model(estimator, text), text) == estimator.predict_proba(table)).all()
-    try:
-        model = Model(estimator, text[CODES != 1])
-    except DataError as error:
-        assert "garbled the 3 labels of column 'grade'" in str(error)
-    else:
-        assert set(model.schema.columns[1].levels) == set(labels)
+def rewritten(estimator, path, change):
+    """The estimator's JSON file, as an earlier XGBoost would have saved it."""
+    stored = json.loads(save(estimator, path).read_bytes())
+    change(stored["learner"]["gradient_booster"]["model"])
+    path.write_text(json.dumps(stored))
+    return path
+
+
+@pytest.mark.parametrize("bare", [False, True])
+@pytest.mark.parametrize(
+    "labels", [("Köln", "München", "Ulm"), ("São", "a", "é"), ("éé", "ab", "c")]
+)
+def test_garbled_labels_are_restored_or_refused(labels, bare, tmp_path):
+    def garble(model):  # XGBoost 3.2 counted characters, and not bytes
+        encoding = model["cats"]["enc"][1]
+        encoding["offsets"] = np.cumsum([0, *map(len, labels)]).tolist()
+        del encoding["values"][encoding["offsets"][-1] :]
+        pieces = [encoding["values"][start:stop] for start, stop in pairwise(encoding["offsets"])]
+        model["cats"]["sorted_idx"] = sorted(range(3), key=pieces.__getitem__)
+
+    table = graded(*labels)
+    estimator, text = xgb().fit(table, Y), table.astype({"grade": str})
+    own, saved = estimator.predict_proba(table), estimator.get_booster() if bare else estimator
+    assert set(Model(saved, text[CODES != 1]).schema.columns[1].levels) == set(labels)
+    path = rewritten(saved, tmp_path / "m.json", garble)
+    for whole in [table, text] if list(labels) == sorted(labels) else [table]:
+        model = Model(path, whole)
+        np.testing.assert_allclose(outputs_on(model, whole), own, rtol=1e-6)
+        assert_reads(model, read(model, whole), model.schema.encode(whole)[0])
+    with pytest.raises(DataError, match="garbled the 3 labels of column 'grade'"):
+        Model(path, text[CODES != 1])
+
+
+def test_vector_leaves_that_would_crash_xgboost_are_refused(tmp_path):
+    def strip(model):
+        for each in model["trees"]:
+            del each["leaf_weights"]
+
+    estimator = xgb(multi_strategy="multi_output_tree").fit(X, CODES)
+    binary = save(estimator, tmp_path / "m.ubj")
+    assert (load_model(binary).predict(X) == estimator.predict(X)).all()
+    binary.write_bytes(binary.read_bytes().replace(b"leaf_weights", b"other_things"))
+    for path in binary, rewritten(estimator, tmp_path / "m.json", strip):
+        with pytest.raises(ModelError, match="vector leaves as XGBoost saved them before 3.2"):
+            load_model(path)
 
 
 @pytest.mark.parametrize("bare", [False, True])

@@ -45,8 +45,6 @@ def assert_least(model, target, accepted, start=0):
 )
 @pytest.mark.parametrize("label", [0, 1])
 def test_a_threshold_on_the_margin(inner, label):
-    if not hasattr(inner, "decision_function"):
-        pytest.skip("LightGBM has decision_function since 4.7")
     margins = inner.fit(X, Y).decision_function(GRID)
     threshold = 0.6 * margins.max() * (1 if label else -1)
     model = FixedThresholdClassifier(

@@ -1,17 +1,13 @@
-"""Frames that are built from blocks, with pandas' own way for that and without it."""
+"""Frames that are built from blocks."""
 
 import numpy as np
 import pandas as pd
-import pytest
 
-from cfsolve.tables import blocks
 from cfsolve.tables.column import Column
 from cfsolve.tables.schema import Schema
 
 
-@pytest.mark.parametrize("build", [blocks._from_blocks, blocks._by_columns])
-def test_a_table_of_every_kind_of_column_comes_back_as_it_was(build, monkeypatch):
-    monkeypatch.setattr(blocks, "_from_blocks", build)
+def test_a_table_of_every_kind_of_column_comes_back_as_it_was():
     table = pd.DataFrame(
         {
             "whole": [1, 2, 3],

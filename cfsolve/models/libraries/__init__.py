@@ -9,12 +9,13 @@ from cfsolve.models.libraries.feature_engine import FeatureEngine
 from cfsolve.models.libraries.imblearn import ImbalancedLearn
 from cfsolve.models.libraries.interpret import Interpret
 from cfsolve.models.libraries.lightgbm import LightGBM
+from cfsolve.models.libraries.optbinning import OptBinning
 from cfsolve.models.libraries.own import Own
 from cfsolve.models.libraries.statsmodels import Statsmodels
 from cfsolve.models.libraries.xgboost import XGBoost
 
 _MODELS = (CatBoost(), XGBoost(), LightGBM(), Interpret(), Statsmodels(), Own())
-_STEPS = (FeatureEngine(), CategoryEncoders(), ImbalancedLearn())
+_STEPS = (FeatureEngine(), CategoryEncoders(), ImbalancedLearn(), OptBinning())
 ADAPTERS = {each.package: each for each in (*_MODELS, *_STEPS)}
 _PLAIN = Adapter()
 

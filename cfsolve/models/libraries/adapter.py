@@ -62,8 +62,7 @@ class Adapter:
 
     def columns(self, model: Any) -> tuple[list[Any] | None, int | None]:
         """The names and the number of the columns that it was fitted on, where it kept them."""
-        names = getattr(model, "feature_names_in_", getattr(model, "variable_names", None))
-        if names is not None:
+        if (names := getattr(model, "feature_names_in_", None)) is not None:
             return [plain(name) for name in names], len(names)
         if not hasattr(model, "n_features_in_") and hasattr(model, "coef_"):  # built by hand
             return None, np.shape(model.coef_)[-1]
@@ -82,12 +81,15 @@ class Adapter:
         loss = getattr(model, "loss", None)
         if loss == "modified_huber":
             return float(np.clip(margin, -1, 1) + 1) / 2
-        is_halved = loss == "exponential" or getattr(model, "multi_class", None) == "multinomial"
-        return float(expit(np.clip(2 * margin if is_halved else margin, -700, 700)))
+        return float(expit(np.clip(2 * margin if loss == "exponential" else margin, -700, 700)))
 
     def averages(self, model: Any) -> bool:
         """Whether a booster takes the mean of its trees, and not their sum."""
         return False
+
+    def restored(self, model: Any, data: pd.DataFrame) -> Any:
+        """The model, or a copy with what its file has garbled and the data still tells."""
+        return model
 
     def copied(self, model: Any) -> Any:
         return copy.deepcopy(model)

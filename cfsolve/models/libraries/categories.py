@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -46,8 +46,7 @@ def xgboost_categories(booster: Any, texts: dict[int, pd.Series]) -> dict[int, L
     places = [i for i, each in enumerate(booster.feature_types or ()) if each == "c"]
     if not places:
         return {}
-    stored = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-    encodings = stored.get("gbtree", stored)["model"].get("cats", {}).get("enc")
+    encodings = _cats(json.loads(booster.save_raw("json")))["enc"]
     names = booster.feature_names or range(booster.num_features())
     found: dict[int, Labels] = {}
     for i in places:
@@ -58,27 +57,57 @@ def xgboost_categories(booster: Any, texts: dict[int, pd.Series]) -> dict[int, L
     return labelled(found, texts)
 
 
-def _xgboost_labels(encoding: dict[str, Any], values: pd.Series | None, name: Any) -> Labels:
-    import xgboost
-    from packaging.version import Version
+def ungarbled(booster: Any, data: pd.DataFrame) -> bytearray | None:
+    """The booster's file with the data's labels in place of garbled ones, if there are any.
 
+    XGBoost 3.1 and 3.2 counted characters where they should have counted bytes. What is left of
+    the labels can confirm the data's, but only if the data has them all.
+    """
+    if "c" not in (booster.feature_types or ()):
+        return None
+    stored, is_changed = json.loads(booster.save_raw("json")), False
+    cats, columns = _cats(stored), {str(name): values for name, values in data.items()}
+    for i, (name, encoding) in enumerate(
+        zip(booster.feature_names or (), cats["enc"], strict=False)
+    ):
+        if "offsets" not in encoding or (text := _text(encoding)).isascii():
+            continue
+        own = _own_labels(columns.get(name))
+        has_lengths = list(map(len, own)) == np.diff(encoding["offsets"]).tolist()
+        if has_lengths and "".join(own).encode().startswith(text):
+            signed = [np.frombuffer(label.encode(), np.int8).tolist() for label in own]
+            encoding.update(offsets=[0, *accumulate(map(len, signed))], values=[*chain(*signed)])
+            start, stop = cats["feature_segments"][i : i + 2]
+            cats["sorted_idx"][start:stop] = sorted(range(len(own)), key=signed.__getitem__)
+            is_changed = True
+    return bytearray(json.dumps(stored).encode()) if is_changed else None
+
+
+def _cats(stored: dict[str, Any]) -> dict[str, Any]:
+    return stored["learner"]["gradient_booster"]["model"].get("cats", {"enc": []})
+
+
+def _text(encoding: dict[str, Any]) -> bytes:
+    return bytes(byte % 256 for byte in encoding["values"])
+
+
+def _own_labels(values: pd.Series | None) -> list[str]:
+    return [] if values is None else [str(label) for label in Column.of(values).levels or ()]
+
+
+def _xgboost_labels(encoding: dict[str, Any], values: pd.Series | None, name: Any) -> Labels:
     if "offsets" not in encoding:
         return encoding["values"]
-    text, offsets = bytes(byte % 256 for byte in encoding["values"]), encoding["offsets"]
+    text, offsets = _text(encoding), encoding["offsets"]
     stored = [text[start:stop].decode(errors="replace") for start, stop in pairwise(offsets)]
     if text.isascii():
         return stored
-    # XGBoost 3.2 counts characters where it should count bytes, and so garbles non-ASCII labels.
-    # What is left of them can confirm the data's, but only if the data has them all.
-    own = [] if values is None else [str(label) for label in Column.of(values).levels or ()]
-    if list(map(len, own)) == np.diff(offsets).tolist() and "".join(own).encode().startswith(text):
-        return own
-    shared = "".join(set(own) & set(stored))
-    is_mended = Version(xgboost.__version__).release >= (3, 3) and set(own) <= set(stored)
-    if "\N{REPLACEMENT CHARACTER}" not in "".join(stored) and (is_mended or not shared.isascii()):
+    own = set(_own_labels(values))
+    is_confirmed = own <= set(stored) or not "".join(own & set(stored)).isascii()
+    if is_confirmed and "\N{REPLACEMENT CHARACTER}" not in "".join(stored):
         return stored
     raise DataError(
-        f"XGBoost has garbled the {len(stored)} labels of column {name!r}, as it does up to "
+        f"XGBoost has garbled the {len(stored)} labels of column {name!r}, as it did up to "
         "version 3.2 where some are not ASCII, and the data's labels do not restore them. "
-        f"{_AS_FITTED}, or fit the model again with a newer XGBoost."
+        f"{_AS_FITTED}, or fit the model again."
     )

@@ -3,6 +3,7 @@
 import copy
 import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from numbers import Real
@@ -13,19 +14,20 @@ from weakref import WeakSet
 import numpy as np
 import pandas as pd
 
-from cfsolve.errors import UsageError
+from cfsolve.errors import ModelError, UsageError
 from cfsolve.models.libraries.adapter import Adapter, objective_classes, own_names
-from cfsolve.models.libraries.categories import xgboost_categories
+from cfsolve.models.libraries.categories import ungarbled, xgboost_categories
 from cfsolve.models.libraries.xgboost_reader import MISSING, booster_of, missing_of, read
 
 _FROM_FILES = WeakSet[Any]()  # whose `missing` is unknown. `with_missing` makes a copy.
+_VECTOR_LEAVES = re.compile(rb'size_leaf_vector(":\s*"|SL\0{7}.)([2-9]|\d\d)', re.DOTALL)
 
 
 class XGBoost(Adapter):
     package, bare = "xgboost", "Booster"
     readable = "Booster XGBClassifier XGBRegressor XGBRFClassifier XGBRFRegressor"
     trusted = r"core\.Booster | callback\.EarlyStopping | sklearn\.XGB(RF)?(Classifier | Regressor)"
-    is_booster = misreads_unknown = True  # 3.2 takes an unknown category for its neighbor
+    is_booster = misreads_unknown = True  # it rejects an unknown category, or takes it for another
     read = staticmethod(read)
     categories = staticmethod(lambda model, texts: xgboost_categories(booster_of(model), texts))
 
@@ -48,6 +50,11 @@ class XGBoost(Adapter):
     def load(self, path: Path, content: bytes) -> Any:
         if path.suffix.lower() not in (".json", ".ubj") or b"learner" not in content:
             return None
+        if b"leaf_weights" not in content and _VECTOR_LEAVES.search(content):
+            raise ModelError(  # loading it would crash the process
+                f"{path} has vector leaves as XGBoost saved them before 3.2, which it can no "
+                "longer load. Fit the model again."
+            )
         xgboost = self.module(path)
         booster = xgboost.Booster(model_file=bytearray(content))
         # Each comes back as it was: a wrapper stops at its best iteration, and a Booster does not.
@@ -59,6 +66,14 @@ class XGBoost(Adapter):
         wrapper.load_model(bytearray(content))
         _FROM_FILES.add(wrapper)
         return wrapper
+
+    def restored(self, model: Any, data: pd.DataFrame) -> Any:
+        booster = model if self.is_bare(model) else getattr(model, "_Booster", None)
+        if booster is None or (content := ungarbled(booster, data)) is None:
+            return model
+        model = copy.deepcopy(model)
+        booster_of(model).load_model(content)
+        return model
 
     def doubt(self, model: Any, data: pd.DataFrame, names: Sequence[Hashable]) -> str:
         """A column that had gaps in fitting, and has a code in the data, points to `missing=`."""
@@ -89,7 +104,7 @@ def _fitted_with_gaps(model: Any) -> set[int]:
     """Without gaps to learn from, all of a column's splits would send one the same way."""
     booster = json.loads(booster_of(model).save_raw("json"))["learner"]["gradient_booster"]
     ways = defaultdict(set)
-    for tree in booster.get("gbtree", booster)["model"].get("trees", ()):
+    for tree in booster["model"].get("trees", ()):
         nodes = zip(tree["left_children"], tree["split_indices"], tree["default_left"], strict=True)
         for child, column, way in nodes:
             if child >= 0:

@@ -36,14 +36,14 @@ def read(estimator: Any, sample: Any) -> Reading:
     booster, settings = learner["gradient_booster"], learner["learner_model_param"]
     if booster["name"] == "gblinear":
         raise refusal(estimator, "booster='gblinear' is not read")
-    if int(settings.get("num_target", 1)) > 1:
+    if int(settings["num_target"]) > 1:
         raise refusal(estimator, "it predicts several targets")
-    model, objective = booster.get("gbtree", booster)["model"], learner["objective"]["name"]
+    model, objective = booster["model"], learner["objective"]["name"]
     scores = max(1, int(settings["num_class"]))
     count = len(model["trees"])
     if not is_bare and "best_iteration" in learner["attributes"]:
         count = model["iteration_indptr"][int(learner["attributes"]["best_iteration"]) + 1]
-    dropped = booster.get("weight_drop") or model.get("weight_drop")
+    dropped = model.get("weight_drop")
     constant, rounding = _base_margin(settings["base_score"], objective, scores)
     if not count:
         raise refusal(estimator, "it has no trees")
@@ -102,12 +102,9 @@ def _nodes(trees: list[Any], classes: list[int], dropped: list[float] | None, sc
     conditions = joined("split_conditions", np.float32)  # at a leaf, its value
     if int(trees[0]["tree_param"]["size_leaf_vector"]) > 1:
         value = np.zeros((len(left), scores))
-        if "leaf_weights" in trees[0]:  # a leaf's right child is then its row of weights
-            weights = [np.reshape(tree["leaf_weights"], (-1, scores)) for tree in trees]
-            first = np.cumsum([0, *map(len, weights)])[owner]
-            value[left < 0] = np.concatenate(weights).astype(np.float32)[(first + right)[left < 0]]
-        else:
-            value[:] = joined("base_weights", np.float32).reshape(-1, scores)
+        weights = [np.reshape(tree["leaf_weights"], (-1, scores)) for tree in trees]
+        first = np.cumsum([0, *map(len, weights)])[owner]  # a leaf's right child is its row
+        value[left < 0] = np.concatenate(weights).astype(np.float32)[(first + right)[left < 0]]
     else:
         value = by_class(conditions, np.array(classes)[owner], scores)
     if dropped:

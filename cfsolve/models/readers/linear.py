@@ -39,13 +39,9 @@ def _response(estimator: Any, classes: int) -> Response:
         return (np.clip(scores, -1, 1) + 1) / 2
 
     share = huber if getattr(estimator, "loss", None) == "modified_huber" else links.expit
-    # Until scikit-learn 1.8, a logistic regression could be fitted class by class.
-    scheme = getattr(estimator, "multi_class", "auto")
     if classes == 2:
-        factor = 2 if scheme == "multinomial" else 1
-        return links.binary(lambda scores: share(factor * scores), links.positive)
-    by_liblinear = scheme != "multinomial" and getattr(estimator, "solver", None) == "liblinear"
-    if kind(estimator) == "sklearn.SGDClassifier" or scheme == "ovr" or by_liblinear:
+        return links.binary(share, links.positive)
+    if kind(estimator) == "sklearn.SGDClassifier":
         return links.normalized(share, scores_decide=True)
     return links.multinomial(classes)
 

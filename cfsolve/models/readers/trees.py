@@ -1,17 +1,19 @@
 """scikit-learn's trees, forests, boosting and constant models."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cfsolve.arrays import Floats
+from cfsolve.arrays import Floats, Ints
 from cfsolve.models import links
 from cfsolve.models.links import HALF_ULP, Response
-from cfsolve.models.parts import kind, refusal
+from cfsolve.models.parts import kind, own_encoder, refusal
 from cfsolve.models.reading import Nodes, Reading, by_class, last_float64
 
 _SINGLE_TREES = ("sklearn.DecisionTree", "sklearn.ExtraTreeC", "sklearn.ExtraTreeR")
+_BITSET = 1  # the kind of split that lists its categories
 
 
 def _nodes(trees: Sequence[Any], value: Floats) -> Nodes:
@@ -27,6 +29,31 @@ def _nodes(trees: Sequence[Any], value: Floats) -> Nodes:
         right=joined("children_right"),
         value=value,
     )
+
+
+def _with_categories(nodes: Nodes, estimator: Any, trees: Sequence[Any]) -> Nodes:
+    """For `categorical_features`, whose encoder moves those columns ahead of the others."""
+    listed: dict[int, Ints] = {}
+    for root, tree in zip(nodes.roots.tolist(), trees, strict=True):
+        kinds, words = tree.split_kind, tree._left_cat_bitset
+        counts = tree._n_categories[np.maximum(tree.feature, 0)]
+        for node in np.flatnonzero((tree.feature >= 0) & (kinds > 0)).tolist():
+            codes = np.arange(counts[node], dtype=np.uint32)
+            if kinds[node] == _BITSET:
+                bits = words[node, codes // 32] >> codes % 32
+            else:  # a random split keeps only a seed
+                bits = _lowbias32(words[node, 0] ^ codes)
+            listed[root + node] = np.flatnonzero(bits & 1)
+    places = np.argsort(np.argsort(~estimator.is_categorical_, kind="stable"))
+    column = np.where(nodes.column < 0, -1, places[nodes.column])
+    return replace(nodes, column=column, listed=listed)
+
+
+def _lowbias32(words: Any) -> Any:
+    """The hash by which scikit-learn sends a category left or right."""
+    for shift, factor in (16, 0x7FEB352D), (15, 0x846CA68B):
+        words = (words ^ words >> shift) * np.uint32(factor)
+    return words ^ words >> 16
 
 
 def _leaf_values(forest: Any, member: Any) -> Floats:
@@ -45,7 +72,12 @@ def read_forest(estimator: Any, sample: Any) -> Reading:
         raise refusal(estimator, "it predicts several targets")
     value = np.concatenate([_leaf_values(estimator, each) for each in members])
     count, classes = len(members), value.shape[1]
-    nodes = _nodes([each.tree_ for each in members], value[:, 1:] if classes == 2 else value)
+    trees = [each.tree_ for each in members]
+    nodes = _nodes(trees, value[:, 1:] if classes == 2 else value)
+    if own_encoder(estimator):
+        nodes = _with_categories(nodes, estimator, trees)
+    elif any(map(own_encoder, members)):
+        raise refusal(estimator, "each of its trees encodes `categorical_features` in its own way")
     # Bagging gives each tree columns of its own.
     subsets = getattr(estimator, "estimators_features_", ())
     for columns, own in zip(subsets, np.split(nodes.column, nodes.roots[1:]), strict=False):

@@ -27,8 +27,8 @@ class _CardPoints:
     card: Any
 
     @property
-    def variable_names(self) -> list[str]:
-        return self.card.binning_process_.variable_names
+    def feature_names_in_(self) -> list[str]:
+        return ScorecardBins(self.card).feature_names_in_
 
     def transform(self, table: Any) -> Floats:
         places = self.card._transform(table, "indices", "empirical", "empirical")
@@ -36,7 +36,7 @@ class _CardPoints:
         return np.column_stack([points.get_group(n).to_numpy(float)[places[n]] for n in places])
 
     def moves(self) -> list[Move]:
-        return moves_of(ScorecardBins(self.card), len(self.variable_names))
+        return moves_of(ScorecardBins(self.card), len(self.feature_names_in_))
 
 
 @dataclass(frozen=True)
