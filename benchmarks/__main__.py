@@ -1,6 +1,7 @@
 """Measure cfsolve beside its peers, and rewrite the figures in docs/benchmarks.md.
 
-Needs the `test` extra, uv, and Python 3.12 for OCEAN. The exit code is 1 if any part failed.
+Needs the `test` extra, uv, Python 3.12 for OCEAN and 3.13 for cfsolve 0.1.0. The exit code is 1 if
+any part failed.
 """
 
 import argparse

@@ -82,7 +82,9 @@ def without(documents, words):
 def sparse_regression(train):
     """The least penalized L1 model of which no training document uses more than K words."""
     for strength in np.arange(10, 0, -1) / 100:
-        model = LogisticRegression(l1_ratio=1, C=strength, solver="liblinear", random_state=0)
+        model = LogisticRegression(
+            l1_ratio=1, alpha=1 / strength, solver="liblinear", random_state=0
+        )
         if (train[0] @ (model.fit(*train).coef_[0] != 0)).max() <= K:
             break
     return model

@@ -78,7 +78,7 @@ def categories():
 
 
 def wide():
-    return posed(LogisticRegression(C=0.01), *numbers(1000, 2000))
+    return posed(LogisticRegression(alpha=100), *numbers(1000, 2000))
 
 
 def narrow_wide():

@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # A peer's requirement, and the Python that it needs.
 PEERS = {
-    "first": (f"git+{ROOT.as_uri()}@c0b089a", sys.executable),  # cfsolve 0.1.0
+    "first": (f"git+{ROOT.as_uri()}@c0b089a", "3.13"),  # cfsolve 0.1.0; 3.14 cannot import it
     "treecf": ("treecf==0.3.2", sys.executable),
     "ocean": ("oceanpy==2.0.7", "3.12"),
     "dice": ("dice-ml==0.12", sys.executable),

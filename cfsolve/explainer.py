@@ -1,5 +1,7 @@
 """The library's front door."""
 
+from __future__ import annotations  # or `inspect.signature` would look up the lazy imports
+
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace

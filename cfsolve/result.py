@@ -1,5 +1,7 @@
 """What the explainer answers."""
 
+from __future__ import annotations  # or `inspect.signature` would look up the lazy imports
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field

@@ -9,8 +9,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import ExitStack, contextmanager, suppress
+from io import BytesIO
 from itertools import islice
 from multiprocessing import Pipe
+from types import FunctionType
 from typing import Any
 
 from cfsolve.errors import CfsolveError, ModelError
@@ -108,12 +110,27 @@ def local_workers[S](shared: S, jobs: int, advice: str = "") -> Iterator[Workers
 def packed(shared: object) -> bytes:
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, thing: Any) -> Any:
+            try:
+                return super().reducer_override(thing)
+            except NameError:  # it evaluates annotations, whose names may be for type checkers only
+                return super().reducer_override(_without_annotations(thing))
+
     try:
-        return cloudpickle.dumps(shared)
+        Pickler(parcel := BytesIO()).dump(shared)
+        return parcel.getvalue()
     except Exception as error:
         raise ModelError(
             f"The model cannot be sent to another process ({error}). Use one job and no scheduler."
         ) from error
+
+
+def _without_annotations(function: FunctionType) -> FunctionType:
+    bare = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    for name in ("__name__", "__qualname__", "__defaults__", "__kwdefaults__", "__dict__"):
+        setattr(bare, name, getattr(function, name))
+    return bare
 
 
 def unpacked(parcel: bytes) -> object:

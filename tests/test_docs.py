@@ -1,6 +1,9 @@
 """The manual's examples run, and print what it says that they do."""
 
 import doctest
+import inspect
+import pydoc
+import pkgutil
 import re
 import shlex
 import shutil
@@ -16,6 +19,7 @@ from cfsolve.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCE = re.findall(r"^::: (.+)", (ROOT / "docs" / "api.md").read_text("utf-8"), re.M)
 FLAGS = doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS
 
 
@@ -81,8 +85,19 @@ def test_the_readme_lists_every_extra():
 
 
 def test_the_reference_has_every_public_name():
-    listed = re.findall(r"^::: (.+)", (ROOT / "docs" / "api.md").read_text("utf-8"), re.M)
     public = {
         f"{each.__name__}.{name}" for each in (cfsolve, cfsolve.lime) for name in each.__all__
     }
-    assert public - set(listed) == set()
+    assert public - set(REFERENCE) == set()
+
+
+@pytest.mark.parametrize("name", REFERENCE)
+def test_signatures_and_help_need_no_name_that_is_imported_only_for_types(name):
+    thing = pkgutil.resolve_name(name)
+    members = [getattr(thing, each) for each in dir(thing) if not each.startswith("_")]
+    members = [getattr(each, "fget", each) for each in members]
+    for each in [thing, *filter(inspect.isfunction, members), *filter(inspect.ismethod, members)]:
+        # Python gives none for an exception that has no constructor of its own.
+        if not (inspect.isclass(each) and issubclass(each, Exception)):
+            inspect.signature(each)
+    assert thing.__name__ in pydoc.render_doc(thing, renderer=pydoc.plaintext)

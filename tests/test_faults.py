@@ -25,6 +25,7 @@ from sklearn.linear_model import LinearRegression
 from cfsolve import Explainer, search
 from cfsolve.clock import Clock
 from cfsolve.problem.problem import Solution
+from cfsolve.workers import packed, unpacked
 from tests.effort import effort
 from tests.models.battery import table
 
@@ -94,6 +95,19 @@ def test_other_processes_take_part_in_long_work_and_the_order_holds(tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
     assert [result.index for result in results] == data.index.tolist()
     assert [result.plan.row.x.item() for result in results] == [9] * 300
+
+
+def test_a_model_travels_though_its_annotations_name_what_is_not_imported():
+    def score(rows: Frame, factor=2, *, shift=1) -> Frame:  # noqa: F821
+        return rows * factor + shift
+
+    class Scorer:
+        last: Frame  # noqa: F821
+
+        def predict(self, rows: Frame):  # noqa: F821
+            return score(rows)
+
+    assert unpacked(packed(Scorer())).predict(3) == 7
 
 
 def test_an_explainer_and_its_results_travel_to_another_process(easy):

@@ -1,5 +1,7 @@
 """The frontier as a picture."""
 
+from __future__ import annotations  # or `inspect.signature` would look up the lazy imports
+
 from typing import TYPE_CHECKING
 
 from cfsolve.display.names import DisplayNames

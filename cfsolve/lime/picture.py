@@ -1,5 +1,7 @@
 """The ways to show an explanation or a pick. What draws them loads only when it is asked for."""
 
+from __future__ import annotations  # or `inspect.signature` would look up the lazy imports
+
 import io
 from abc import ABC, abstractmethod
 from os import PathLike

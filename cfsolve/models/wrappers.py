@@ -74,7 +74,7 @@ def _cut_at(response: Response, cutoff: float) -> Response:
 def _wobbling_flats(calibrator: Any) -> tuple[float, ...]:
     """The levels of an isotonic curve's flats on which its own output is not quite constant.
 
-    Since SciPy 1.18, float32 is interpolated as (1 − t)·y + t·y, which can be an ulp from y.
+    SciPy interpolates float32 as (1 − t)·y + t·y, which can be an ulp from y.
     """
     if not hasattr(calibrator, "X_thresholds_"):
         return ()
@@ -104,6 +104,7 @@ def _calibrated(wrapper: Any, reading: Reading) -> Reading:
     (fitted,) = wrapper.calibrated_classifiers_
     inner, is_binary = reading.response, len(reading.constant) == 1
     # Since 1.10, scikit-learn prefers probabilities to margins, and calibrates their logits.
+    # imbalanced-learn still needs 1.9.
     uses_logits = hasattr(calibration, "_ensure_logits")
     margin = None if uses_logits and hasattr(fitted.estimator, "predict_proba") else inner.margin
     if not is_binary and margin is None and inner.kind != "linear":

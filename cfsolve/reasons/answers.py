@@ -1,5 +1,7 @@
 """What `reasons` and `reasons_many` answer."""
 
+from __future__ import annotations  # or `inspect.signature` would look up the lazy imports
+
 import json
 import os
 from collections.abc import Hashable

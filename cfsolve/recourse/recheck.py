@@ -1,10 +1,10 @@
 """Whether plans that were issued still work, and hold, on another model."""
 
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Sequence, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import batched
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -42,9 +42,9 @@ class Rechecked(NamedTuple):
 
 
 def recheck(domain: Domain, request: Request, plans: Iterable[Issued]) -> pd.DataFrame:
-    rest, labels, lines = iter(plans), list[Hashable](), list[tuple[Any, ...]]()
+    labels, lines = list[Hashable](), list[tuple[Any, ...]]()
     size = most_rows(domain.for_method(request.method))
-    while batch := list(islice(rest, size)):
+    for batch in batched(plans, size, strict=False):
         labels += [plan.label for plan in batch]
         found = _recheck_batch(domain, request, batch)
         lines += [(plan.status, *found[i]) for i, plan in enumerate(batch)]
@@ -52,7 +52,9 @@ def recheck(domain: Domain, request: Request, plans: Iterable[Issued]) -> pd.Dat
     return table.astype({"prediction": float, "meets_target": bool, "or_more": bool})
 
 
-def _recheck_batch(domain: Domain, request: Request, plans: list[Issued]) -> dict[int, Rechecked]:
+def _recheck_batch(
+    domain: Domain, request: Request, plans: Sequence[Issued]
+) -> dict[int, Rechecked]:
     lines, usable = dict[int, Rechecked](), dict[int, Issued]()
     for i, plan in enumerate(plans):
         lacking = [name for name in domain.schema.names if str(name) not in plan.row]

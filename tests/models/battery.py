@@ -515,7 +515,9 @@ for method in ("sigmoid", "isotonic", "temperature"):
     case(f"{method}-forest-multiclass", partial(calibrated, forest, method), "multiclass")
 case(
     "grid-search",
-    lambda: GridSearchCV(prepared(logistic()), {"logisticregression__C": [0.1, 1]}, cv=KFold(2)),
+    lambda: GridSearchCV(
+        prepared(logistic()), {"logisticregression__tol": [0.1, 1e-4]}, cv=KFold(2)
+    ),
     text="str",
 )
 TARGETS = {

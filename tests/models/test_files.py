@@ -105,10 +105,10 @@ def test_a_lightgbm_file_with_windows_line_endings(tmp_path):
 
 @pytest.mark.parametrize("file", ["model.pkl", "model.joblib", "model.bin"])
 def test_a_pickle_needs_trust(file, tmp_path):
-    joblib.dump(logistic(C=3), tmp_path / file)
+    joblib.dump(logistic(tol=3), tmp_path / file)
     with pytest.raises(ModelError, match="--trust-pickle.*trust_pickle=True"):
         load_model(tmp_path / file)
-    assert load_model(tmp_path / file, trust_pickle=True).C == 3
+    assert load_model(tmp_path / file, trust_pickle=True).tol == 3
 
 
 def test_a_skops_file_holds_only_listed_types(tmp_path):

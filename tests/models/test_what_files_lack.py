@@ -155,7 +155,7 @@ def test_ordinary_skops_files_load(tmp_path):
     text = graded("a", "b", "c").astype({"grade": object})
     words = compose.make_column_selector(dtype_include=object)
     encoder = compose.make_column_transformer((OneHotEncoder(), words))
-    drawn = {"C": loguniform(1, 2), "max_iter": range(90, 99)}
+    drawn = {"tol": loguniform(1, 2), "max_iter": range(90, 99)}
     stopping = xgb(callbacks=[xgboost.callback.EarlyStopping(rounds=1)])
     for estimator, table in [
         (make_pipeline(encoder, LogisticRegression()).fit(text, Y), text),

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
-from scipy.interpolate import interp1d
 from scipy.special import ndtr
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
@@ -71,13 +70,7 @@ def test_normal_quantiles_snap_to_their_ends(inner):
     assert_least(model, {"at_least": best}, model.predict(GRID) >= best)
 
 
-def test_an_isotonic_flat_that_wobbles_about_the_cutoff(monkeypatch):
-    def weighted(self, new):  # as SciPy 1.18 interpolates float32
-        high = np.searchsorted(self.x, new).clip(1, len(self.x) - 1)
-        x0, x1, y0, y1 = self.x[high - 1], self.x[high], self._y[high - 1], self._y[high]
-        return ((new - x0) / (x1 - x0))[:, None] * y1 + ((x1 - new) / (x1 - x0))[:, None] * y0
-
-    monkeypatch.setattr(interp1d, "_call_linear", weighted)
+def test_an_isotonic_flat_that_wobbles_about_the_cutoff():
     booster = XGBClassifier(n_estimators=30, monotone_constraints=(1,), min_child_weight=0)
     booster.fit(pd.concat([GRID] * 100), (np.arange(10_000) // 100 < np.arange(10_000) % 100) * 1)
     # From 20 to 79, three of every ten are accepted: one long flat at 0.3.
@@ -85,7 +78,6 @@ def test_an_isotonic_flat_that_wobbles_about_the_cutoff(monkeypatch):
     labels = (held.x >= 80) | ((held.x >= 20) & (np.arange(1000) < 300))
     inner = CalibratedClassifierCV(FrozenEstimator(booster), method="isotonic")
     flat = inner.fit(held, labels * 1).predict_proba(GRID)[25:75, 1]
-    if not np.ptp(flat):
-        pytest.skip("this scikit-learn calibrates in float64")
+    assert np.ptp(flat)
     model = FixedThresholdClassifier(FrozenEstimator(inner), threshold=flat.max()).fit(X, Y)
     assert_least(model, {"class": 1}, model.predict(GRID) == 1)
