@@ -2,8 +2,8 @@
 
 import doctest
 import inspect
-import pydoc
 import pkgutil
+import pydoc
 import re
 import shlex
 import shutil

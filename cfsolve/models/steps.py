@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from cfsolve.errors import ModelError
 from cfsolve.models.parts import kind, refusal
 
 TINY = float(np.finfo(np.float32).tiny)  # stays above 0 in a float32 column too
@@ -213,6 +214,11 @@ def _selector(step: Any, width: int) -> list[Move]:
 
 
 def _binning_process(step: Any, width: int) -> list[Move]:
+    if not hasattr(step, "_variable_names"):
+        raise ModelError(
+            "The BinningProcess was saved before optbinning 1.1, which cannot use it. Fit it "
+            "again, or give the Scorecard's points table."
+        )
     moves = []
     for i in step.get_support(indices=True).tolist():
         binning = step.get_binned_variable(step._variable_names[i])

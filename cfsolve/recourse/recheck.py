@@ -1,7 +1,7 @@
 """Whether plans that were issued still work, and hold, on another model."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import batched

@@ -1,5 +1,6 @@
 """Scorecards in points: an optbinning Scorecard's score, and points tables as files."""
 
+from copy import deepcopy
 from functools import cache
 from types import SimpleNamespace
 
@@ -55,6 +56,13 @@ def assert_cheapest(model, score):
             SimpleNamespace(estimator=score, data=DATA, spec=SPEC, row=row, oracle=oracle), result
         )
     return result
+
+
+def test_a_scorecard_from_an_earlier_optbinning_is_refused():
+    earlier = deepcopy(card())
+    del earlier.binning_process_._variable_names
+    with pytest.raises(ModelError, match="saved before optbinning 1.1"):
+        cfsolve.Explainer(earlier, DATA, SPEC | {"target": {"class": 1}})
 
 
 def test_a_target_without_a_class_is_in_a_scorecards_points():
