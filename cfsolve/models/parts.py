@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from inspect import isfunction
 from typing import Any
 
-from cfsolve.errors import UnreadableModelError
+from cfsolve.errors import ModelError, UnreadableModelError
 
 _PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline", "feature_engine.Pipeline")
 _ENCODING = tuple(
@@ -42,6 +42,16 @@ def refuse_replaced_methods(model: Any) -> None:
                     waiting.append(value)
 
 
+def binned_names(process: Any) -> list[str]:
+    """The columns that optbinning's BinningProcess was fitted on."""
+    if not hasattr(process, "_variable_names"):
+        raise ModelError(
+            "The BinningProcess was saved before optbinning 1.1, which cannot use it. Fit it "
+            "again, or give the Scorecard's points table."
+        )
+    return process._variable_names
+
+
 @dataclass(frozen=True)
 class ScorecardBins:
     """A Scorecard's binning, with the Scorecard's own settings for gaps and special codes."""
@@ -50,7 +60,7 @@ class ScorecardBins:
 
     @property
     def feature_names_in_(self) -> list[str]:
-        return self.scorecard.binning_process_._variable_names
+        return binned_names(self.scorecard.binning_process_)
 
     def transform(self, table: Any) -> Any:
         card = self.scorecard

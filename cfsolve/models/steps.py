@@ -10,8 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from cfsolve.errors import ModelError
-from cfsolve.models.parts import kind, refusal
+from cfsolve.models.parts import binned_names, kind, refusal
 
 TINY = float(np.finfo(np.float32).tiny)  # stays above 0 in a float32 column too
 ANYWHERE = (-np.inf, np.inf)
@@ -214,14 +213,9 @@ def _selector(step: Any, width: int) -> list[Move]:
 
 
 def _binning_process(step: Any, width: int) -> list[Move]:
-    if not hasattr(step, "_variable_names"):
-        raise ModelError(
-            "The BinningProcess was saved before optbinning 1.1, which cannot use it. Fit it "
-            "again, or give the Scorecard's points table."
-        )
-    moves = []
+    names, moves = binned_names(step), []
     for i in step.get_support(indices=True).tolist():
-        binning = step.get_binned_variable(step._variable_names[i])
+        binning = step.get_binned_variable(names[i])
         if not kind(binning).endswith("OptimalBinning"):
             raise refusal(binning, "its bins are not constant")
         special = binning.special_codes if binning.special_codes is not None else []

@@ -58,11 +58,12 @@ def assert_cheapest(model, score):
     return result
 
 
-def test_a_scorecard_from_an_earlier_optbinning_is_refused():
+@pytest.mark.parametrize("target", [{"class": 1}, SPEC["target"]])
+def test_a_scorecard_from_an_earlier_optbinning_is_refused(target):
     earlier = deepcopy(card())
     del earlier.binning_process_._variable_names
     with pytest.raises(ModelError, match="saved before optbinning 1.1"):
-        cfsolve.Explainer(earlier, DATA, SPEC | {"target": {"class": 1}})
+        cfsolve.Explainer(earlier, DATA, SPEC | {"target": target})
 
 
 def test_a_target_without_a_class_is_in_a_scorecards_points():

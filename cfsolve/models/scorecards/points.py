@@ -10,7 +10,7 @@ import pandas as pd
 from cfsolve.arrays import Floats
 from cfsolve.errors import ModelError
 from cfsolve.models.libraries.own import WeightedSum
-from cfsolve.models.parts import Parts, ScorecardBins, kind
+from cfsolve.models.parts import Parts, ScorecardBins, binned_names, kind
 from cfsolve.models.scorecards.bins import Characteristic
 from cfsolve.models.steps import Move, moves_of
 from cfsolve.tables.containers import backend_of, from_backend
@@ -28,7 +28,7 @@ class _CardPoints:
 
     @property
     def feature_names_in_(self) -> list[str]:
-        return ScorecardBins(self.card).feature_names_in_
+        return binned_names(self.card.binning_process_)
 
     def transform(self, table: Any) -> Floats:
         places = self.card._transform(table, "indices", "empirical", "empirical")
