@@ -13,10 +13,11 @@ import pandas as pd
 
 from cfsolve.arrays import Floats
 from cfsolve.errors import DataError, suggest
-from cfsolve.tables.blocks import Block, column_block, from_blocks
+from cfsolve.tables.blocks import column_block, from_blocks
 from cfsolve.tables.column import FEW_LEVELS, LARGEST, Column, UnknownLabel
 from cfsolve.tables.dtypes import holds_all, numpy_type
 from cfsolve.tables.new_labels import NewLabels, as_label, new_in, with_labels
+from cfsolve.tables.strings import Strings, holds_strings
 
 UNEVEN = "cfsolve.uneven"  # a key of a DataFrame's `attrs`
 
@@ -30,13 +31,19 @@ class Schema:
         self.names = tuple(column.name for column in columns)
         self._widened = {j: column for j, column in enumerate(columns) if column.added}
         self._header = pd.Index(self.names, tupleize_cols=False)
-        # Numbers of one NumPy dtype are converted together.
-        alike, self._alone = defaultdict[np.dtype, list[int]](list), list[int]()
+        # Numbers of one NumPy dtype are converted together, and so are strings of one dtype.
+        alike, strings = defaultdict[np.dtype, list[int]](list), defaultdict[Any, list[int]](list)
+        self._alone = list[int]()
         for j, column in enumerate(columns):
-            is_plain = column.levels is None and isinstance(column.dtype, np.dtype)
-            (alike[column.dtype] if is_plain else self._alone).append(j)
+            if column.levels is None and isinstance(column.dtype, np.dtype):
+                alike[column.dtype].append(j)
+            elif holds_strings(column) and not self._widened:  # a widened schema is too short-lived
+                strings[column.dtype].append(j)
+            else:
+                self._alone.append(j)
+        self._strings = [Strings(columns, places) for places in strings.values()]
         self._alike = {dtype: np.array(places) for dtype, places in alike.items()}
-        self._block = next(iter(alike)) if len(alike) == 1 and not self._alone else None
+        self._block = next(iter(alike)) if [*map(len, alike.values())] == [len(columns)] else None
         # These keep their dtype with a gap, until the model turns them into an array.
         self._nullable = {
             j
@@ -48,7 +55,8 @@ class Schema:
         """Encoded rows as a DataFrame, marked as UNEVEN if some may widen a column of others."""
         if self._block is not None and holds_all(self._block, rows):  # one block: ten times faster
             return pd.DataFrame(rows.astype(self._block), columns=self._header, copy=False)
-        blocks, alone, uneven = list[Block](), list(self._alone), False
+        blocks = [block for strings in self._strings for block in strings.blocks(rows)]
+        alone, uneven = list(self._alone), False
         for dtype, places in self._alike.items():
             values = rows.T[places]
             if holds_all(dtype, values):
@@ -94,18 +102,26 @@ class Schema:
             return np.nan
 
         places = self.locate(table)
-        # Taking a column out of a DataFrame costs more than a loop over a few rows.
-        cells = table.to_numpy(dtype=object).T.tolist() if len(table) <= 8 else None
+        cells = self._cells(table)
         for j, (column, place) in enumerate(zip(self.columns, places, strict=True)):
             if cells is None:
                 rows[:, j] = _encode_series(column, table.iloc[:, place], partial(refused, j))
                 continue
-            for i, value in enumerate(cells[place]):
+            for i in range(len(rows)):
+                value = cells[i, place]
                 try:
                     rows[i, j] = column.encode(value)
                 except DataError as fault:
                     rows[i, j] = refused(j, value, fault, [i])
         return rows, faults, {i: new[i] for i in sorted(new) if i not in faults}
+
+    def _cells(self, table: pd.DataFrame) -> Any:
+        """A small table's cells by position. A loop over those costs less than taking a column."""
+        if len(table) > 8:
+            return None
+        # To turn a column of strings into objects takes as long as to read several cells.
+        strings = sum(len(each.places) for each in self._strings)
+        return table.iat if table.size < 8 * strings else table.to_numpy(dtype=object)
 
     def with_labels(self, labels: Mapping[int, Sequence[Any]]) -> Schema:
         """This schema with more levels in some columns."""

@@ -29,3 +29,26 @@ def test_a_table_of_every_kind_of_column_comes_back_as_it_was():
     frame = schema.frame(rows)
     frame.loc[0, ["whole", "real", "boxed"]] = [5, 5.0, "z"]  # and shares nothing with the next
     pd.testing.assert_frame_equal(schema.frame(rows), table)
+
+
+def test_columns_of_strings_keep_their_own_labels_gaps_and_dtypes():
+    table = pd.DataFrame(
+        {
+            "city": ["Oslo", None, "Łódź", ""],
+            "nullable": pd.array(["Oslo", "x", None, "x"], "string"),
+            "age": [1, 2, 3, 4],
+            "blank": pd.array([None] * 4, "str"),
+            "python": pd.array(["p", None, "q", "p"], "string[python]"),
+            "job": ["cook", "Oslo", "cook", None],
+            "also": pd.array(["q", "r", None, "r"], "string[python]"),
+        }
+    )
+    schema = Schema([Column.of(table[name]) for name in table])
+    for some in ([0, 1, 2, 3], [1], [3, 3, 0] * 4, []):
+        given = table.iloc[some].reset_index(drop=True)
+        pd.testing.assert_frame_equal(schema.frame(schema.encode(given)[0]), given)
+    rows, _ = schema.encode(table)
+    frame, texts = schema.frame(rows), ["city", "nullable", "python"]
+    frame.loc[:, texts] = "z"  # which reaches neither the other columns nor the next frame
+    pd.testing.assert_frame_equal(frame.drop(columns=texts), table.drop(columns=texts))
+    pd.testing.assert_frame_equal(schema.frame(rows), table)
