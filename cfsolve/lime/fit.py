@@ -3,8 +3,8 @@
 This is K-LASSO, Algorithm 1 of Ribeiro, Singh and Guestrin 2016.
 """
 
+import math
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,9 @@ from cfsolve.errors import UsageError
 from cfsolve.lime.lasso import follow_lasso_path
 
 HELD_OUT = 0.25  # the share of the samples on which fidelity is measured
-WIDE = (
-    256  # beyond this many columns, only the rows of the Gram matrix that the path needs are made
-)
+WIDE = 256  # with so many columns, only the rows of the Gram matrix that the path needs are made
 ROUNDING = 1e-12  # a spread this small, against the values' own size, is rounding noise
+OUTPUTS, ONES = -2, -1  # the rows that follow the design's columns in a fit's table
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,94 +56,97 @@ def fit_surrogate(
         raise UsageError("Give one output and one weight a sample, with weights of 0 or more.")
     limit = width if features is None else min(features, width)
 
-    # One row a column, the outputs last, centered and times √w: products are then covariances.
+    # One row a column, then the outputs, both centered, then ones. All are times √w, so that their
+    # products are the weighted sums that a fit needs.
     shares = weights / total
-    roots = np.sqrt(shares)
-    table = np.empty((width + 1, count))
-    table[:width], table[width] = design.T, outputs
+    table = np.empty((width + 2, count))
+    table[:width], table[OUTPUTS], table[ONES] = design.T, outputs, 1
     means = table @ shares
     if not np.isfinite(means).all():
         raise UsageError("The design, the outputs and the weights must all be finite.")
-    table -= means[:, None]
-    table *= roots
+    table[:ONES] -= means[:ONES, None]
+    table *= np.sqrt(shares)
 
     cut = count - int(count * HELD_OUT)
-    training, held_out = _Sums(table[:, :cut], roots[:cut]), _Sums(table[:, cut:], roots[cut:])
+    training, held_out = table[:, :cut], table[:, cut:]
+    early: Gram
+    whole: Gram
+    if width < WIDE:
+        early = training @ training.T
+        whole = early + held_out @ held_out.T
+    else:
+        early, whole = _LazyGram(training), _LazyGram(table)
     noise = (ROUNDING * means) ** 2
-    columns, coefficients, offset, inverse = _k_lasso([training, held_out], limit, noise)
+    columns, coefficients, offset, inverse = _k_lasso(whole, limit, noise)
 
     # The sandwich estimate, since kernel weights are not inverse variances.
-    chosen = table[columns]
-    chosen *= table[width] - coefficients @ chosen - offset * roots
-    variances = ((inverse @ (chosen @ chosen.T)) * inverse).sum(axis=1)
-    order = np.argsort(-np.abs(coefficients), kind="stable")
+    chosen = table.take(columns, axis=0)
+    chosen *= table[OUTPUTS] - coefficients @ chosen - offset * table[ONES]
+    variances = np.vecdot(inverse @ (chosen @ chosen.T), inverse)
+    order = (-abs(coefficients)).argsort(stable=True)
     return Surrogate(
         columns=columns[order],
         coefficients=coefficients[order],
-        errors=np.sqrt(np.abs(variances))[order],
-        intercept=float(means[width] + offset - coefficients @ means[columns]),
-        fidelity=_fidelity(training, held_out, limit, noise),
+        errors=np.sqrt(abs(variances))[order],
+        intercept=float(means[OUTPUTS] + offset - coefficients @ means[columns]),
+        fidelity=_fidelity(early, held_out, limit, noise),
         effective_samples=float(1 / (shares @ shares)),
     )
 
 
-class _Sums:
-    """Weighted sums and products over a run of samples."""
+class _LazyGram:
+    """The products of a table's rows with one another, made only when they are asked for."""
 
-    def __init__(self, table: Floats, roots: Floats) -> None:
-        self.table = table
-        self.roots = roots
-        self.weight = float(roots @ roots)
-        self.sums = table @ roots
-        self.gram = table @ table.T if len(table) <= WIDE else None
+    def __init__(self, table: Floats) -> None:
+        self._table = table
 
-    def products(self, row: int) -> Floats:
-        return self.table @ self.table[row] if self.gram is None else self.gram[row]
+    def __getitem__(self, row: Any) -> Floats:
+        return self._table @ self._table[row]
 
-    def squares(self) -> Floats:
-        if self.gram is None:
-            return np.einsum("ij,ij->i", self.table, self.table)
-        return self.gram.diagonal()
+    def diagonal(self) -> Floats:
+        return np.vecdot(self._table, self._table)
 
 
-def _k_lasso(parts: list[_Sums], limit: int, noise: Floats) -> tuple[Ints, Floats, float, Floats]:
+type Gram = Floats | _LazyGram
+
+
+def _k_lasso(gram: Gram, limit: int, noise: Floats) -> tuple[Ints, Floats, float, Floats]:
     """The chosen columns, their coefficients, the intercept and their inverse covariance matrix."""
-    weight = sum(part.weight for part in parts)
-    sums = reduce(np.add, [part.sums for part in parts])
-    squares = reduce(np.add, [part.squares() for part in parts])
+    sums, squares = gram[ONES], gram.diagonal()
+    weight = sums.item(ONES)
     means = sums / weight
     spreads = squares - sums * means
     varies = spreads > noise * weight + ROUNDING * squares + 1e-280
     # Unit-length columns make the selection blind to units. A constant column is scaled to zero.
     scales = varies / np.sqrt(np.where(varies, spreads, 1.0))
 
-    def correlations(row: int) -> Floats:
-        products = -means[row] * sums
-        for part in parts:
-            products += part.products(row)
-        products *= scales
-        return products[:-1] * scales[row]
+    def correlations(rows: int | slice) -> Floats:
+        covariances = gram[rows] - means[rows, None] * sums
+        return (covariances * scales * scales[rows, None])[..., :OUTPUTS]
 
-    with_outputs = correlations(-1)
-    active, inverse = follow_lasso_path(correlations, with_outputs, limit)
+    row = correlations if isinstance(gram, _LazyGram) else correlations(slice(None)).__getitem__
+    with_outputs = row(OUTPUTS)
+    active, inverse = follow_lasso_path(row, with_outputs, limit)
     columns = np.array(active, dtype=np.int64)
-    standard = inverse @ with_outputs[columns]
-    standard[np.abs(standard) < 1e-10] = 0.0  # an exact fit leaves only rounding on idle columns
+    standard = inverse.dot(with_outputs[columns])
+    standard[abs(standard) < 1e-10] = 0.0  # an exact fit leaves only rounding on idle columns
     units = scales[columns]
-    coefficients = standard * units * np.sqrt(max(spreads[-1], 0.0))
-    offset = float(means[-1] - coefficients @ means[columns])
+    coefficients = standard * units * math.sqrt(max(spreads.item(OUTPUTS), 0.0))
+    offset = float(means[OUTPUTS] - coefficients.dot(means[columns]))
     return columns, coefficients, offset, inverse * units * units[:, None]
 
 
-def _fidelity(training: _Sums, held_out: _Sums, limit: int, noise: Floats) -> float:
+def _fidelity(training: Gram, held_out: Floats, limit: int, noise: Floats) -> float:
     """Weighted R² on the held-out samples; 0 if the kernel leaves either part without weight."""
-    if min(training.weight, held_out.weight) < ROUNDING:
+    outputs, roots = held_out[OUTPUTS], held_out[ONES]
+    weight = roots.dot(roots)
+    if not ROUNDING <= weight <= 1 - ROUNDING:
         return 0.0
-    columns, coefficients, offset, _ = _k_lasso([training], limit, noise)
-    outputs, roots = held_out.table[-1], held_out.roots
-    misses = outputs - coefficients @ held_out.table[columns] - offset * roots
-    deviations = outputs - held_out.sums[-1] / held_out.weight * roots
-    missed, spread = misses @ misses, deviations @ deviations
-    if spread <= noise[-1] + ROUNDING * (outputs @ outputs):  # constant outputs: right or wrong
-        return float(missed <= noise[-1] + ROUNDING * (outputs @ outputs))
+    columns, coefficients, offset, _ = _k_lasso(training, limit, noise)
+    misses = outputs - coefficients.dot(held_out[columns]) - offset * roots
+    deviations = outputs - outputs.dot(roots) / weight * roots
+    missed, spread = misses.dot(misses), deviations.dot(deviations)
+    nothing = noise[OUTPUTS] + ROUNDING * outputs.dot(outputs)
+    if spread <= nothing:  # constant outputs: right or wrong
+        return float(missed <= nothing)
     return float(1 - missed / spread)

@@ -27,11 +27,11 @@ def follow_lasso_path(
     Columns must be centered and of unit length; `gram_row(j)` is Xᵀx_j and `correlations` is Xᵀy.
     """
     width = len(correlations)
-    active = _ActiveSet(gram_row, width, limit)
     signed = np.concatenate([correlations, -correlations])
     ended = int(signed.argmax())
     penalty = signed.item(ended)  # |x_jᵀ(y − Xβ)| on every active column
     slacks, floor = np.concatenate([penalty - signed, np.zeros(limit)]), EXACT * penalty
+    active = _ActiveSet(gram_row, width, limit, EXACT * floor)
     for _ in range(20 * width):  # rounding could otherwise cycle on ties
         if penalty <= floor or (ended < 2 * width and len(active.entries) == limit):
             break
@@ -40,7 +40,7 @@ def follow_lasso_path(
         else:
             active.remove(ended - 2 * width)
             slacks[ended:] = np.append(slacks[ended + 1 :], 0.0)
-        rates = active.speeds * active.is_open / np.maximum(slacks, floor * EXACT)
+        rates = active.speeds / np.maximum(slacks, active.least_slacks)
         ended = int(rates.argmax())
         step = 1 / max(rates.item(ended), 1 / penalty)
         slacks -= step * active.speeds
@@ -51,14 +51,16 @@ def follow_lasso_path(
 class _ActiveSet:
     """The columns in use, made orthonormal one by one, and how fast each slack falls."""
 
-    def __init__(self, gram_row: Callable[[int], Floats], width: int, limit: int) -> None:
-        self._gram_row, self._width, self._limit = gram_row, width, limit
+    def __init__(
+        self, gram_row: Callable[[int], Floats], width: int, limit: int, tiny: float
+    ) -> None:
+        self._gram_row, self._width, self._limit, self._tiny = gram_row, width, limit, tiny
         self._clear()
 
     def _clear(self) -> None:
         size = 2 * self._width + self._limit
         self.entries: list[int] = []  # a column, plus `width` if its sign is negative
-        self.is_open = np.ones(size)  # 0 for a column that cannot enter
+        self.least_slacks = np.full(size, self._tiny)  # infinite for a column that cannot enter
         self.speeds = np.ones(size)
         self.speeds[2 * self._width :] = 0
         # For each orthonormal vector: its product with each signed column, then its recipe.
@@ -68,16 +70,15 @@ class _ActiveSet:
         """Take a signed column in, or set it aside if it repeats the active ones."""
         width, count = self._width, len(self.entries)
         column, earlier, vector = entry % width, self._basis[:count], self._basis[count]
-        self.is_open[column] = self.is_open[column + width] = 0
-        row = self._gram_row(column)
-        vector[entry - column :][:width] = row
-        vector[width - entry + column :][:width] = -row
-        vector[2 * width + count] = 1
-        vector -= earlier[:, entry].dot(earlier)
-        if (unexplained := vector.item(entry)) < COLLINEAR:
+        self.least_slacks[column] = self.least_slacks[column + width] = math.inf
+        vector[:width] = row = self._gram_row(column)
+        vector[width : 2 * width] = -row
+        vector[2 * width + count] = 1 if entry < width else -1
+        vector -= earlier[:, column].dot(earlier)
+        if (unexplained := vector.item(column)) < COLLINEAR:
             vector[:] = 0
             return
-        self.speeds -= self.speeds.item(entry) / unexplained * vector
+        self.speeds -= self.speeds.item(entry) / vector.item(entry) * vector
         vector /= math.sqrt(unexplained)
         self.entries.append(entry)
 

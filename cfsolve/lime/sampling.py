@@ -12,6 +12,7 @@ MOST_DIMENSIONS = 21_184  # SciPy's table of direction numbers, in whole blocks
 BLOCK = 32  # dimensions are made in blocks, so that texts of like length share their net
 
 
+@lru_cache(maxsize=1)  # row after row is mostly explained with one seed
 def sobol(count: int, dimensions: int, seed: int) -> NDArray[np.uint16]:
     """`count` points, one row a dimension. Each coordinate is uniform on 0, ..., LEVELS − 1."""
     if dimensions > MOST_DIMENSIONS:
@@ -22,7 +23,9 @@ def sobol(count: int, dimensions: int, seed: int) -> NDArray[np.uint16]:
     net = _net((count - 1).bit_length(), -(-dimensions // BLOCK) * BLOCK)
     # A random digital shift makes each point uniform and keeps the net's evenness.
     shifts = np.random.default_rng(seed).integers(LEVELS, size=(dimensions, 1), dtype=np.uint16)
-    return net[:dimensions, :count] ^ shifts
+    points = net[:dimensions, :count] ^ shifts
+    points.flags.writeable = False
+    return points
 
 
 @lru_cache(maxsize=8)

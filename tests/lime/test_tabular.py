@@ -214,6 +214,18 @@ def test_the_seed_alone_decides(data, pipeline):
     assert explainer.explain_many(data[:0]) == []
 
 
+def test_a_model_may_write_into_its_frame(data):
+    def spoiler(rows):
+        outputs = scorecard(rows)
+        rows.loc[:, ["income", "debt", "housing"]] = [0, 0.0, "boat"]
+        return outputs
+
+    expected = TabularExplainer(scorecard, data).explain(data[:1]).weights
+    explainer = TabularExplainer(spoiler, data)
+    explainer.explain(data[1:2].assign(debt=np.nan))  # a rare value, with samples of its own
+    assert explainer.explain(data[:1]).weights.equals(expected)
+
+
 def test_other_processes_give_the_same_answer(data, pipeline):
     """marcotcr/lime#546: the explainer could not be pickled."""
     explainer = TabularExplainer(pipeline, data)
