@@ -190,6 +190,8 @@ LIBRARIES = ("feature-engine", "category_encoders", "imbalanced-learn", "statsmo
     ("name", "source"), crossed([name for name in SETUPS if name.startswith(LIBRARIES)], POLICIES)
 )
 def test_public_tables_against_brute_force(shared, name, source):
+    if name.startswith("imbalanced-learn"):
+        pytest.importorskip("imblearn")
     data, labels = load_table(source, shared / "data")
     fitted = SETUPS[name](data, labels)
     model, target = fitted if isinstance(fitted, tuple) else (fitted, {"class": 1})
