@@ -275,7 +275,11 @@ def main() -> None:
     counts = options.rows, options.black_box_rows
     lines = []
     for name, source in itertools.product(names, TABLES):
-        lines.append(measure(name, source, options.data, *counts))
+        try:
+            lines.append(measure(name, source, options.data, *counts))
+        except ImportError as error:  # the `test` extra leaves imbalanced-learn out
+            print(f"{name} is left out: {error}", file=sys.stderr)
+            continue
         print(*lines[-1].values(), sep=" | ", file=sys.stderr)  # a whole run takes minutes
     print(table(lines))
 
