@@ -107,7 +107,7 @@ def test_false_claims_do_not_pass(name):
 def test_a_dropped_branch_does_not_pass(name):
     for _, honest, verifier in solvable(name):
         steps = honest["proofs"][0]["refutations"][0]["steps"]
-        for i in [i for i, step in enumerate(steps) if step[0] != "trim"][:8]:
+        for i in [i for i, step in enumerate(steps) if step[0] in ("close", "split", "cases")][:8]:
             forged = copy.deepcopy(honest)
             del forged["proofs"][0]["refutations"][0]["steps"][i]
             assert not check(verifier, forged).ok
@@ -117,7 +117,7 @@ def test_a_dropped_branch_does_not_pass(name):
 def test_a_valid_plan_cannot_be_called_rejected(name):
     for small, honest, verifier in solvable(name, 2):
         actions = ActionSet(verifier.domain, verifier.domain.schema.encode(small.row)[0][0])
-        point, _ = search.refute(formulate(actions, Question()), Clock(60))
+        point = search.refute(formulate(actions, Question()), Clock(60)).point
         if verdicts(
             small.estimator,
             small.spec["target"],

@@ -14,15 +14,19 @@ EPSILON = 2.0**-52
 
 
 class Inequalities:
-    """A Problem's rows: table + slope · position + trees ≥ rhs. Row 0 is -cost ≥ -limit."""
+    """A Problem's rows: table + slope · position + trees ≥ rhs. Row 0 is -cost ≥ -limit.
 
-    def __init__(self, problem: Problem) -> None:
+    The cells are those within the limit, or within `wider` if that is higher.
+    """
+
+    def __init__(self, problem: Problem, wider: float) -> None:
         cells, self.matrix = problem.cells, problem.matrix()
+        self.limit, self.widest = -self.matrix.rhs[0], max(-self.matrix.rhs[0], wider)
         self.trees = len(problem.forest.trees.roots)
         width = int(np.diff(cells.start).max(initial=1))
         self._lay_out(problem, cells.start[:-1], cells.start[1:], width)
         self.low, self.high = self.first[:, 0], self.last.max(axis=1)
-        has_points, whole = self.view(self.low[None], self.high[None])
+        has_points, whole = self.whole()
         if has_points[0] and len(self.low):  # leave out the cells beyond the cost limit
             begin = cells.start[:-1] + whole.usable[0].argmax(axis=1)
             end = cells.start[:-1] + width - whole.usable[0, :, ::-1].argmax(axis=1)
@@ -44,14 +48,17 @@ class Inequalities:
         # No result passes through more roundings than this, each of at most EPSILON / 2.
         self.rounding = EPSILON * (self.trees + width + 4 * len(begin) + len(self.matrix.rhs) + 16)
 
-    def view(self, low: Floats, high: Floats) -> tuple[Bools, View]:
-        """Which boxes have a point within the cost limit, and that part of each of those."""
+    def whole(self) -> tuple[Bools, View]:
+        return self.view(self.low[None], self.high[None], np.array([self.widest]))
+
+    def view(self, low: Floats, high: Floats, limit: Floats) -> tuple[Bools, View]:
+        """Which boxes have a point within their cost limit, and that part of each of those."""
         first, last = np.maximum(self.first, low[..., None]), np.minimum(self.last, high[..., None])
-        table, slope, limit = self.table[0], self.slope[0], -self.matrix.rhs[0]
+        table, slope = self.table[0], self.slope[0]
         cheapest = np.where((slope > 0) | ((slope == 0) & (self.last < 0)), last, first)
         cost = np.where(self.allowed & (first <= last), -(table + slope * cheapest), np.inf)
         least = cost.min(axis=2)
-        size = abs(limit) + np.abs(least).sum(axis=1) + np.abs(table).max(axis=1).sum()
+        size = np.abs(limit) + np.abs(least).sum(axis=1) + np.abs(table).max(axis=1).sum()
         with np.errstate(divide="ignore", invalid="ignore"):
             spare = limit - least.sum(axis=1) + 2 * self.rounding * size
             has = np.isfinite(least).all(axis=1) & ~(spare < 0)

@@ -36,6 +36,8 @@ Step = (
     ]
     | tuple[Literal["split"], Index, Position, Side]
     | tuple[Literal["cases"], Index]
+    | tuple[Literal["limit"], Annotated[float, Field(ge=-1e100, le=1e100)]]
+    | tuple[Literal["aim"], Annotated[list[tuple[Index, Position]], Field(fail_fast=True)]]
 )
 
 
@@ -68,7 +70,9 @@ class Refutation(_Part):
 class Proof(_Part):
     """The evidence for one claim."""
 
-    bound: Literal["stairs"] = Field(description="The bound on trees that the steps rely on")
+    bound: Literal["stairs", "profiles"] = Field(
+        description="The bound on trees that the steps rely on"
+    )
     base: float | None = Field(description="Under plausibility, a bound on the cost without it")
     refutations: list[Refutation] = Field(fail_fast=True)
 

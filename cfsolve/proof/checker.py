@@ -6,6 +6,7 @@ The steps come depth first, and each applies to the box on top of the stack:
     cases  takes the box once for each row of a clause, with that row in force
     close  shows that the box holds no solution
     trim   shows that of the ends which it cuts off
+    limit, aim   are hints for the bound on trees in the steps that follow; any hint is sound
 
 Both proofs add up rows that are in force, with weights μ ≥ 0. Every solution satisfies the sum, so
 there is none where even the sum's upper bound falls short. That bound is rounded outward by the
@@ -20,7 +21,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cfsolve.arrays import Floats
+from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.problem import Problem
 from cfsolve.proof.boxes import Inequalities, View
 from cfsolve.proof.leaves import Regions, reachable_leaves, within_reach
@@ -30,7 +31,7 @@ from cfsolve.proof.verdict import Flaw
 MAX_WAITING = 20_000  # boxes on the stack
 LISTED = 4_096  # claims at a time
 TOGETHER = 60_000  # cells and leaves, over all the boxes that are checked at once
-_CHILDREN = {"close": 0, "trim": 1, "split": 2}
+_CHILDREN = {"close": 0, "trim": 1, "split": 2, "limit": 1, "aim": 1}
 
 
 class Subproblem(NamedTuple):
@@ -57,13 +58,16 @@ class Exclusion(NamedTuple):
     box: Subproblem
     kept: Subproblem | None
     weights: list[tuple[int, float]]
+    limit: float  # of the points that the bound on trees covers; at least the Problem's
+    aim: list[tuple[int, int]]
 
 
 def check_refutation(
-    problem: Problem, steps: Sequence[Sequence[Any]], bound: str = "stairs"
+    problem: Problem, steps: Sequence[Sequence[Any]], bound: str = "profiles"
 ) -> int:
     """Returns the number of boxes closed. Raises a Flaw unless the Problem has no solution."""
-    checker = _Checker(problem, bound)
+    wider = max((step[1] for step in steps if step[0] == "limit"), default=-np.inf)
+    checker = _Checker(problem, bound, wider)
     _check_shape(steps, np.diff(checker.grid.matrix.clause).tolist())
     exclusions = _exclusions(checker.grid, steps)
     while listed := list(islice(exclusions, LISTED)):
@@ -89,10 +93,17 @@ def _exclusions(grid: Inequalities, steps: Sequence[Sequence[Any]]) -> Iterator[
     starts = grid.matrix.clause
     always = frozenset(starts[:-1][np.diff(starts) == 1].tolist())
     stack = [Subproblem(tuple(grid.low.tolist()), tuple(grid.high.tolist()), always)]
+    limit, aim = grid.limit, []
     for number, (kind, *details) in enumerate(steps):
-        box = stack.pop()
+        box = stack[-1] if kind in ("limit", "aim") else stack.pop()
         try:
-            if kind == "split":
+            if kind == "limit":
+                limit = max(grid.limit, details[0])
+            elif kind == "aim":
+                aim = details[0]
+                if len(aim) > len(box.low) or any(axis >= len(box.low) for axis, _ in aim):
+                    raise Flaw("names an axis that the problem does not have")
+            elif kind == "split":
                 axis, last_of_lower, upper_first = details
                 lower, upper = box.cut(axis, 1, last_of_lower), box.cut(axis, 0, last_of_lower + 1)
                 stack += [lower, upper] if upper_first else [upper, lower]
@@ -105,7 +116,7 @@ def _exclusions(grid: Inequalities, steps: Sequence[Sequence[Any]]) -> Iterator[
                 used = [row for row, _ in details[0]]
                 if len(set(used)) < len(used) or not box.in_force.issuperset(used):
                     raise Flaw("uses a row that is not in force")
-                yield Exclusion(number, box, kept, details[0])
+                yield Exclusion(number, box, kept, details[0], limit, aim)
         except Flaw as flaw:
             raise Flaw(f"step {number} ({kind}) {flaw}") from None
 
@@ -120,9 +131,9 @@ def _trimmed(box: Subproblem, ends: list[tuple[int, int, int]]) -> Subproblem:
 
 
 class _Checker:
-    def __init__(self, problem: Problem, bound: str) -> None:
-        self.gain_bound = BOUNDS[bound]
-        self.forest, self.grid = problem.forest, Inequalities(problem)
+    def __init__(self, problem: Problem, bound: str, wider: float) -> None:
+        self.tree_bound = BOUNDS[bound]
+        self.forest, self.grid = problem.forest, Inequalities(problem, wider)
         self.unordered, matrix = np.flatnonzero(self.forest.unordered), self.grid.matrix
         # For each row, the scenario in which it reads the trees; -1 if it has none.
         self._reads = np.where(matrix.trees.any(axis=1), matrix.scenario, -1).tolist()
@@ -147,7 +158,8 @@ class _Checker:
         """
         leaves: dict[int, Regions] = {}
         if outer:
-            has_points, hull = self.grid.view(low.min(axis=0)[None], high.max(axis=0)[None])
+            limit = np.array([max(each.limit for each in claims)])
+            has_points, hull = self.grid.view(low.min(axis=0)[None], high.max(axis=0)[None], limit)
             if not has_points[0]:
                 return
             for s, known in outer.items():
@@ -162,7 +174,8 @@ class _Checker:
     def _check_together(
         self, claims: list[Exclusion], low: Floats, high: Floats, leaves: dict[int, Regions]
     ) -> None:
-        has_points, view = self.grid.view(low, high)
+        limits = [each.limit if leaves else self.grid.limit for each in claims]
+        has_points, view = self.grid.view(low, high, np.array(limits))
         if not (claims := [claims[i] for i in np.flatnonzero(has_points).tolist()]):
             return
         table, slope, need = self._add_rows(claims, view, leaves)
@@ -191,16 +204,24 @@ class _Checker:
             np.tensordot(mu, each, 1) for each in (tables, slopes, np.abs(tables), np.abs(slopes))
         )
         need, sizes = mu @ matrix.rhs[rows], sizes + steepness * np.maximum(-view.first, view.last)
+        size = mu @ (np.abs(matrix.rhs[rows]) + np.abs(trees) @ self.forest.sizes)
         for s, own in leaves.items():
             value = (mu * (matrix.scenario[rows] == s)) @ trees @ self.forest.values[own.node].T
-            at_point, gains = self.gain_bound(own, value, view, self.forest)
-            table, sizes, need = table + gains, sizes + gains, need - at_point
-        size = mu @ (np.abs(matrix.rhs[rows]) + np.abs(trees) @ self.forest.sizes)
+            bound = self.tree_bound(own, value, view, self.forest, self._aims(claims))
+            table, need, size = table + bound.by_cell, need - bound.constant, size + bound.size
         size += np.where(view.usable, sizes, 0.0).max(axis=2).sum(axis=1)
         return table, slope, need - 2 * grid.rounding * size
 
+    def _aims(self, claims: list[Exclusion]) -> Ints:
+        """For each box and axis, the cell that its aim names, or -1."""
+        cells = np.full((len(claims), len(self.grid.low)), -1)
+        if aims := [(i, *move) for i, each in enumerate(claims) for move in each.aim]:
+            box, axis, position = np.array(aims).T
+            cells[box, axis] = (self.grid.first[axis, 1:] <= position[:, None]).sum(axis=1)
+        return cells
+
     def _all_leaves(self, scenario: int) -> Regions:
         if scenario not in self._leaves:
-            _, whole = self.grid.view(self.grid.low[None], self.grid.high[None])
+            _, whole = self.grid.whole()
             self._leaves[scenario] = reachable_leaves(self.forest, self.grid, whole, scenario)
         return self._leaves[scenario]

@@ -17,6 +17,7 @@ class Regions:
     node: Ints
     low: Ints  # (nodes, axes): a range of cells
     high: Ints
+    depth: Ints  # (nodes, 2, axes): of the splits that set those two ends
     member: Bools  # (nodes, unordered axes, cells): on those axes, any set of cells
 
     def __getitem__(self, chosen: Ints) -> Regions:
@@ -46,13 +47,15 @@ def reachable_leaves(forest: Forest, grid: Inequalities, view: View, scenario: i
     trees, unordered = forest.trees, np.flatnonzero(forest.unordered)
     count, width = len(trees.roots), int(grid.count[unordered].max(initial=0))
     high = np.tile(grid.count - 1, (count, 1))
+    depth = np.zeros((count, 2, len(grid.count)), dtype=int)
     member = np.ones((count, len(unordered), width), dtype=bool)
-    level, leaves = Regions(np.arange(count), trees.roots.copy(), 0 * high, high, member), []
+    level, leaves = Regions(np.arange(count), trees.roots.copy(), 0 * high, high, depth, member), []
     while len(level.node):
         _pass_fixed_splits(forest, level.node)
         is_leaf = trees.feature[level.node] < 0
         leaves.append(level[np.flatnonzero(is_leaf)])
-        level = _children(forest, grid, level[np.tile(np.flatnonzero(~is_leaf), 2)], scenario)
+        both = level[np.tile(np.flatnonzero(~is_leaf), 2)]
+        level = _children(forest, grid, both, scenario, len(leaves))
         level = within_reach(level, view, unordered)
     arrays = zip(*(vars(each).values() for each in [*leaves, level]), strict=True)
     return Regions(*map(np.concatenate, arrays))
@@ -71,7 +74,9 @@ def _pass_fixed_splits(forest: Forest, nodes: Ints) -> None:
         nodes[i] = np.where(left, trees.left[nodes[i]], trees.right[nodes[i]])
 
 
-def _children(forest: Forest, grid: Inequalities, both: Regions, scenario: int) -> Regions:
+def _children(
+    forest: Forest, grid: Inequalities, both: Regions, scenario: int, depth: int
+) -> Regions:
     """`both` lists the splits twice. The first half goes left, and the second right."""
     trees, node, read_at = forest.trees, both.node.copy(), grid.score_cells[scenario]
     is_left, axis = 2 * np.arange(len(node)) < len(node), forest.axis_of[trees.feature[node]]
@@ -90,5 +95,7 @@ def _children(forest: Forest, grid: Inequalities, both: Regions, scenario: int) 
     first_right = ascending.searchsorted(trees.cut[node[i]] + apart[own], "right") - own * width
     high = np.minimum(both.high[i, own], np.where(is_left, first_right - 1, width))
     low = np.maximum(both.low[i, own], np.where(is_left, 0, first_right))
+    is_tighter = (low > both.low[i, own]) | (high < both.high[i, own])
+    both.depth[i[is_tighter], 1 * is_left[is_tighter], own[is_tighter]] = depth
     both.low[i, own], both.high[i, own] = low, high
     return both[np.delete(np.arange(len(node)), i[low > high])]

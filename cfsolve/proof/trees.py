@@ -1,10 +1,11 @@
 """A separable bound on what the trees add, in each of several boxes."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from cfsolve.arrays import Floats, Ints
+from cfsolve.arrays import Bools, Floats, Ints
 from cfsolve.problem.forest import Forest
 from cfsolve.proof.boxes import View
 from cfsolve.proof.leaves import Regions, cheapest_beyond
@@ -44,48 +45,135 @@ def needs_of(leaves: Regions, view: View, unordered: Ints) -> Needs:
     return Needs._make(map(np.concatenate, zip(*found, strict=True)))
 
 
-def stairs(leaves: Regions, value: Floats, view: View, forest: Forest) -> tuple[Floats, Floats]:
-    """For each box: the trees' sum at its point, and G ≥ 0, such that no point adds more than
-    Σ_axes G[axis, cell]. `value` is (boxes, leaves).
+class Bound(NamedTuple):
+    """In each box, the trees add at most constant + Σ_axes by_cell[axis, cell]."""
+
+    constant: Floats
+    by_cell: Floats
+    size: Floats  # of the numbers that were added up, for the bound on rounding
+
+
+def tree_bound(
+    leaves: Regions,
+    value: Floats,
+    view: View,
+    forest: Forest,
+    aim: Ints,
+    *,
+    power: int,
+    profiles: bool,
+) -> Bound:
+    """`value` is (boxes, leaves). A leaf's gain is that, less its tree's at the box's point, and
+    less a lump ≥ 0 for the tree.
 
     In each tree, each move that a leaf needs gets a height, and those add up to at least the
     leaf's gain. A point in that leaf has gone at least that far along each of those rays, so the
-    running maximum of the heights along each ray covers it. How gains are shared among moves
-    affects only how tight the bound is.
+    running maximum of the heights along each ray covers it. With `profiles`, one main axis of the
+    tree has instead what the other axes leave of each leaf's gain, over all of that leaf's cells.
+
+    The lump, the main axis and the shares affect only how tight the bound is.
     """
-    unordered = np.flatnonzero(forest.unordered)
+    unordered, (boxes, axes, width) = np.flatnonzero(forest.unordered), view.extra.shape
     moves = needs_of(leaves, view, unordered)
     owner = moves.box * value.shape[1] + moves.leaf  # a leaf in a box
+    trees = len(forest.trees.roots)
+    tree = (np.arange(boxes)[:, None] * trees + leaves.tree).ravel()  # each one's tree in that box
 
-    def by_owner(weights: Floats | None) -> Floats:
+    def by_owner(weights: Floats | Bools | None) -> Floats:
         return np.bincount(owner, weights, value.size).astype(float, copy=False)
 
-    count, cost = by_owner(None).reshape(value.shape), by_owner(moves.cost).reshape(value.shape)
-    box, leaf = np.nonzero(count == 0)
-    home = np.zeros((len(value), len(forest.trees.roots)))
-    home[box, leaves.tree[leaf]] = value[box, leaf]
-    gain = np.where(cost <= view.spare[:, None], value - home[:, leaves.tree], 0.0).ravel()
+    count, cost = by_owner(None), by_owner(moves.cost).reshape(value.shape)
+    is_live, at_home = (cost <= view.spare[:, None]).ravel(), np.flatnonzero(count == 0)
+    level = np.zeros(boxes * trees)
+    level[tree[at_home]] = value.ravel()[at_home]
+    main = np.full(boxes * trees, axes)
+    if profiles:
+        kept = np.flatnonzero(is_live[owner] & (moves.way != SET))
+        live, its_owner = moves.take(kept), owner[kept]
+        main = _main_axes(leaves, live, tree[its_owner], len(main))
+        level += _lumps(live, its_owner, aim, count, value.ravel() - level[tree], tree, len(level))
+    gain = np.where(is_live, value.ravel() - level[tree], 0.0)
 
     # The moves of the leaves that gain, outward along each tree's rays. Single moves come first.
-    _, axes, width = view.extra.shape
     kept = np.flatnonzero(gain[owner] > 0)
-    moves, is_single = moves.take(kept), count.ravel()[owner[kept]] == 1
-    ray = ((moves.box * axes + moves.axis) * 3 + moves.way) * home.shape[1] + leaves.tree[
-        moves.leaf
-    ]
+    moves, is_single = moves.take(kept), count[owner[kept]] == 1
+    ray = (tree[owner[kept]] * axes + moves.axis) * 3 + moves.way
     outward = np.where(moves.way == DOWN, width - 1 - moves.cell, moves.cell)
     order = np.argsort((ray * width + outward) * 2 + ~is_single)
     moves, owner, ray = moves.take(order), owner[kept[order]], ray[order]
 
     # Leaves that need one move set the first heights; the others share out what those leave.
     single = _running_max(ray, gain[owner] * (is_single[order] & (moves.way != SET)))
-    rest, share = np.maximum(gain - by_owner(single), 0.0), (moves.cost + 1e-13) ** 2
+    rest, share = np.maximum(gain - by_owner(single), 0.0), (moves.cost + 1e-13) ** power
     height = single + rest[owner] * (share / by_owner(share)[owner])
-    bound = _on_rays(moves, ray, _running_max(ray, height), view.extra.shape)
+    height *= moves.axis != main[tree[owner]]
+    by_cell = _on_rays(moves, ray, _running_max(ray, height), view.extra.shape)
     if (sets := np.flatnonzero(moves.way == SET)).size:
         members = leaves.member[moves.leaf[sets], unordered.searchsorted(moves.axis[sets])]
-        _add_sets(bound, moves.take(sets), ray[sets], height[sets, None] * members)
-    return home.sum(axis=1), bound
+        _add_sets(by_cell, moves.take(sets), ray[sets], height[sets, None] * members)
+    level = level.reshape(boxes, trees)
+    size = by_cell.max(axis=2).sum(axis=1) + np.abs(level).sum(axis=1)
+
+    i = np.flatnonzero(is_live & (main[tree] < axes))
+    left = np.maximum(gain - by_owner(height), np.minimum(gain, 0.0))[i]
+    at = i % value.shape[1], main[tree[i]]
+    own_tree, cell, rise = highest(tree[i], leaves.low[at], leaves.high[at], left, width)
+    place = (own_tree // trees * axes + main[own_tree]) * (width + 1) + cell
+    rises = np.bincount(place, rise, boxes * axes * (width + 1))
+    rises = rises.reshape(boxes, axes, width + 1)
+    size += np.bincount(own_tree // trees, np.abs(rise), boxes)
+    return Bound(level.sum(axis=1), by_cell + np.cumsum(rises[..., :width], axis=2), size)
+
+
+def _main_axes(leaves: Regions, live: Needs, tree: Ints, trees: int) -> Ints:
+    """That of each tree's highest split that a live leaf needs; past the last, if there is none."""
+    axes = leaves.low.shape[1]
+    highest = np.full(trees, 2**31 * (axes + 1) + axes)
+    depth = leaves.depth[live.leaf, live.way, live.axis].astype(int)
+    np.minimum.at(highest, tree, depth * (axes + 1) + live.axis)
+    return highest % (axes + 1)
+
+
+def _lumps(
+    live: Needs, owner: Ints, aim: Ints, count: Floats, gain: Floats, tree: Ints, trees: int
+) -> Floats:
+    """Of a tree's leaves that need only moves of the aim, take the best for each lowest axis that
+    they need. Its lump is the second largest of those gains."""
+    aimed = aim[live.box, live.axis]
+    is_aimed = (aimed >= 0) & np.where(live.way == UP, live.cell <= aimed, live.cell >= aimed)
+    owner, axis = owner[is_aimed], live.axis[is_aimed]
+    lowest = np.full(len(gain), aim.shape[1])
+    np.minimum.at(lowest, owner, axis)
+    i = owner[np.bincount(owner, minlength=len(gain))[owner] == count[owner]]
+    best, best_axis, lump = np.zeros(trees), np.zeros(trees, dtype=int), np.zeros(trees)
+    np.maximum.at(best, tree[i], gain[i])
+    winners = i[gain[i] == best[tree[i]]]
+    best_axis[tree[winners]] = lowest[winners]
+    np.maximum.at(lump, tree[i], gain[i] * (lowest[i] != best_axis[tree[i]]))
+    return lump
+
+
+def highest(
+    tree: Ints, low: Ints, high: Ints, height: Floats, width: int
+) -> tuple[Ints, Ints, Floats]:
+    """At each cell, the greatest height of a tree's ranges that hold it, or 0 if none does.
+
+    Returns the trees and the cells at which that steps, and by how much.
+    """
+    start = tree * (width + 1)
+    edges, at = np.unique(np.concatenate([start + low, start + high + 1]), return_inverse=True)
+    begin, end = at.reshape(2, -1)
+    # Each range of pieces between edges is two blocks of 2^k pieces, which may overlap.
+    k = np.frexp(end - begin)[1] - 1
+    blocks = np.full((k.max(initial=0) + 1, len(edges)), -np.inf)
+    for first in begin, end - (1 << k):
+        np.maximum.at(blocks.ravel(), k * len(edges) + first, height)
+    for level in range(len(blocks) - 1, 0, -1):
+        half, below = 1 << (level - 1), blocks[level - 1]
+        np.maximum(below, blocks[level], out=below)
+        np.maximum(below[half:], blocks[level, :-half], out=below[half:])
+    pieces = np.where(blocks[0] > -np.inf, blocks[0], 0.0)
+    return *np.divmod(edges, width + 1), np.diff(pieces, prepend=0.0)
 
 
 def _running_max(groups: Ints, values: Floats) -> Floats:
@@ -111,4 +199,7 @@ def _add_sets(bound: Floats, moves: Needs, ray: Ints, by_cell: Floats) -> None:
 
 
 # By the names that proofs give them. Stored proofs rely on each, so a better one gets a new name.
-BOUNDS = {"stairs": stairs}
+BOUNDS = {
+    "stairs": partial(tree_bound, power=2, profiles=False),
+    "profiles": partial(tree_bound, power=3, profiles=True),
+}

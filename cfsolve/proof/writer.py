@@ -12,7 +12,14 @@ from weakref import WeakKeyDictionary
 from cfsolve.files import write_file
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
-from cfsolve.proof.certificate import MAX_BYTES, VERSION, PlanRecord, ResultRecord, with_checksum
+from cfsolve.proof.certificate import (
+    MAX_BYTES,
+    MAX_STEPS,
+    VERSION,
+    PlanRecord,
+    ResultRecord,
+    with_checksum,
+)
 from cfsolve.proof.claims import readable_axes, readable_row
 from cfsolve.proof.fingerprints import fingerprints, neighbor_tags
 from cfsolve.result import Result, json_value
@@ -60,8 +67,8 @@ def heading_of(domain: Domain) -> dict[str, Any]:
 
 def fits(proofs: Proofs) -> bool:
     """Whether a certificate has room for these. Only a long proof is worth measuring."""
-    steps = sum(len(each["steps"]) for proof in proofs for each in proof["refutations"])
-    return steps < 10_000 or len(_json(proofs)) < 0.9 * MAX_BYTES
+    steps = [len(each["steps"]) for proof in proofs for each in proof["refutations"]]
+    return sum(steps) < 10_000 or (max(steps) <= MAX_STEPS and len(_json(proofs)) < 0.9 * MAX_BYTES)
 
 
 def write_certificate(
@@ -130,7 +137,7 @@ def record_of(result: Result) -> ResultRecord:
 def _stored(proof: dict[str, Any], actions: ActionSet) -> dict[str, Any]:
     tag = neighbor_tags(actions, VERSION)
     refutations = [each | {"neighbor": tag(each["neighbor"])} for each in proof["refutations"]]
-    return {"bound": "stairs", **proof, "refutations": refutations}
+    return {"bound": "profiles", **proof, "refutations": refutations}
 
 
 @cache

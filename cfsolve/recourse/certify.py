@@ -130,14 +130,9 @@ def _search_again(
 
     steps = None
 
-    def recording(problem: Problem, _: float) -> Solution:
-        point, own = refute(problem, case.clock)
-        recorded = None if own is None else own.copy
-        return Solution(point, -math.inf, point is not None or own is not None, recorded)
-
     def engine(problem: Problem, floor: float) -> Solution:
         nonlocal steps
-        solution = solve_lazily(recording, problem, floor)
+        solution = solve_lazily(lambda each, _: refute(each, case.clock), problem, floor)
         steps = solution.steps() if solution.steps else None
         return solution._replace(steps=None)
 

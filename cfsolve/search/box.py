@@ -14,10 +14,9 @@ from cfsolve.search.jit import allocating, helper, inlined
 
 # Added to the cost of every move, so that a leaf costs exactly 0 only if it needs no move.
 NUDGE = 1e-13
+NUDGES = 1e-10  # more than a leaf has of them
 # Sums are trusted to this share of their size. The checker's own rounding is well below it.
 MARGIN = 1e-11
-# The price of a literal that holds all over the box: nothing, but told from 0 by its sign.
-IMPLIED = -1e-150
 # An index of this type spares numba its test for a negative one, and lets loops be vectorized.
 unsigned: Any = np.uint64
 signed: Any = np.int64
@@ -174,28 +173,30 @@ def _keep_affordable(grid: Grid, matrix: Matrix, box: Box, a: int, spare: float)
 
 @helper
 def price_literals(box: Box, outer: Ints, reach: Floats) -> None:
-    """The extra cost of making each literal true.
-
-    `outer` has the cell ranges of the box that last filtered the leaves, and gets this one's.
-    """
+    """The extra cost of making each literal true. `outer` has the first box's ranges of cells."""
     mirror, axes = 2 * len(box.extra) - 1, len(box.low)
     for a in range(axes):
         own, low, high = box.point_cell[a], box.low_cell[a], box.high_cell[a]
+        _fill(reach, outer[a], own, 0.0)
+        _fill(reach, high + 1, outer[axes + a], np.inf)
+        _fill(reach, mirror - outer[axes + a], mirror - own, 0.0)
+        _fill(reach, mirror - low + 1, mirror - outer[a], np.inf)
         cheapest = np.inf
-        for c in range(outer[axes + a], own, -1):
-            cost = box.extra[unsigned(c)] if c <= high else np.inf
+        for c in range(high, own, -1):
+            cost = box.extra[unsigned(c)]
             cheapest = cost if cost < cheapest else cheapest
             reach[unsigned(c)] = cheapest + NUDGE
-            reach[unsigned(mirror - c)] = 0.0 if c < high else IMPLIED
         cheapest = np.inf
-        for c in range(outer[a], own):
-            cost = box.extra[unsigned(c)] if c >= low else np.inf
+        for c in range(low, own):
+            cost = box.extra[unsigned(c)]
             cheapest = cost if cost < cheapest else cheapest
             reach[unsigned(mirror - c)] = cheapest + NUDGE
-            reach[unsigned(c)] = 0.0 if c > low else IMPLIED
-        reach[own] = 0.0 if own > low else IMPLIED
-        reach[mirror - own] = 0.0 if own < high else IMPLIED
-        outer[a], outer[axes + a] = low, high
+
+
+@inlined
+def _fill(array: Floats, first: int, last: int, value: float) -> None:
+    for i in range(unsigned(first), unsigned(last + 1)):
+        array[i] = value
 
 
 @helper

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from cfsolve.arrays import Ints
 from cfsolve.search.box import Box, Grid
 from cfsolve.search.dual import Dual, Rays
 from cfsolve.search.jit import helper, inlined
 
-COST_SHARE = 0.7  # of a move's cost that is held against its gain
-GAIN_SHARE = 0.6  # of the best move's gain that the nearer move chosen in its place must have
+COST_SHARE = 0.55  # of a move's cost that is held against its gain
+GAIN_SHARE = 0.4  # of the best move's gain that the nearer move chosen in its place must have
 
 
 @helper
@@ -40,6 +41,17 @@ def choose_split(grid: Grid, box: Box, moves: Rays, dual: Dual, count: int) -> t
     span = abs(min(max(moves.position[best], box.low[a]), box.high[a]) - box.point[a])
     steps = min(max(way * dual.mean[a] - 1e-6, 0.05 * span), 0.95 * span)
     return a, box.point[a] + way * int(np.ceil(steps))
+
+
+@helper
+def take_aim(grid: Grid, box: Box, moves: Rays, dual: Dual, count: int, aim: Ints) -> None:
+    """The moves on ordered axes that maximize the weighted sum. A tie goes to the nearer."""
+    for a in range(len(box.low)):
+        aim[a], best = -1, 0.0
+        for move in range(moves.start[a], 0 if grid.unordered[a] else moves.start[a + 1]):
+            worth = _worth(moves, dual, count, move, 1.0)
+            if worth > best + 1e-9 * dual.weight[0] * dual.scale[0]:
+                aim[a], best = moves.cell[move], worth
 
 
 @inlined

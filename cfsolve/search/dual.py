@@ -107,14 +107,36 @@ def _list_side(
         if climbs[c] and is_usable and far[c] != near[c]:
             moves.cell[count], moves.position[count] = c, far[c]
             count += 1
-        before = gain[c] if is_usable else -np.inf
+        before = gain[c] if climbs[c] or step == 0 else max(before, gain[c])
+        before = before if is_usable else -np.inf
     return count
 
 
 @helper
-def choose_weights(box: Box, moves: Rays, dual: Dual, count: int) -> None:
-    """Fill `dual.weight` and `dual.mean` for the first `count` chosen rows."""
+def drop_moves(box: Box, moves: Rays, count: int, axis: int, k: int) -> None:
+    """Keep the moves that stay in the box, and on this axis stop short of position k."""
+    kept, begin = 0, 0
+    for a in range(len(box.low)):
+        low, high = box.low[a], box.high[a]
+        if a == axis:
+            low, high = (low, k - 1) if k > box.point[a] else (k + 1, high)
+        for move in range(unsigned(begin), unsigned(moves.start[a + 1])):
+            position, to = moves.position[move], unsigned(kept)
+            moves.cell[to], moves.position[to] = moves.cell[move], position
+            for i in range(count):
+                moves.change[to, i] = moves.change[move, i]
+            kept += (low <= position) & (position <= high)
+        begin, moves.start[a + 1] = moves.start[a + 1], kept
+
+
+@helper
+def choose_weights(box: Box, moves: Rays, dual: Dual, count: int) -> float:
+    """Fill `dual.weight` and `dual.mean` for the first `count` chosen rows.
+
+    Returns the lead's slack at the best mix.
+    """
     _start_at_point(moves, dual, count)
+    worth = 0.0
     for _ in range(min(8 + 12 * count, MOST_PIVOTS)):
         worth, entering = _read_duals(dual, count)
         dual.moved[count, :] = 0.0
@@ -131,6 +153,7 @@ def choose_weights(box: Box, moves: Rays, dual: Dual, count: int) -> None:
         dual.mean[a] = 0.0
         for i in range(count):
             dual.mean[a] += dual.inverse[i, 0] * dual.moved[i, a]
+    return worth * dual.scale[0]
 
 
 @inlined

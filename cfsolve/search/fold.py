@@ -1,12 +1,23 @@
-"""Walk the trees once a round, and list the leaves that are within the cost limit."""
+"""Walk the model's trees once a round, and keep the splits that a plan could take either way.
+
+They go into a *pool*, as records of one width. Each tree's heading comes first, then all splits.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cfsolve.arrays import Bools, Floats, Ints
-from cfsolve.search.box import Box, Grid, first_at_least
-from cfsolve.search.jit import allocating, helper, inlined
+from cfsolve.search.box import NUDGE, Box, Grid, first_at_least
+from cfsolve.search.jit import allocating, doubled, helper, inlined
+
+Pool = NDArray[np.int32]
+# A split has each of these for its left side, and then for its right. To take a side costs the
+# price of its LITERAL, less that of the literal which it REPLACES on the path. A CHILD is the place
+# of a split in the pool, or ~leaf.
+LITERAL, REPLACES, CHILD, WIDTH = 0, 2, 4, 6
+TREE, COUNT, ROOT = 2, 3, 4  # in a heading, whose literals are 0. The first has the COUNT of them.
 
 
 class ForestArrays(NamedTuple):
@@ -29,123 +40,113 @@ class ForestArrays(NamedTuple):
     depth: int
 
 
-class Leaves(NamedTuple):
-    """Leaves in tree order. A literal from 2C up is a set of cells on an unordered axis.
+class Folded(NamedTuple):
+    """Of T trees, tree t as scenario s reads it has the number s · T + t.
 
-    Of T trees, tree t as scenario s reads it has the number s · T + t.
+    With C cells, the literal 2C + s is set s: the cells of an unordered axis that a path allows.
     """
 
-    tree: Ints
-    node: Ints
-    begin: Ints  # leaf i has the literals literal[begin[i] : begin[i + 1]]
-    literal: Ints
-    set_axis: Ints
-    set_offset: Ints  # set s holds cell c if members[set_offset[s] + c]
-    members: Ints
+    pool: Pool
+    leaves: Ints  # each one's node, and its scenario
+    sets: Ints  # each one's axis, and an offset: it holds cell c if members[offset + c]
+    members: Bools
 
 
 class Path(NamedTuple):
-    """What the splits from a root down to the current node ask of each axis."""
+    """From a root down to the current node."""
 
-    low: Ints  # cells, on ordered axes
-    high: Ints
-    bans: Ints  # on unordered axes, how many of the splits rule out each cell
-    cost: Floats
-    trail: Ints  # for each split: node, went left, and the axis's low and high before it
-    trail_cost: Floats
-    score_cell: Ints  # in the scenario at hand
+    last: Ints  # by axis and side, its last literal; on an unordered axis, side 0 has a set or -1
+    trail: Ints  # for each of its splits: what it changed in `last`, and what was there before
+    pending: Ints  # the far sides: node, place of its CHILD, trail's length, and change to `last`
+    cost: Floats  # of each of those
+
+
+RECORDS, LEAVES, SETS, MEMBERS = range(4)  # how much of each is used
 
 
 @allocating
-def fold(nodes: ForestArrays, grid: Grid, box: Box, reach: Floats, spare: float) -> Leaves:
-    axes, room = len(box.low), nodes.depth + 2
+def fold(
+    nodes: ForestArrays, grid: Grid, box: Box, reach: Floats, spare: float
+) -> tuple[Folded, int]:
+    """Also returns the length of the pool that is in use."""
+    axes, room, used = len(box.low), nodes.depth + 2, np.zeros(4, np.int64)
     path = Path(
-        box.low_cell.copy(), box.high_cell.copy(), np.zeros(len(box.extra), np.int64),
-        np.zeros(axes), np.zeros((room, 4), np.int64), np.zeros(room),
-        np.zeros(len(box.extra), np.int64),
+        np.zeros(2 * axes, np.int64), np.zeros((room, 2), np.int64), np.zeros((room, 5), np.int64),
+        np.zeros(room),
     )  # fmt: skip
-    pending = np.zeros((room, 3), np.int64)  # split, goes left, length of the trail
-    pending_cost, seen = np.zeros(room), np.zeros(axes, np.int64)
-    leaves = _empty_leaves(4096, 16384, 4096)
-    used = np.zeros(4, np.int64)  # leaves, literals, sets, members
-    trees = len(nodes.roots) * len(nodes.score_cells)
-    tree = 0 if spare >= 0 else trees
+    for a in range(axes):
+        path.last[2 * a] = -1 if grid.unordered[a] else 2 * len(box.extra) - 1 - box.high_cell[a]
+        path.last[2 * a + 1] = box.low_cell[a]
+    tree, trees = 0, len(nodes.roots) * len(nodes.score_cells) * (spare >= 0)
+    pool, leaves = np.empty(WIDTH * (8192 + trees), np.int32), np.empty((8192 + trees, 2), np.int64)
+    pool[COUNT], used[RECORDS] = trees, WIDTH * trees
+    sets, members = np.empty((2 * len(leaves), 2), np.int64), np.empty(65536, np.bool_)
     while tree < trees:
-        tree = _walk(
-            nodes, grid, box, reach, spare, tree, path, pending, pending_cost, seen, leaves, used
-        )
-        if tree < trees:
-            leaves = _grown(leaves, used)
-    return Leaves(
-        leaves.tree[: used[0]], leaves.node[: used[0]], leaves.begin, leaves.literal,
-        leaves.set_axis[: used[2]], leaves.set_offset, leaves.members,
-    )  # fmt: skip
+        folded, before = Folded(pool, leaves, sets, members), (used[0], used[1], used[2], used[3])
+        if _fold_tree(nodes, grid, box, reach, spare, tree, path, folded, used):
+            tree += 1
+            continue
+        if used[MEMBERS] + 2 * len(box.extra) > len(members):
+            members = doubled(members)
+        else:
+            pool, leaves, sets = doubled(pool), doubled(leaves), doubled(sets)
+        used[0], used[1], used[2], used[3] = before
+    return Folded(pool, leaves[: used[LEAVES]], sets[: used[SETS]], members), used[RECORDS]
 
 
-@allocating
-def _empty_leaves(leaves: int, literals: int, members: int) -> Leaves:
-    by_leaf, by_literal = np.empty((3, leaves), np.int64), np.empty((3, literals), np.int64)
-    by_leaf[2, 0] = 0
-    return Leaves(
-        by_leaf[0], by_leaf[1], by_leaf[2], by_literal[0], by_literal[1], by_literal[2],
-        np.empty(members, np.int64),
-    )  # fmt: skip
+@inlined
+def _fold_tree(
+    nodes: ForestArrays, grid: Grid, box: Box, reach: Floats, spare: float, tree: int, path: Path,
+    folded: Folded, used: Ints,
+) -> bool:  # fmt: skip
+    """Depth first, and the cheaper side first. False if there is no room."""
+    pool, heading, scenario = folded.pool, WIDTH * tree, tree // len(nodes.roots)
+    score_cell, node = nodes.score_cells[scenario], nodes.roots[tree - scenario * len(nodes.roots)]
+    slot, out, cost, length, waiting = heading + ROOT, used[RECORDS], 0.0, 0, 0
+    while out + WIDTH <= len(pool) and used[MEMBERS] + 2 * len(box.extra) <= len(folded.members):
+        node = _next_choice(nodes, grid, score_cell, path.last, node)
+        if nodes.feature[node] >= 0:
+            a = nodes.axis_of[nodes.feature[node]]
+            if grid.unordered[a]:
+                near, step = _split_set(nodes, box, score_cell, path, node, folded, used, out)
+            else:
+                near, step = _split_range(nodes, reach, score_cell, path, node, pool, out)
+            if cost + step <= spare:
+                is_ordered, far, pending = not grid.unordered[a], 1 - near, path.pending
+                pending[waiting, 0] = nodes.right[node] if far else nodes.left[node]
+                pending[waiting, 1], pending[waiting, 2] = out + CHILD + far, length
+                pending[waiting, 3], pending[waiting, 4] = 2 * a + far * is_ordered, pool[out + far]
+                path.cost[waiting], waiting = cost + step, waiting + 1
+                length = _extend(path, length, 2 * a + near * is_ordered, pool[out + near])
+                used[SETS] += 2 * (not is_ordered)
+                used[MEMBERS] += 2 * (not is_ordered) * (box.high_cell[a] - box.low_cell[a] + 1)
+                pool[slot], slot, out = out, out + CHILD + near, out + WIDTH
+            node = nodes.right[node] if near else nodes.left[node]
+            continue
+        folded.leaves[used[LEAVES], 0], folded.leaves[used[LEAVES], 1] = node, scenario
+        pool[slot], used[LEAVES], waiting = ~used[LEAVES], used[LEAVES] + 1, waiting - 1
+        if waiting < 0:
+            pool[heading], pool[heading + 1], used[RECORDS] = 0, 0, out
+            pool[heading + TREE] = tree
+            break
+        node, slot, cost = path.pending[waiting, 0], path.pending[waiting, 1], path.cost[waiting]
+        length = _shorten(path, length, path.pending[waiting, 2])
+        length = _extend(path, length, path.pending[waiting, 3], path.pending[waiting, 4])
+    _shorten(path, length, 0)
+    return waiting < 0
 
 
-@allocating
-def _grown(old: Leaves, used: Ints) -> Leaves:
-    new = _empty_leaves(4 * len(old.tree), 4 * len(old.literal), 4 * len(old.members))
-    for i in range(used[0]):
-        new.tree[i], new.node[i], new.begin[i + 1] = old.tree[i], old.node[i], old.begin[i + 1]
-    for i in range(used[1]):
-        new.literal[i] = old.literal[i]
-    for i in range(used[2]):
-        new.set_axis[i], new.set_offset[i] = old.set_axis[i], old.set_offset[i]
-    for i in range(used[3]):
-        new.members[i] = old.members[i]
-    return new
+@inlined
+def _extend(path: Path, length: int, at: int, literal: int) -> int:
+    path.trail[length, 0], path.trail[length, 1], path.last[at] = at, path.last[at], literal
+    return length + 1
 
 
-@helper
-def _walk(
-    nodes: ForestArrays, grid: Grid, box: Box, reach: Floats, spare: float, first_tree: int,
-    path: Path, pending: Ints, pending_cost: Floats, seen: Ints, leaves: Leaves, used: Ints,
-) -> int:  # fmt: skip
-    """Walk trees until `leaves` is full. Returns the first tree that is not listed."""
-    count = len(nodes.roots)
-    for tree in range(first_tree, count * len(nodes.score_cells)):
-        for c in range(len(path.score_cell) if tree % count == 0 else 0):
-            path.score_cell[c] = nodes.score_cells[tree // count, c]
-        before = used[0], used[1], used[2], used[3]
-        node, cost, length, waiting, fits = nodes.roots[tree % count], 0.0, 0, 0, True
-        while True:
-            if cost <= spare:
-                node = _next_choice(nodes, grid, path, node)
-                if nodes.feature[node] < 0:
-                    fits = _list_leaf(
-                        nodes, grid, box, path, length, seen, leaves, used, tree, node
-                    )
-                else:
-                    for goes_left in range(2):
-                        pending[waiting, 0], pending[waiting, 1] = node, goes_left
-                        pending[waiting, 2], pending_cost[waiting] = length, cost
-                        waiting += 1
-            waiting -= 1
-            done = waiting < 0 or not fits
-            while length > (0 if done else pending[waiting, 2]):
-                length -= 1
-                _undo(nodes, grid, box, path, length)
-            if done:
-                break
-            split, goes_left = pending[waiting, 0], pending[waiting, 1]
-            cost = pending_cost[waiting] + _take(
-                nodes, grid, box, reach, path, length, split, goes_left
-            )
-            node, length = nodes.left[split] if goes_left else nodes.right[split], length + 1
-        if not fits:
-            used[0], used[1], used[2], used[3] = before
-            return tree
-    return count * len(nodes.score_cells)
+@inlined
+def _shorten(path: Path, length: int, to: int) -> int:
+    for i in range(length - 1, to - 1, -1):
+        path.last[path.trail[i, 0]] = path.trail[i, 1]
+    return to
 
 
 @inlined
@@ -156,7 +157,7 @@ def _sends_left(nodes: ForestArrays, node: int, score_cell: int) -> bool:
 
 
 @inlined
-def _next_choice(nodes: ForestArrays, grid: Grid, path: Path, node: int) -> int:
+def _next_choice(nodes: ForestArrays, grid: Grid, score_cell: Ints, last: Ints, node: int) -> int:
     """Go down past the splits that fixed features or the path decide."""
     while nodes.feature[node] >= 0:
         j = nodes.feature[node]
@@ -168,83 +169,53 @@ def _next_choice(nodes: ForestArrays, grid: Grid, path: Path, node: int) -> int:
         elif grid.unordered[a]:
             break
         else:
-            left = path.score_cell[path.low[a]] <= nodes.cut[node]
-            if left and path.score_cell[path.high[a]] > nodes.cut[node]:
+            left = score_cell[last[2 * a + 1]] <= nodes.cut[node]
+            if left and score_cell[2 * len(score_cell) - 1 - last[2 * a]] > nodes.cut[node]:
                 break
         node = nodes.left[node] if left else nodes.right[node]
     return node
 
 
 @inlined
-def _take(
-    nodes: ForestArrays,
-    grid: Grid,
-    box: Box,
-    reach: Floats,
-    path: Path,
-    i: int,
-    split: int,
-    left: int,
-) -> float:
-    """Make one side of a split the path's i-th step. Returns the cost that this adds."""
-    a = nodes.axis_of[nodes.feature[split]]
-    path.trail[i, 0], path.trail[i, 1] = split, left
-    path.trail[i, 2], path.trail[i, 3], path.trail_cost[i] = path.low[a], path.high[a], path.cost[a]
-    if grid.unordered[a]:
-        cost = np.inf
-        for c in range(box.low_cell[a], box.high_cell[a] + 1):
-            path.bans[c] += _sends_left(nodes, split, path.score_cell[c]) != left
-            if path.bans[c] == 0:
-                cost = min(cost, box.extra[c])
-    else:
-        right = first_at_least(path.score_cell, path.low[a], path.high[a], nodes.cut[split] + 1)
-        if left:
-            path.high[a] = right - 1
-        else:
-            path.low[a] = right
-        cost = reach[path.low[a]] + reach[2 * len(box.extra) - 1 - path.high[a]]
-    path.cost[a] = cost
-    return cost - path.trail_cost[i]
+def _split_range(
+    nodes: ForestArrays, reach: Floats, score_cell: Ints, path: Path, node: int, pool: Pool, at: int
+) -> tuple[int, float]:
+    """Write a split's literals. Returns its cheaper side, and what the other costs beyond that."""
+    a, mirror = nodes.axis_of[nodes.feature[node]], 2 * len(score_cell) - 1
+    down, up = path.last[2 * a], path.last[2 * a + 1]
+    right = first_at_least(score_cell, up, mirror - down, nodes.cut[node] + 1)
+    pool[at + LITERAL], pool[at + LITERAL + 1] = mirror - right + 1, right
+    pool[at + REPLACES], pool[at + REPLACES + 1] = down, up
+    near = int(reach[right] == 0)
+    return near, reach[pool[at + LITERAL + 1 - near]] - reach[pool[at + REPLACES + 1 - near]]
+
+
+@helper
+def _split_set(
+    nodes: ForestArrays, box: Box, score_cell: Ints, path: Path, node: int, folded: Folded,
+    used: Ints, at: int,
+) -> tuple[int, float]:  # fmt: skip
+    """The same on an unordered axis. Its two sets follow the last that is used."""
+    a, first_set = nodes.axis_of[nodes.feature[node]], 2 * len(score_cell)
+    low, high, whole = box.low_cell[a], box.high_cell[a], path.last[2 * a] - first_set
+    for side in range(2):
+        s, offset = used[SETS] + side, used[MEMBERS] + side * (high - low + 1) - low
+        folded.sets[s, 0], folded.sets[s, 1] = a, offset
+        folded.pool[at + LITERAL + side] = folded.pool[at + REPLACES + 1 - side] = first_set + s
+        for c in range(low, high + 1):
+            is_open = whole < 0 or folded.members[folded.sets[whole, 1] + c]
+            folded.members[offset + c] = is_open and _sends_left(nodes, node, score_cell[c]) != side
+    left, right = set_price(folded, box, used[SETS]), set_price(folded, box, used[SETS] + 1)
+    return int(right < left), abs(right - left)
 
 
 @inlined
-def _undo(nodes: ForestArrays, grid: Grid, box: Box, path: Path, i: int) -> None:
-    split, left = path.trail[i, 0], path.trail[i, 1]
-    a = nodes.axis_of[nodes.feature[split]]
-    path.low[a], path.high[a], path.cost[a] = path.trail[i, 2], path.trail[i, 3], path.trail_cost[i]
-    if grid.unordered[a]:
-        for c in range(box.low_cell[a], box.high_cell[a] + 1):
-            path.bans[c] -= _sends_left(nodes, split, path.score_cell[c]) != left
-
-
-@inlined
-def _list_leaf(
-    nodes: ForestArrays, grid: Grid, box: Box, path: Path, length: int, seen: Ints, leaves: Leaves,
-    used: Ints, tree: int, node: int,
-) -> bool:  # fmt: skip
-    """Add a leaf with one condition for each axis on its path. False if there is no room."""
-    if used[0] + 2 > len(leaves.tree) or used[1] + 2 * length > len(leaves.literal):
-        return False
-    cells, count = len(box.extra), used[1]
-    for i in range(length):
-        seen[nodes.axis_of[nodes.feature[path.trail[i, 0]]]] = 0
-    for i in range(length):
-        a = nodes.axis_of[nodes.feature[path.trail[i, 0]]]
-        if seen[a]:
-            continue
-        seen[a], low, high = 1, box.low_cell[a], box.high_cell[a]
-        if path.low[a] > low:
-            leaves.literal[count], count = path.low[a], count + 1
-        if path.high[a] < high:
-            leaves.literal[count], count = 2 * cells - 1 - path.high[a], count + 1
-        if grid.unordered[a]:
-            if used[3] + high - low >= len(leaves.members):
-                return False
-            leaves.literal[count], count = 2 * cells + used[2], count + 1
-            leaves.set_axis[used[2]], leaves.set_offset[used[2]] = a, used[3] - low
-            for c in range(low, high + 1):
-                leaves.members[used[3] + c - low] = path.bans[c] == 0
-            used[2], used[3] = used[2] + 1, used[3] + high - low + 1
-    leaves.tree[used[0]], leaves.node[used[0]], leaves.begin[used[0] + 1] = tree, node, count
-    used[0], used[1] = used[0] + 1, count
-    return True
+def set_price(folded: Folded, box: Box, s: int) -> float:
+    """The extra cost of entering a set of cells."""
+    a, offset, cost = folded.sets[s, 0], folded.sets[s, 1], np.inf
+    if folded.members[offset + box.point_cell[a]]:
+        return 0.0
+    for c in range(box.low_cell[a], box.high_cell[a] + 1):
+        if folded.members[offset + c]:
+            cost = min(cost, box.extra[c] + NUDGE)
+    return cost

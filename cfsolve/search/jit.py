@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from cfsolve.search.cache import Cache
@@ -32,6 +33,15 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
 
 def allocating[F: Callable[..., Any]](function: F) -> F:
     return cast(F, numba.njit(**_HELPER)(function))
+
+
+@allocating
+def doubled(array: np.ndarray) -> np.ndarray:
+    larger = np.empty((2 * len(array),) + array.shape[1:], array.dtype)
+    old, new = array.reshape(-1), larger.reshape(-1)
+    for i in range(len(old)):
+        new[i] = old[i]
+    return larger
 
 
 def entry_point[F: Callable[..., Any]](function: F) -> F:

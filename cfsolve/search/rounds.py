@@ -5,15 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
-from cfsolve.arrays import Floats, Ints
 from cfsolve.clock import Clock
 from cfsolve.problem.problem import Problem, Solution, Steps
 from cfsolve.search.kernel import MOST_STEPS
 from cfsolve.search.runs import BRIEF_WORK, WORK_A_SECOND, Search, Sweep
 from cfsolve.search.scout import Scout
-from cfsolve.search.visit import CASES, CLOSED, SPLIT
+from cfsolve.search.steps import steps_of
 
 SLIGHT_WORK = 1e5  # less than it costs to start a round from Python
 HARD_BOXES = 120  # after a round of this many, the scout goes out; its dive alone takes dozens
@@ -102,37 +99,17 @@ def _close_in(scout: Scout, pace: _Pace, radius: float, work: float, in_time: fl
     pace.patience = max(pace.patience, min(PATIENCE * last, in_time / 2))
 
 
-def refute(problem: Problem, clock: Clock) -> tuple[Ints | None, Steps | None]:
-    """A solution, or steps which show a checker that there is none, or after a time-out neither."""
+def refute(problem: Problem, clock: Clock) -> Solution:
+    """In one round: a point, or else the steps which show a checker that there is none."""
     search = Search(problem, clock, records=True, threads=1)
     steps = _recorded(search, search.round(search.limit, 0.0)) if clock.left > 0 else None
-    return search.best, steps() if steps and search.best is None else None
+    if search.best is not None:
+        return Solution(search.best, -math.inf, True)
+    return Solution(None, -math.inf, steps is not None, steps)
 
 
 def _recorded(search: Search, run: Sweep) -> Callable[[], Steps] | None:
-    """A step taken under a higher limit holds under a lower one, where the bound is no looser."""
+    """Steps that were taken under a higher cost limit rule out all the more under a lower one."""
     if not (run.is_exhausted and 0 < len(run.records) <= MOST_STEPS):
         return None
-    return partial(_steps, run.records, len(search.matrix.rhs))
-
-
-def _steps(records: Floats, rows: int) -> Steps:
-    """The kernel's records in the form that docs/certificates.md gives."""
-    trims: list[list[list[int]]] = [[] for _ in range(len(records))]
-    ends = records[:, 4 + rows :]
-    at, end = np.nonzero(ends == ends)
-    for i, *trim in np.column_stack([at, end // 2, end % 2, ends[at, end]]).astype(int).tolist():
-        trims[i].append(trim)
-    steps: Steps = []
-    for record, trimmed in zip(records[:, : 4 + rows].tolist(), trims, strict=True):
-        verdict, choice, position, upper_first, *values = record
-        weights = [[row, weight] for row, weight in enumerate(values) if weight > 1e-100]
-        if verdict == CLOSED:
-            steps.append(["close", weights])
-        if trimmed:
-            steps.append(["trim", weights, trimmed])
-        if verdict == SPLIT:
-            steps.append(["split", int(choice), int(position - upper_first), int(upper_first)])
-        if verdict == CASES:
-            steps.append(["cases", int(choice)])
-    return steps
+    return partial(steps_of, run.records, search.matrix)

@@ -1,14 +1,24 @@
 """Decide what becomes of one box."""
 
-from cfsolve.search.box import headroom, price_literals, separable_value, survey, trim
-from cfsolve.search.branch import choose_split
-from cfsolve.search.dual import add_rows, choose_weights, list_moves
+from cfsolve.search.box import (
+    NUDGES,
+    headroom,
+    price_literals,
+    separable_value,
+    survey,
+    trim,
+    unsigned,
+)
+from cfsolve.search.branch import choose_split, take_aim
+from cfsolve.search.dual import add_rows, choose_weights, drop_moves, list_moves
+from cfsolve.search.fold import Pool
 from cfsolve.search.gains import bound_gains
 from cfsolve.search.jit import helper, inlined
-from cfsolve.search.live import Pool, keep_live, price_sets
-from cfsolve.search.state import Rows, Work
+from cfsolve.search.live import END_OF_HOMES, FIRST_LEAF, NONE, keep_live, price_sets
+from cfsolve.search.state import AXIS, IS_UP, POSITION, Rows, Work
 
 CLOSED, TRIMMED, SPLIT, CASES, SOLVED, STUCK = range(6)
+WIDE_ROOM = 0.3  # a bound's headroom, as a share of what the point lacks
 
 
 @helper
@@ -57,20 +67,22 @@ def _is_broken_tree_row(rows: Rows, r: int) -> bool:
 def _evaluate(work: Work, pool: Pool, spare: float) -> None:
     """Filter the live leaves, and find every row's value at the point."""
     rows, live, span = work.rows, work.live, work.span
-    live.first[:] = 0
+    live.starts[:] = 0
     if span[1] > span[0]:
         price_literals(work.box, work.outer, work.reach)
-        if len(work.leaves.set_axis):
-            price_sets(work.leaves, pool, span[0], span[1], work.box, work.reach)
-        limit = spare + 1e-10  # for the nudges
-        keep_live(rows.leaf_value, pool, span, work.reach, limit, live, rows.settled)
+        if len(work.folded.sets):
+            price_sets(work.folded, pool, span, work.box, work.reach)
+        keep_live(
+            rows.leaf_value, pool, span, work.reach, spare + NUDGES, work.trees, live, rows.settled
+        )
     for r in range(len(rows.rhs)):
         value, slot = separable_value(work.matrix, work.box, r), rows.slot[r]
         if slot >= 0:
             s = work.matrix.scenario[r]
             value += rows.settled[s * len(rows.leaf_value) + slot]
-            for t in range(live.first[s], live.first[s + 1]):
-                value += rows.leaf_value[slot, live.home[t]]
+            for i in range(live.starts[s, FIRST_LEAF], live.starts[s, END_OF_HOMES]):
+                home = live.leaves[unsigned(i)]
+                value += rows.leaf_value[slot, unsigned(~home["node"])] * (home["main"] != NONE)
         rows.value[r] = value
 
 
@@ -83,7 +95,7 @@ def _find_open_clause(work: Work, broken: bool) -> bool:
         for r in range(clause[q], clause[q + 1]):
             is_open &= not work.rows.active[r] and _breaks(work.rows, r)
         if is_open:
-            work.choice[0] = q
+            work.choices[0, AXIS] = q
             return True
     return False
 
@@ -118,14 +130,15 @@ def _bound(work: Work, pool: Pool, lead: int) -> tuple[float, int]:
             dual.rows[count], count = r, count + 1
     for i in range(count):
         dual.slack[i] = rows.value[dual.rows[i]] - rows.rhs[dual.rows[i]]
-    gain = work.no_gain
+    gain, at_point = work.no_gain, 0.0
     if rows.slot[lead] >= 0:
         gain = work.gain
-        bound_gains(
-            work.leaves, rows.leaf_value[rows.slot[lead]], pool[work.span[0] :], work.live,
-            work.matrix.scenario[lead], work.grid, work.box, work.reach, work.stairs,
+        at_point = bound_gains(
+            work.folded, rows.leaf_value[rows.slot[lead]], pool, work.live,
+            work.matrix.scenario[lead], work.grid, work.box, work.aim, work.reach, work.stairs,
             work.trust, gain,
         )  # fmt: skip
+        dual.slack[0] += at_point
     list_moves(work.matrix, work.box, gain, dual.rows[:count], work.moves)
     choose_weights(work.box, work.moves, dual, count)
     add_rows(work.matrix, work.box, gain, dual, count, work.total)
@@ -134,19 +147,41 @@ def _bound(work: Work, pool: Pool, lead: int) -> tuple[float, int]:
     for i in range(count):
         rows.weight[dual.rows[i]] = dual.weight[i]
         need += dual.weight[i] * rows.rhs[dual.rows[i]]
-    need -= dual.weight[0] * (rows.value[lead] - separable_value(work.matrix, work.box, lead))
+    from_trees = rows.value[lead] - separable_value(work.matrix, work.box, lead) + at_point
+    need -= dual.weight[0] * from_trees
     return headroom(work.total[0], work.total[1], need, work.box, work.peak), count
 
 
 @helper
 def _narrow(work: Work, room: float, count: int) -> int:
     """Trim the box by the last bound, and split it unless the point itself was cut off."""
-    box = work.box
+    box, has_trees = work.box, work.rows.slot[work.dual.rows[0]] >= 0
     trimmed = trim(work.total[0], work.total[1], room, box, work.peak)
+    if has_trees:
+        take_aim(work.grid, box, work.moves, work.dual, count, work.next_aim)
     for a in range(len(box.low)):
         if not box.low[a] <= box.point[a] <= box.high[a]:
             return TRIMMED
-    work.choice[0], work.choice[1] = choose_split(work.grid, box, work.moves, work.dual, count)
-    if work.choice[0] >= 0:
+    if _choose_splits(work, count, len(work.choices) if has_trees else 1):
         return SPLIT
+    for a in range(len(box.low)):  # the lumps may hide every gain, so look again without them
+        trimmed, work.next_aim[a] = trimmed or work.aim[a] >= 0, -1
     return TRIMMED if trimmed else STUCK
+
+
+@inlined
+def _choose_splits(work: Work, count: int, most: int) -> int:
+    """Go on with the near side, while this bound says that its own would hardly close it."""
+    box, lead = work.box, work.dual.rows[0]
+    wide = WIDE_ROOM * (work.rows.rhs[lead] - work.rows.value[lead])
+    for i in range(most):
+        a, k = choose_split(work.grid, box, work.moves, work.dual, count)
+        if a < 0:
+            return i
+        choice = work.choices[i]
+        choice[AXIS], choice[POSITION], choice[IS_UP] = a, k, k > box.point[a]
+        if i + 1 < most:
+            drop_moves(box, work.moves, count, a, k)
+            if choose_weights(box, work.moves, work.dual, count) < wide:
+                return i + 1
+    return most
