@@ -27,17 +27,17 @@ Side = Literal[0, 1]
 Weights = Annotated[
     list[tuple[Index, Annotated[float, Field(ge=1e-100, le=1e100)]]], Field(fail_fast=True)
 ]
+Ends = Annotated[list[tuple[Index, Side, Position]], Field(fail_fast=True)]
+Aim = Annotated[list[tuple[Index, Position]], Field(fail_fast=True)]
+Limit = Annotated[float, Field(ge=-1e100, le=1e100)]
+_BY_NAME = Field(fail_fast=True)  # the kinds are tried in turn, and a wrong name ends the try
 Step = (
-    tuple[Literal["close"], Weights]
-    | tuple[
-        Literal["trim"],
-        Weights,
-        Annotated[list[tuple[Index, Side, Position]], Field(fail_fast=True)],
-    ]
-    | tuple[Literal["split"], Index, Position, Side]
-    | tuple[Literal["cases"], Index]
-    | tuple[Literal["limit"], Annotated[float, Field(ge=-1e100, le=1e100)]]
-    | tuple[Literal["aim"], Annotated[list[tuple[Index, Position]], Field(fail_fast=True)]]
+    Annotated[tuple[Literal["close"], Weights], _BY_NAME]
+    | Annotated[tuple[Literal["trim"], Weights, Ends], _BY_NAME]
+    | Annotated[tuple[Literal["split"], Index, Position, Side], _BY_NAME]
+    | Annotated[tuple[Literal["cases"], Index], _BY_NAME]
+    | Annotated[tuple[Literal["limit"], Limit], _BY_NAME]
+    | Annotated[tuple[Literal["aim"], Aim], _BY_NAME]
 )
 
 

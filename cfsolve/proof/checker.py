@@ -15,22 +15,24 @@ most that all the floating-point operations behind it can have lost.
 The boxes follow from the steps alone. So they are listed first, and their sums checked together.
 """
 
+import math
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import compress, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.problem import Problem
-from cfsolve.proof.boxes import Inequalities, View
-from cfsolve.proof.leaves import Regions, reachable_leaves, within_reach
+from cfsolve.proof.boxes import Grid, View
+from cfsolve.proof.leaves import Leaves, reachable_leaves
 from cfsolve.proof.trees import BOUNDS
 from cfsolve.proof.verdict import Flaw
 
 MAX_WAITING = 20_000  # boxes on the stack
 LISTED = 4_096  # claims at a time
-TOGETHER = 60_000  # cells and leaves, over all the boxes that are checked at once
+MOST_PARTS = 4  # that too many boxes are divided into at once
+TOGETHER = 800_000  # the size of cells and leaves, over all the boxes that are checked at once
 _CHILDREN = {"close": 0, "trim": 1, "split": 2, "limit": 1, "aim": 1}
 
 
@@ -39,15 +41,16 @@ class Subproblem(NamedTuple):
     high: tuple[float, ...]
     in_force: frozenset[int]
 
-    def cut(self, axis: int, is_upper: int, position: int) -> Subproblem:
-        """The part that is left, if one end of an axis moves in to a position."""
-        if axis >= len(self.low):
-            raise Flaw("names an axis that the problem does not have")
+    def cut(self, ends: list[tuple[int, int, int]]) -> Subproblem:
+        """The part that is left, if these ends of axes move in to these positions."""
         low, high = list(self.low), list(self.high)
-        if is_upper:
-            high[axis] = min(high[axis], position)
-        else:
-            low[axis] = max(low[axis], position)
+        for axis, is_upper, position in ends:
+            if axis >= len(low):
+                raise Flaw("names an axis that the problem does not have")
+            if is_upper:
+                high[axis] = min(high[axis], float(position))
+            else:
+                low[axis] = max(low[axis], float(position))
         return Subproblem(tuple(low), tuple(high), self.in_force)
 
 
@@ -68,8 +71,8 @@ def check_refutation(
     """Returns the number of boxes closed. Raises a Flaw unless the Problem has no solution."""
     wider = max((step[1] for step in steps if step[0] == "limit"), default=-np.inf)
     checker = _Checker(problem, bound, wider)
-    _check_shape(steps, np.diff(checker.grid.matrix.clause).tolist())
-    exclusions = _exclusions(checker.grid, steps)
+    _check_shape(steps, np.diff(checker.matrix.clause).tolist())
+    exclusions = _exclusions(checker, steps)
     while listed := list(islice(exclusions, LISTED)):
         checker.check(listed)
     return sum(step[0] == "close" for step in steps)
@@ -88,24 +91,25 @@ def _check_shape(steps: Sequence[Sequence[Any]], clause_sizes: list[int]) -> Non
         raise Flaw(f"the boxes do not cover the grid: {waiting} are left open")
 
 
-def _exclusions(grid: Inequalities, steps: Sequence[Sequence[Any]]) -> Iterator[Exclusion]:
+def _exclusions(checker: _Checker, steps: Sequence[Sequence[Any]]) -> Iterator[Exclusion]:
     """Walk the tree. The box that is put on the stack last is visited first."""
-    starts = grid.matrix.clause
+    starts = checker.matrix.clause
     always = frozenset(starts[:-1][np.diff(starts) == 1].tolist())
-    stack = [Subproblem(tuple(grid.low.tolist()), tuple(grid.high.tolist()), always)]
-    limit, aim = grid.limit, []
+    stack = [Subproblem(tuple(checker.low.tolist()), tuple(checker.high.tolist()), always)]
+    limit, aim = checker.limit, []
     for number, (kind, *details) in enumerate(steps):
         box = stack[-1] if kind in ("limit", "aim") else stack.pop()
         try:
             if kind == "limit":
-                limit = max(grid.limit, details[0])
+                limit = max(checker.limit, details[0])
             elif kind == "aim":
                 aim = details[0]
                 if len(aim) > len(box.low) or any(axis >= len(box.low) for axis, _ in aim):
                     raise Flaw("names an axis that the problem does not have")
             elif kind == "split":
                 axis, last_of_lower, upper_first = details
-                lower, upper = box.cut(axis, 1, last_of_lower), box.cut(axis, 0, last_of_lower + 1)
+                lower = box.cut([(axis, 1, last_of_lower)])
+                upper = box.cut([(axis, 0, last_of_lower + 1)])
                 stack += [lower, upper] if upper_first else [upper, lower]
             elif kind == "cases":
                 rows = range(starts[details[0]], starts[details[0] + 1])
@@ -122,61 +126,73 @@ def _exclusions(grid: Inequalities, steps: Sequence[Sequence[Any]]) -> Iterator[
 
 
 def _trimmed(box: Subproblem, ends: list[tuple[int, int, int]]) -> Subproblem:
-    kept = box
-    for end in ends:
-        kept = kept.cut(*end)
+    kept = box.cut(ends)
     if kept == box:
         raise Flaw("cuts nothing off")
     return kept
 
 
+class _Batch(NamedTuple):
+    claims: list[Exclusion]
+    low: Floats  # (claims, axes)
+    high: Floats
+    limit: Floats
+
+    def part(self, number: int, parts: int) -> _Batch:
+        own = slice(len(self.claims) * number // parts, len(self.claims) * (number + 1) // parts)
+        return _Batch(self.claims[own], self.low[own], self.high[own], self.limit[own])
+
+
 class _Checker:
     def __init__(self, problem: Problem, bound: str, wider: float) -> None:
-        self.tree_bound = BOUNDS[bound]
-        self.forest, self.grid = problem.forest, Inequalities(problem, wider)
-        self.unordered, matrix = np.flatnonzero(self.forest.unordered), self.grid.matrix
+        """It has the cells within the Problem's limit, or within `wider` if that is higher."""
+        self.problem, self.matrix, self.tree_bound = problem, problem.matrix(), BOUNDS[bound]
+        self.limit, grid = -self.matrix.rhs[0], Grid.of(problem, self.matrix)
+        self.low, self.high = grid.first[grid.start], grid.last[grid.start + grid.count - 1]
+        whole = grid.hull(self.low[None], self.high[None], np.array([self.limit, wider]))
+        self.whole = whole[whole.span] if whole else None
         # For each row, the scenario in which it reads the trees; -1 if it has none.
-        self._reads = np.where(matrix.trees.any(axis=1), matrix.scenario, -1).tolist()
-        self._leaves: dict[int, Regions] = {}
+        self._reads = np.where(self.matrix.trees.any(axis=1), self.matrix.scenario, -1).tolist()
+        self._leaves: dict[int, Leaves] = {}
 
     def check(self, claims: list[Exclusion]) -> None:
         """Those that read the trees in the same scenarios go together."""
+        if self.whole is None:
+            return
         groups: dict[frozenset[int], list[Exclusion]] = {}
         for claim in claims:
             scenarios = frozenset(self._reads[row] for row, _ in claim.weights) - {-1}
             groups.setdefault(scenarios, []).append(claim)
+        grid = self.whole.grid
         for scenarios, group in groups.items():
-            ends = np.array([(each.box.low, each.box.high) for each in group], dtype=float)
-            self._check_near(group, ends[:, 0], ends[:, 1], dict.fromkeys(scenarios))
+            for s in scenarios - self._leaves.keys():
+                read_at = self.problem.score_cells[s, grid.cell]
+                self._leaves[s] = reachable_leaves(self.problem.forest, self.whole, read_at)
+            batch = _Batch(
+                group,
+                low=np.array([each.box.low for each in group]),
+                high=np.array([each.box.high for each in group]),
+                limit=np.array([each.limit if scenarios else self.limit for each in group]),
+            )
+            self._check_near(batch, grid, {s: self._leaves[s] for s in scenarios})
 
-    def _check_near(
-        self, claims: list[Exclusion], low: Floats, high: Floats, outer: dict[int, Any]
-    ) -> None:
-        """Steps that follow each other have boxes close together, which reach few leaves in all.
+    def _check_near(self, batch: _Batch, grid: Grid, leaves: dict[int, Leaves]) -> None:
+        """Steps that follow each other have boxes close together, which reach few cells and leaves.
 
-        `outer` has, by scenario, at least the leaves that these boxes reach, or None for all.
+        `grid`, and `leaves` by scenario, have at least those that these boxes reach.
         """
-        leaves: dict[int, Regions] = {}
-        if outer:
-            limit = np.array([max(each.limit for each in claims)])
-            has_points, hull = self.grid.view(low.min(axis=0)[None], high.max(axis=0)[None], limit)
-            if not has_points[0]:
-                return
-            for s, known in outer.items():
-                leaves[s] = within_reach(known or self._all_leaves(s), hull, self.unordered)
-        size = self.grid.allowed.size + sum(len(x.node) + x.member.size for x in leaves.values())
-        if len(claims) == 1 or len(claims) * size <= TOGETHER:
-            self._check_together(claims, low, high, leaves)
+        count, size = len(batch.claims), 4 * len(grid) + sum(x.size for x in leaves.values())
+        if (parts := min(count, math.ceil(count * size / TOGETHER), MOST_PARTS)) <= 1:
+            self._check_together(batch, grid, leaves)
             return
-        for half in slice(len(claims) // 2), slice(len(claims) // 2, None):
-            self._check_near(claims[half], low[half], high[half], leaves)
+        for part in (batch.part(number, parts) for number in range(parts)):
+            if hull := grid.hull(part.low, part.high, part.limit):
+                near = {s: each.within(hull) for s, each in leaves.items()}
+                self._check_near(part, grid[hull.span], near)
 
-    def _check_together(
-        self, claims: list[Exclusion], low: Floats, high: Floats, leaves: dict[int, Regions]
-    ) -> None:
-        limits = [each.limit if leaves else self.grid.limit for each in claims]
-        has_points, view = self.grid.view(low, high, np.array(limits))
-        if not (claims := [claims[i] for i in np.flatnonzero(has_points).tolist()]):
+    def _check_together(self, batch: _Batch, grid: Grid, leaves: dict[int, Leaves]) -> None:
+        has_points, view = grid.view(batch.low, batch.high, batch.limit)
+        if not (claims := list(compress(batch.claims, has_points))):
             return
         table, slope, need = self._add_rows(claims, view, leaves)
         peaks = view.peaks(table, slope)
@@ -193,35 +209,29 @@ class _Checker:
                 raise Flaw(f"step {claim.step} (trim) cuts off a part that it does not rule out")
 
     def _add_rows(
-        self, claims: list[Exclusion], view: View, leaves: dict[int, Regions]
+        self, claims: list[Exclusion], view: View, leaves: dict[int, Leaves]
     ) -> tuple[Floats, Floats, Floats]:
         """Every solution in a box has Σ_axes (table + slope · position) ≥ need."""
-        grid, matrix, weights = self.grid, self.grid.matrix, [dict(x.weights) for x in claims]
+        grid, matrix, forest = view.grid, self.matrix, self.problem.forest
+        weights = [dict(each.weights) for each in claims]
         rows = sorted({row for each in weights for row in each})
         mu = np.array([[each.get(row, 0.0) for row in rows] for each in weights])
-        tables, slopes, trees = grid.table[rows], grid.slope[rows], matrix.trees[rows]
-        table, slope, sizes, steepness = (
-            np.tensordot(mu, each, 1) for each in (tables, slopes, np.abs(tables), np.abs(slopes))
-        )
-        need, sizes = mu @ matrix.rhs[rows], sizes + steepness * np.maximum(-view.first, view.last)
-        size = mu @ (np.abs(matrix.rhs[rows]) + np.abs(trees) @ self.forest.sizes)
+        tables, slopes = (x[rows].take(grid.cell, axis=1) for x in (matrix.table, matrix.slope))
+        table, slope, need = mu @ tables, mu @ slopes, mu @ matrix.rhs[rows]
+        sizes = mu @ np.abs(tables) + mu @ np.abs(slopes) * np.maximum(-view.first, view.last)
+        size = mu @ (np.abs(matrix.rhs[rows]) + np.abs(matrix.trees[rows]) @ forest.sizes)
+        size += grid.on_axes(np.maximum, np.where(view.usable, sizes, 0.0)).sum(axis=1)
         for s, own in leaves.items():
-            value = (mu * (matrix.scenario[rows] == s)) @ trees @ self.forest.values[own.node].T
-            bound = self.tree_bound(own, value, view, self.forest, self._aims(claims))
+            by_column = (mu * (matrix.scenario[rows] == s)) @ matrix.trees[rows]
+            bound = self.tree_bound(forest, own, by_column, view, _aims(claims, grid))
             table, need, size = table + bound.by_cell, need - bound.constant, size + bound.size
-        size += np.where(view.usable, sizes, 0.0).max(axis=2).sum(axis=1)
         return table, slope, need - 2 * grid.rounding * size
 
-    def _aims(self, claims: list[Exclusion]) -> Ints:
-        """For each box and axis, the cell that its aim names, or -1."""
-        cells = np.full((len(claims), len(self.grid.low)), -1)
-        if aims := [(i, *move) for i, each in enumerate(claims) for move in each.aim]:
-            box, axis, position = np.array(aims).T
-            cells[box, axis] = (self.grid.first[axis, 1:] <= position[:, None]).sum(axis=1)
-        return cells
 
-    def _all_leaves(self, scenario: int) -> Regions:
-        if scenario not in self._leaves:
-            _, whole = self.grid.whole()
-            self._leaves[scenario] = reachable_leaves(self.forest, self.grid, whole, scenario)
-        return self._leaves[scenario]
+def _aims(claims: list[Exclusion], grid: Grid) -> Ints:
+    """For each box and axis, the cell that its aim names, or -1."""
+    cells = np.full((len(claims), len(grid.count)), -1)
+    if aims := [(i, *move) for i, each in enumerate(claims) for move in each.aim]:
+        box, axis, position = np.array(aims).T
+        cells[box, axis] = grid.cell_at(axis, position)
+    return cells

@@ -28,7 +28,7 @@ TABLE = re.compile(
 PARTS = {
     "What is claimed": "verification proof/certificate proof/migration proof/claims",
     "The check": "proof/verifier proof/replay proof/evidence proof/checker proof/boxes "
-    "proof/leaves proof/.*",
+    "proof/leaves proof/needs proof/trees proof/profiles proof/.*",
     "The spec's meaning": "problem/",
     "The model's reading": "models/",
     "The spec's and the table's text": "spec/ tables/",
