@@ -74,5 +74,5 @@ def _best_move(box: Box, moves: Rays, dual: Dual, count: int) -> tuple[int, int]
 def _worth(moves: Rays, dual: Dual, count: int, move: int, cost_share: float) -> float:
     worth = 0.0
     for i in range(count):
-        worth += dual.weight[i] * moves.change[move, i] * (cost_share if dual.rows[i] == 0 else 1.0)
+        worth += dual.weight[i] * moves.change[i, move] * (cost_share if dual.rows[i] == 0 else 1.0)
     return worth

@@ -26,7 +26,8 @@ class Rays(NamedTuple):
     start: Ints  # for each axis
     cell: Ints
     position: Ints
-    change: Floats  # (moves, chosen rows)
+    change: Floats  # (chosen rows, moves)
+    worth: Floats  # the weighted sum of each move's changes
     climbs: Bools  # (2, cells): whether any row rises into or along a cell, going up or down
 
 
@@ -52,8 +53,8 @@ def new_dual(matrix: Matrix, grid: Grid, box: Box, is_open: bool) -> tuple[Rays,
             _mark_climbs(matrix.table[r], matrix.slope[r], grid, box, a, climbs)
     options, floats = np.empty((2, 2 * cells + 1), np.int64), np.zeros((6, rows))
     moves = Rays(
-        np.zeros(axes + 1, np.int64), options[0], options[1], np.empty((2 * cells + 1, rows)),
-        climbs,
+        np.zeros(axes + 1, np.int64), options[0], options[1], np.empty((rows, 2 * cells + 1)),
+        np.empty(2 * cells + 1), climbs,
     )  # fmt: skip
     return moves, Dual(
         np.zeros(rows, np.int64), floats[0], floats[1], np.zeros(axes), floats[2],
@@ -90,7 +91,7 @@ def list_moves(matrix: Matrix, box: Box, gain: Floats, rows: Ints, moves: Rays) 
             for move in range(unsigned(moves.start[a]), unsigned(moves.start[a + 1])):
                 c = unsigned(moves.cell[move])
                 value = table[c] + slope[c] * moves.position[move] + gain[c] * (i == 0)
-                moves.change[move, unsigned(i)] = value - at_point
+                moves.change[i, move] = value - at_point
 
 
 @inlined
@@ -124,7 +125,7 @@ def drop_moves(box: Box, moves: Rays, count: int, axis: int, k: int) -> None:
             position, to = moves.position[move], unsigned(kept)
             moves.cell[to], moves.position[to] = moves.cell[move], position
             for i in range(count):
-                moves.change[to, i] = moves.change[move, i]
+                moves.change[i, to] = moves.change[i, move]
             kept += (low <= position) & (position <= high)
         begin, moves.start[a + 1] = moves.start[a + 1], kept
 
@@ -162,7 +163,7 @@ def _start_at_point(moves: Rays, dual: Dual, count: int) -> None:
     for i in range(count):
         scale = abs(dual.slack[i])
         for move in range(moves.start[-1]):
-            scale = max(scale, abs(moves.change[move, i]))
+            scale = max(scale, abs(moves.change[i, move]))
         dual.scale[i] = scale if scale > 0 else 1.0
         slack = dual.slack[i] / dual.scale[i]
         dual.moved[i, :] = 0.0
@@ -194,19 +195,18 @@ def _read_duals(dual: Dual, count: int) -> tuple[float, int]:
 def _best_point(box: Box, moves: Rays, dual: Dual, count: int) -> float:
     """Put the point that maximizes the weighted sum into `column`, and return that sum."""
     for i in range(count):
-        dual.column[i] = dual.slack[i]
+        dual.column[i], weight, change = dual.slack[i], dual.weight[i], moves.change[i]
+        for move in range(unsigned(moves.start[-1])):
+            moves.worth[move] = weight * change[move] + (moves.worth[move] if i else 0.0)
     for a in range(len(box.low)):
         best, chosen = 0.0, -1
         for move in range(unsigned(moves.start[a]), unsigned(moves.start[a + 1])):
-            change = 0.0
-            for i in range(count):
-                change += dual.weight[i] * moves.change[move, i]
-            if change > best:
-                best, chosen = change, signed(move)
+            if moves.worth[move] > best:
+                best, chosen = moves.worth[move], signed(move)
         if chosen >= 0:
             dual.moved[count, a] = moves.position[chosen] - box.point[a]
             for i in range(count):
-                dual.column[i] += moves.change[chosen, i]
+                dual.column[i] += moves.change[i, chosen]
     total = 0.0
     for i in range(count):
         total += dual.weight[i] * dual.column[i]

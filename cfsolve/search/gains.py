@@ -29,20 +29,21 @@ from cfsolve.search.live import END_OF_HOMES, FIRST_LEAF, NONE, Live, Records
 from cfsolve.search.profile import Profiles, add_profile, list_bands, new_profiles
 
 Indices = NDArray[np.uint32]
-# For each live leaf: its gain, what is left to cover of that, Σ over its needs of cost³, and Σ of
-# its heights off the main axis.
-GAIN = np.dtype([("gain", "f8"), ("rest", "f8"), ("cubes", "f8"), ("covered", "f8")])
+# For each live leaf: its gain, what is left to cover of that, 1 if it has one need, Σ over its needs
+# of cost³, and Σ of its heights off the main axis.
+GAIN = np.dtype([(name, "f8") for name in ("gain", "rest", "is_single", "cubes", "covered")])
 # For each tree: its value at the point, its lump, and the best of its aimed leaves.
 TREE = np.dtype([("value", "f8"), ("lump", "f8"), ("best", "f8"), ("best_axis", "i8")])
 # A need of a leaf that gains. Its key is even if it is the leaf's only one.
 NEED = np.dtype([("key", "u4"), ("literal", "u4"), ("leaf", "u4"), ("home", "u4")])
-# A running maximum, and the ray or the tree which it is about.
-TOP = np.dtype([("height", "f8"), ("of", "i8")])
+# A running maximum, and the ray or the tree which it is about. That is a float, since a choice
+# between floats that hangs on whole numbers is compiled to a branch.
+TOP = np.dtype([("height", "f8"), ("of", "f8")])
 
 
 class Stairs(NamedTuple):
-    ray: Indices  # each literal's; one more stands for all sets
-    aimed: Ints  # for each ray, the farthest literal that the aim makes true
+    ray: Floats  # each literal's: its axis, and a quarter more if it goes down
+    aimed: Ints  # by axis and way, the farthest literal that the aim makes true
     seen: Ints  # for each axis, the last leaf that was found to need it
     gaining: Indices  # the live leaves that gain
     leaves: Records
@@ -59,12 +60,11 @@ class Stairs(NamedTuple):
 @allocating
 def new_stairs(grid: Grid, live: Live, depth: int) -> Stairs:
     cells, axes, leaves = len(grid.axis), len(grid.unordered), len(live.leaves)
-    ray, needs = np.empty(2 * cells + 1, np.uint32), leaves * min(depth, axes) + 1
+    ray, needs = np.empty(2 * cells), leaves * min(depth, axes) + 1
     for c in range(cells):
-        ray[c], ray[2 * cells - 1 - c] = 2 * grid.axis[c], 2 * grid.axis[c] + 1
-    ray[-1] = 2 * axes
+        ray[c], ray[2 * cells - 1 - c] = grid.axis[c], grid.axis[c] + 0.25
     return Stairs(
-        ray, np.zeros(2 * axes + 1, np.int64), np.empty(axes, np.int64),
+        ray, np.zeros(2 * axes, np.int64), np.empty(axes, np.int64),
         np.empty(leaves, np.uint32), np.empty(leaves, GAIN), np.empty(leaves, TREE),
         np.zeros(4 * cells + leaves, np.uint32), np.empty(needs, NEED), np.empty(needs, NEED),
         np.empty(needs), np.empty(max(cells, leaves), TOP), new_profiles(leaves),
@@ -144,11 +144,11 @@ def _list_needs(live: Live, reach: Floats, stairs: Stairs, gaining: int) -> int:
             need["key"] = 2 * signed(literal) + 1 if literal < sets else 2 * sets + signed(home)
             need["literal"], need["leaf"], need["home"] = literal, i, home
             cubes, count = cubes + cost * cost * cost * is_in_force, count + is_in_force
-            is_aimed &= literal <= stairs.aimed[stairs.ray[unsigned(min(signed(literal), sets))]]
+            is_aimed &= literal <= stairs.aimed[a + a + unsigned(2 * signed(literal) >= sets)]
             lowest = min(lowest, signed(a))
         need = stairs.listed[unsigned(first)]
         need["key"] -= (count == first + 1) & (need["literal"] < sets)
-        stairs.leaves[i]["cubes"] = cubes
+        stairs.leaves[i]["cubes"], stairs.leaves[i]["is_single"] = cubes, count == first + 1
         _raise_lump(stairs.trees[home], stairs.leaves[i]["gain"] * is_aimed, lowest)
     for g in range(gaining):
         own, home = stairs.leaves[stairs.gaining[g]], live.leaves[stairs.gaining[g]]["home"]
@@ -198,9 +198,10 @@ def _place(place: Indices, key: int, total: int) -> int:
 
 
 @inlined
-def _lift(top: Records, about: int, height: float) -> tuple[float, float]:
+def _lift(top: Records, about: float, height: float) -> tuple[float, float]:
     """Raise a running maximum, which starts afresh on a new ray. Returns it before and after."""
-    before = top["height"] * (top["of"] == about)
+    before = top["height"]
+    before = before if top["of"] == about else 0.0
     after = height if height > before else before
     top["height"], top["of"] = after, about
     return before, after
@@ -217,7 +218,7 @@ def _cover_single_moves(stairs: Stairs, count: int) -> None:
     for n in range(count):
         need = stairs.ordered[n]
         leaf, ray = stairs.leaves[need["leaf"]], stairs.ray[need["literal"]]
-        _, height = _lift(stairs.tops[need["home"]], ray, leaf["rest"] * (need["key"] & 1 == 0))
+        _, height = _lift(stairs.tops[need["home"]], ray, leaf["rest"] * leaf["is_single"])
         stairs.below[n], leaf["rest"] = height, leaf["rest"] - height
 
 
@@ -233,7 +234,8 @@ def _share_the_rest(reach: Floats, stairs: Stairs, count: int) -> None:
         leaf, ray = stairs.leaves[stairs.ordered[n]["leaf"]], stairs.ray[literal]
         height = stairs.below[n] + _share(leaf, reach[literal])
         before, after = _lift(stairs.tops[home], ray, height)
-        is_off_main = ray >> 1 != stairs.profiles.trees[home]["axis"]
+        apart = np.rint(abs(ray - stairs.profiles.trees[home]["axis"]))
+        is_off_main = apart if apart < 1 else 1.0
         stairs.rise[literal] += (after - before) * is_off_main
         leaf["covered"] += height * is_off_main
 
@@ -254,7 +256,7 @@ def _cover_sets(
         leaf["covered"] += height
         for c in range(box.low_cell[a], box.high_cell[a] + 1):
             if folded.members[offset + c] and box.extra[c] < np.inf:
-                before, after = _lift(stairs.tops[c], need["home"], height)
+                before, after = _lift(stairs.tops[c], float(need["home"]), height)
                 stairs.rise[c] += after - before
 
 

@@ -151,7 +151,7 @@ def _walk(pool: Pool, out: int, reach: Floats, spare: float, live: Live, s: int,
         far_band = band + (2 * splits + far - band) * is_main
         _start(live, leaves, cost, far_child, far_slot, leaf["home"], 2 * leaves, main, far_band)
         leaf["node"], leaf["slot"] = near_child, slot + (near_slot - slot) * is_live
-        leaf["main"], leaf["band"] = main, far_band ^ is_main
+        leaf["main"], leaf["band"] = main, band + (2 * splits + near - band) * is_main
         if reach[unsigned(left + right - literal)] > 0 and is_live:  # it narrows a needed set
             _add_need(live, 2 * leaves + 1, left + right - literal, needs)
             leaf["needs"] = 2 * leaves + 1

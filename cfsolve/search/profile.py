@@ -18,7 +18,7 @@ MOST_SPLITS = 32  # on a tree's main axis, or it keeps its stairs: the time grow
 BOTTOM = -1e300
 # The left band runs from `begin` up to `cut`, and the right one from there up to `end`.
 BANDS = np.dtype([("begin", "i4"), ("cut", "i4"), ("end", "i4"), ("next", "i4")])
-TREE = np.dtype([("axis", "i4"), ("first", "i4"), ("count", "i8")])
+TREE = np.dtype([("axis", "f8"), ("first", "i4"), ("count", "i4")])
 
 
 class Profiles(NamedTuple):

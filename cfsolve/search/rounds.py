@@ -38,7 +38,7 @@ class _Pace:
         growth = max(self.growth, 1.1)
         power = math.log(max(work, 1) / self.work) / math.log(growth) if self.work else self.power
         # The power itself grows with the work, so that of the last two rounds is too low.
-        self.power = min(max(power, 2 * math.log10(1 + work / 2e3), 1.0), 20.0)
+        self.power = min(max(power, 1.4 * math.log10(1 + work / 2e3), 1.0), 20.0)
         wanted = max(WORK_GROWTH, SLIGHT_WORK / max(work, 1))
         self.growth = min(max(wanted ** (1 / self.power), 1.1), growth**2, 4.0)
         self.shown, self.radius = self.radius, self.radius * self.growth
