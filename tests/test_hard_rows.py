@@ -12,7 +12,7 @@ from cfsolve.clock import Clock
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.formulate import Question, formulate
 from cfsolve.proof import Verifier
-from cfsolve.search import rounds, runs
+from cfsolve.search import rounds, runs, scout
 from tests.checks import check_result
 from tests.problems import ask, fitted, small_problem
 
@@ -22,15 +22,17 @@ pytestmark = pytest.mark.filterwarnings("ignore:X has feature names")
 @pytest.fixture
 def calls(monkeypatch):
     """Every row counts as hard. The list gets each kernel call's trust, and whether it defers."""
-    monkeypatch.setattr(rounds, "HARD_BOXES", 0)
+    monkeypatch.setattr(rounds, "MANY_BOXES", 0)
+    monkeypatch.setattr(scout, "HARD_BOXES", 0)
+    monkeypatch.setattr(scout, "SMALL_GRANT", 0)
     monkeypatch.setattr(rounds, "FIRST_RADIUS", 0.05)
     monkeypatch.setattr(runs, "BRIEF_WORK", 0)
     monkeypatch.setattr(runs, "LONG_WORK", 0)
     seen, call = [], runs.Search._call
 
-    def watched(self, rhs, most_work, frame, trust=1.0, defers=False):
+    def watched(self, rhs, most_work, frame, trust=1.0, defers=False, seed=-1):
         seen.append((trust, defers))
-        return call(self, rhs, most_work, frame, trust, defers)
+        return call(self, rhs, most_work, frame, trust, defers, seed)
 
     monkeypatch.setattr(runs.Search, "_call", watched)
     return seen

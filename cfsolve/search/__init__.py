@@ -2,6 +2,8 @@
 
 rounds   Python: raises the cost limit round by round, and minds the clock
 scout    Python: finds good points quickly, with no proof
+climb    its way to a good point, one axis at a time
+neighbors  what each such move would leave lacking
 runs     Python: calls the kernel, and shares a long round among threads
 kernel   one round: the depth-first loop over boxes
 stack    the boxes that wait

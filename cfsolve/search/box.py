@@ -53,7 +53,7 @@ def new_box(grid: Grid, matrix: Matrix, ends: Ints) -> Box:
     ints, spans = np.zeros((8, axes), np.int64), np.zeros((2, cells), np.int64)
     whole = np.zeros(cells)
     for c in range(cells):
-        k = _cheapest_position(matrix.slope[0, c], grid.first[c], grid.last[c])
+        k = cheapest_position(matrix.slope[0, c], grid.first[c], grid.last[c])
         whole[c] = _cost(grid, matrix, c, k)
     for a in range(axes):
         ints[0, a], ints[1, a] = ends[a], ends[axes + a]
@@ -96,7 +96,7 @@ def first_at_least(ascending: Ints, low: int, high: int, value: int) -> int:
 
 
 @inlined
-def _cheapest_position(slope: float, first: int, last: int) -> int:
+def cheapest_position(slope: float, first: int, last: int) -> int:
     """`slope` is that of row 0, which is minus the cost. A tie goes to the smallest move."""
     return last if slope > 0 or (slope == 0 and last < 0) else first
 
@@ -141,7 +141,7 @@ def _find_cheapest(grid: Grid, matrix: Matrix, box: Box, a: int) -> None:
     if box.is_rising[a] and grid.allowed[nearest]:
         begin = end = nearest
     for c in range(begin, end + 1):
-        k = _cheapest_position(matrix.slope[0, c], max(grid.first[c], low), min(grid.last[c], high))
+        k = cheapest_position(matrix.slope[0, c], max(grid.first[c], low), min(grid.last[c], high))
         cost = _cost(grid, matrix, c, k)
         if cost < least or (cost == least and abs(k) < abs(point)):
             least, point, point_cell = cost, k, c
@@ -157,7 +157,7 @@ def _keep_affordable(grid: Grid, matrix: Matrix, box: Box, a: int, spare: float)
         is_whole = last - first == grid.last[c] - grid.first[c]
         cost = box.whole[c]
         if not is_whole:
-            cost = _cost(grid, matrix, c, _cheapest_position(slope, first, last))
+            cost = _cost(grid, matrix, c, cheapest_position(slope, first, last))
         extra = cost - least
         if extra > spare:
             box.extra[c] = np.inf

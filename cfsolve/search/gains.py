@@ -25,12 +25,12 @@ from cfsolve.arrays import Floats, Ints
 from cfsolve.search.box import Box, Grid, cells_of, signed, unsigned
 from cfsolve.search.fold import Folded, Pool
 from cfsolve.search.jit import allocating, helper, inlined
-from cfsolve.search.live import END_OF_HOMES, FIRST_LEAF, NONE, Live, Records
+from cfsolve.search.live import END_OF_HOMES, FIRST_LEAF, NONE, Live, Record, Records
 from cfsolve.search.profile import Profiles, add_profile, list_bands, new_profiles
 
 Indices = NDArray[np.uint32]
-# For each live leaf: its gain, what is left to cover of that, 1 if it has one need, Σ over its needs
-# of cost³, and Σ of its heights off the main axis.
+# For each live leaf: its gain, what is left to cover of that, 1 if it has one need, Σ over its
+# needs of cost³, and Σ of its heights off the main axis.
 GAIN = np.dtype([(name, "f8") for name in ("gain", "rest", "is_single", "cubes", "covered")])
 # For each tree: its value at the point, its lump, and the best of its aimed leaves.
 TREE = np.dtype([("value", "f8"), ("lump", "f8"), ("best", "f8"), ("best_axis", "i8")])
@@ -157,7 +157,7 @@ def _list_needs(live: Live, reach: Floats, stairs: Stairs, gaining: int) -> int:
 
 
 @inlined
-def _raise_lump(tree: Records, gain: float, axis: int) -> None:
+def _raise_lump(tree: Record, gain: float, axis: int) -> None:
     """Of the leaves that need only moves of the aim, take the best for each lowest axis that they
     need. The lump is the second largest of those gains."""
     best, lump = tree["best"], tree["lump"]
@@ -198,7 +198,7 @@ def _place(place: Indices, key: int, total: int) -> int:
 
 
 @inlined
-def _lift(top: Records, about: float, height: float) -> tuple[float, float]:
+def _lift(top: Record, about: float, height: float) -> tuple[float, float]:
     """Raise a running maximum, which starts afresh on a new ray. Returns it before and after."""
     before = top["height"]
     before = before if top["of"] == about else 0.0
@@ -223,7 +223,7 @@ def _cover_single_moves(stairs: Stairs, count: int) -> None:
 
 
 @inlined
-def _share(leaf: Records, cost: float) -> float:
+def _share(leaf: Record, cost: float) -> float:
     return (leaf["rest"] if leaf["rest"] > 0 else 0.0) * (cost * cost * cost / leaf["cubes"])
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.problem import GAP, Matrix
 from cfsolve.search.box import Grid
+from cfsolve.search.climb import climb
 from cfsolve.search.fold import WIDTH, ForestArrays
 from cfsolve.search.jit import doubled, entry_point, helper
 from cfsolve.search.stack import frame_size, pop, push, push_children
@@ -21,9 +22,12 @@ DIVE_PASSES = 50  # over the first box's leaves: about what it takes to get down
 @entry_point
 def run_round(
     grid_arrays: tuple, matrix_arrays: tuple, node_arrays: tuple, unit: float, halt: Ints,
-    frame: Ints, most_work: float, trust: float, records: bool, defers: bool, best: Ints,
+    frame: Ints, most_work: float, trust: float, records: bool, defers: bool, seed: int,
+    best: Ints,
 ) -> tuple[int, float, float, int, Floats, Ints]:  # fmt: skip
     """Search the box in `frame` until the boxes run out, `most_work` is done or `halt[0]` is set.
+
+    With a `seed` from 0 up, the box is first shrunk to where a climb from `best` leads.
 
     Returns how it ended, the objective's row at the `best` point (NaN if none was found), the work
     done, the boxes visited, the steps taken if it `records` them, and the frames of the boxes that
@@ -36,7 +40,10 @@ def run_round(
     frames = np.zeros((count + 32, frame_size(work)), np.int64)
     parts, settled = frames.copy(), np.zeros((len(frames), len(rows.settled)))
     steps = np.zeros((16 * records, WEIGHTS + count + 3 * axes))
-    top, done, found = push(work, frames, settled, 0, False), 5.0 * work.span[1], np.nan
+    done, found = 5.0 * work.span[1], np.nan
+    if seed >= 0 and work.span[1]:
+        done += climb(work, pool, best, seed, most_work, halt)
+    top = push(work, frames, settled, 0, False)
     most_work = max(most_work, (trust < 1) * DIVE_PASSES * work.span[1])
     end, boxes, written, deferred = EXHAUSTED, 0, 0, 0
     while top > 0 and end == EXHAUSTED:

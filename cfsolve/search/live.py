@@ -26,7 +26,8 @@ from cfsolve.search.fold import (
 )
 from cfsolve.search.jit import allocating, helper, inlined
 
-Records = NDArray[Any]
+Records = NDArray[Any]  # of one of the dtypes that follow, and their like
+Record = Any
 NONE = -1
 LEAF = np.dtype(
     [

@@ -13,7 +13,7 @@ from cfsolve.search.scout import Scout
 from cfsolve.search.steps import steps_of
 
 SLIGHT_WORK = 1e5  # less than it costs to start a round from Python
-HARD_BOXES = 120  # after a round of this many, the scout goes out; its dive alone takes dozens
+MANY_BOXES = 10  # after a round of this many, the scout goes out
 HARD_POWER = 5.0  # of the radius: on such a row, work grows at least this fast
 FIRST_RADIUS = 0.5
 WORK_GROWTH = 4.0  # from one round to the next, as far as that can be foreseen
@@ -78,9 +78,9 @@ def solve(
             return Solution(search.best, search.bound, True, _recorded(search, run))
         else:
             pace.go_on(run.work)
-        if run.boxes >= HARD_BOXES and problem.objective is None and clock.left > 0:
+        if run.boxes >= MANY_BOXES and problem.objective is None and clock.left > 0:
             scout = scout or Scout(search)
-            scout.look_beyond(max(pace.shown, pace.radius / 2), run.work)
+            scout.look_beyond(max(pace.shown, pace.radius / 2), run)
             if search.best is not None and min(pace.radius, search.limit - least) > 0:
                 _close_in(scout, pace, search.limit - least, run.work, in_time - search.total_work)
     bound = least + pace.shown if problem.objective is None else -math.inf

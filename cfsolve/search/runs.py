@@ -18,7 +18,7 @@ from cfsolve.search.kernel import DEFERRED, EXHAUSTED, FAILED, MOST_STEPS, run_r
 # Work is counted in numbers read.
 WORK_A_SECOND = 3e8
 BRIEF_WORK = 4e6  # a round this short runs in the calling thread, deaf to Ctrl-C and the clock
-LONG_WORK = 1e8  # a round this long is done in parts, which threads can share
+LONG_WORK = 2e7  # a round this long is done in parts, which threads can share
 MOST_THREADS = 8  # the largest part is seldom less than an eighth of the round
 
 
@@ -80,18 +80,32 @@ class Search:
     def run(self, limit: float, frame: Ints, most_work: float, trust: float = 1.0) -> Sweep:
         return self._accept(self._call(self._rhs(limit), most_work, frame, trust))
 
+    def climb(self, limit: float, most_work: float, seed: int) -> Sweep:
+        """From the best point, or else from the row."""
+        call = partial(self._call, self._rhs(limit), most_work, self.whole, seed=seed)
+        return self._accept(self.supervised(call))
+
     def _rhs(self, limit: float) -> Floats:
         rhs = self.matrix.rhs.copy()
         rhs[0] = self.problem.cost.constant - min(limit, self.limit)
         return rhs
 
     def _call(
-        self, rhs: Floats, most_work: float, frame: Ints, trust: float = 1.0, defers: bool = False
+        self,
+        rhs: Floats,
+        most_work: float,
+        frame: Ints,
+        trust: float = 1.0,
+        defers: bool = False,
+        seed: int = -1,
     ) -> Sweep:
-        point = np.zeros(len(self.problem.axes), dtype=np.int64)
+        point = (
+            np.zeros(len(self.problem.axes), np.int64) if self.best is None else self.best.copy()
+        )
+        keeps = self._records and trust == 1 and seed < 0
         arguments = (
             self._grid, (*self.matrix[:3], rhs, *self.matrix[4:]), self._nodes, self.problem.unit,
-            self._halt, frame, float(most_work), trust, self._records and trust == 1, defers, point,
+            self._halt, frame, float(most_work), trust, keeps, defers, seed, point,
         )  # fmt: skip
         if not getattr(run_round, "overloads", True):  # it has none under NUMBA_DISABLE_JIT
             with self.clock.paused():

@@ -1,7 +1,8 @@
 """Find good points quickly, with no proof, so that the exact rounds start near the optimum.
 
-A scout is the same search, but counts on only a share of the gain that the bound allows. It may
-pass over the best point, in a small part of the boxes.
+A climb changes one axis at a time, and so cannot move axes that are tied together. For those there
+is the search itself, counting on only a share of the gain that the bound allows. It may pass over
+the best point, in a small part of the boxes.
 """
 
 from functools import partial
@@ -11,31 +12,40 @@ import numpy as np
 from cfsolve.arrays import Ints
 from cfsolve.search.runs import Search, Sweep
 
+REACH = 3.0  # of the radius that is shown empty: how far a first climb goes
+CLIMB_SHARE = 0.3  # of an exact round's work
+HARD_BOXES = 120  # after a round of this many, a search looks too; its dive alone takes dozens
 FIRST_TRUST = 0.65
 NEARBY_TRUST = 0.8
 STRIDE = 1.25  # of the radius, from one look to the next
 CREDIT = 2.0  # times an exact round's work, to look for a first point
 TRIES = 12  # at the least, near the best point, for each grant of work
 NEARBY_WORK = 3e6  # at the most, for each try
+SMALL_GRANT = 1e6  # of work, which goes to a climb alone; below a fifth of it, none would start
 
 
 class Scout:
     def __init__(self, search: Search) -> None:
         self._search, self._least = search, search.problem.cost_range[0]
-        self._radius, self._trust, self._credit = 0.0, FIRST_TRUST, 0.0
+        self._reach, self._radius, self._trust, self._credit = 0.0, 0.0, FIRST_TRUST, 0.0
         self._freed, self._random = 6.0, np.random.default_rng(0)
         cost, starts = search.problem.cost, search.problem.cells.start[:-1]
         # Followers and formulas cost nothing, and must be free to move with their drivers.
         self._has_cost = np.logical_or.reduceat((cost.table != 0) | (cost.slope != 0), starts)
+        self._has_trees = len(search.problem.forest.trees.roots) > 0
 
-    def look_beyond(self, radius: float, work: float) -> None:
-        """Look further and further out for a first point."""
+    def look_beyond(self, radius: float, last: Sweep) -> None:
+        """Look further and further out for a first point. `last` is the last exact round."""
         search = self._search
-        self._credit += CREDIT * work
+        if search.best is None:
+            self._reach = max(REACH * radius, 2 * self._reach)
+            self._climb(self._least + self._reach, CLIMB_SHARE * last.work)
+        self._credit += CREDIT * last.work * (last.boxes >= HARD_BOXES)
         while search.best is None and self._credit > 0 and search.clock.left > 0:
             self._radius = min(max(self._radius, radius) * STRIDE, search.limit - self._least)
             limit = self._least + self._radius
-            run = search.supervised(partial(search.run, limit, search.whole, work, self._trust))
+            look = partial(search.run, limit, search.whole, last.work, self._trust)
+            run = search.supervised(look)
             self._credit -= run.work
             if not run.is_exhausted:  # with more room to spare, a dive gets down sooner
                 self._trust, self._radius = 0.8 * self._trust, 1.6 * self._radius
@@ -43,13 +53,21 @@ class Scout:
                 self._trust = (1 + self._trust) / 2.01
 
     def improve(self, work: float) -> None:
-        """Free a few axes at a time, and hold the others at the best point."""
-        search = self._search
-        search.supervised(
-            partial(self._improve, search.total_work + work, min(work / TRIES, NEARBY_WORK))
-        )
+        """Climb on from the best point. Then free a few axes at a time, and hold the others."""
+        search, nearby = self._search, work
+        if self._has_trees:
+            nearby = work / 2 if work > SMALL_GRANT else 0.0
+        if work - nearby > SMALL_GRANT / 5:
+            self._climb(search.limit, work - nearby)
+        if nearby:
+            each = min(nearby / TRIES, NEARBY_WORK)
+            search.supervised(partial(self._try_nearby, search.total_work + nearby, each))
 
-    def _improve(self, end: float, each: float) -> Sweep:
+    def _climb(self, limit: float, work: float) -> None:
+        if self._has_trees and self._search.clock.left > 0:
+            self._search.climb(limit, work, int(self._random.integers(2**31)))
+
+    def _try_nearby(self, end: float, each: float) -> Sweep:
         search = self._search
         while True:
             run = search.run(search.limit, self._neighborhood(), each, NEARBY_TRUST)

@@ -157,7 +157,7 @@ def _narrow(work: Work, room: float, count: int) -> int:
     """Trim the box by the last bound, and split it unless the point itself was cut off."""
     box, has_trees = work.box, work.rows.slot[work.dual.rows[0]] >= 0
     trimmed = trim(work.total[0], work.total[1], room, box, work.peak)
-    if has_trees:
+    if has_trees and work.trust == 1:  # with lumps, a share of the bound would hide all gains
         take_aim(work.grid, box, work.moves, work.dual, count, work.next_aim)
     for a in range(len(box.low)):
         if not box.low[a] <= box.point[a] <= box.high[a]:
