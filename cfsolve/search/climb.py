@@ -5,7 +5,6 @@ spared. Then undo a few moves at random, forbid them for a while, and do the sam
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cfsolve.arrays import Ints
 from cfsolve.search.box import Box, cells_of, first_at_least, signed
@@ -14,7 +13,6 @@ from cfsolve.search.jit import allocating, helper, inlined
 from cfsolve.search.neighbors import Neighbors, new_neighbors, weigh
 from cfsolve.search.state import Work
 
-State = NDArray[np.uint64]  # of the random numbers
 LEAST_MOVES = 40  # about what it takes to get to a first point
 KICKS = 4  # axes at the most that are undone at once
 FORBIDDEN = 3  # moves, for which such an axis then stays
@@ -29,7 +27,7 @@ def climb(work: Work, pool: Pool, start: Ints, seed: int, most_work: float, halt
     Returns the work done.
     """
     box, near = work.box, new_neighbors(work)
-    axes, state = len(box.low), np.full(1, 2 * seed + 1, np.uint64)
+    axes, state = len(box.low), np.full(1, seed + 1)
     origin, best, anchor = near.cell.copy(), near.cell.copy(), near.cell.copy()
     for a in range(axes):
         c = first_at_least(work.grid.last, box.low_cell[a], box.high_cell[a], start[a])
@@ -79,7 +77,7 @@ def _copy(source: Ints, target: Ints) -> None:
 
 @helper
 def _helping_move(
-    box: Box, near: Neighbors, fee: float, free_from: Ints, move: int, state: State
+    box: Box, near: Neighbors, fee: float, free_from: Ints, move: int, state: Ints
 ) -> tuple[int, int]:
     """The most help for its cost. A fee on each move keeps it from going by tiny steps."""
     axis, cell, best, fee = -1, -1, 0.0, fee + 1e-12
@@ -109,7 +107,7 @@ def _saving_move(box: Box, near: Neighbors) -> tuple[int, int]:
 
 
 @helper
-def _kick(box: Box, origin: Ints, cell: Ints, state: State) -> int:
+def _kick(box: Box, origin: Ints, cell: Ints, state: Ints) -> int:
     """Take back all or part of a move, more likely a dear one. With none, make one at random."""
     axis, earliest = 0, np.inf
     for a in range(len(cell)):
@@ -123,7 +121,7 @@ def _kick(box: Box, origin: Ints, cell: Ints, state: State) -> int:
 
 
 @inlined
-def _draw(state: State) -> float:
-    """Uniform on (0, 1), by Knuth's 64-bit generator: numba's own would reseed the user's."""
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return ((state[0] >> np.uint64(12)) + 0.5) / 2.0**52
+def _draw(state: Ints) -> float:
+    """Uniform on (0, 1), by Lehmer's generator: to seed numba's own would reseed the user's."""
+    state[0] = state[0] * 48271 % (2**31 - 1)
+    return state[0] / (2**31 - 1)

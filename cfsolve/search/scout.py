@@ -65,7 +65,7 @@ class Scout:
 
     def _climb(self, limit: float, work: float) -> None:
         if self._has_trees and self._search.clock.left > 0:
-            self._search.climb(limit, work, int(self._random.integers(2**31)))
+            self._search.climb(limit, work, int(self._random.integers(2**30)))
 
     def _try_nearby(self, end: float, each: float) -> Sweep:
         search = self._search
