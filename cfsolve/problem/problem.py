@@ -25,7 +25,7 @@ BUDGET_TOLERANCE = 1e-9
 # search.box.MARGIN < GAP < recourse.case.TOLERANCE < proof.claims.TOLERANCE, the promised 1e-6.
 GAP = 1e-7
 TIE = "tie of "  # begins the name of a clause that ties a formula to its arguments
-Steps = list[list[Any]]  # of a refutation, as in docs/certificates.md
+Steps = list[tuple[Any, ...]]  # of a refutation, as in docs/certificates.md
 
 
 @dataclass(frozen=True, eq=False)

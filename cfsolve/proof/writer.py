@@ -9,6 +9,8 @@ from importlib.metadata import version
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from pydantic import TypeAdapter
+
 from cfsolve.files import write_file
 from cfsolve.problem.actions import ActionSet
 from cfsolve.problem.domain import Domain
@@ -25,6 +27,7 @@ from cfsolve.proof.fingerprints import fingerprints, neighbor_tags
 from cfsolve.result import Result, json_value
 
 Proofs = list[dict[str, Any]]
+_PROOFS = TypeAdapter[Any](Any)  # writes their many numbers far faster than `json` does
 _HEADINGS = WeakKeyDictionary[Domain, dict[str, Any]]()
 
 
@@ -68,7 +71,9 @@ def heading_of(domain: Domain) -> dict[str, Any]:
 def fits(proofs: Proofs) -> bool:
     """Whether a certificate has room for these. Only a long proof is worth measuring."""
     steps = [len(each["steps"]) for proof in proofs for each in proof["refutations"]]
-    return sum(steps) < 10_000 or (max(steps) <= MAX_STEPS and len(_json(proofs)) < 0.9 * MAX_BYTES)
+    return sum(steps) < 10_000 or (
+        max(steps) <= MAX_STEPS and len(_PROOFS.dump_json(proofs)) < 0.9 * MAX_BYTES
+    )
 
 
 def write_certificate(
@@ -92,11 +97,12 @@ def write_certificate(
         "row": actions and readable_row(actions),
         "axes": readable_axes(actions) if actions else [],
         **heading,
-        "proofs": [_stored(proof, actions) for proof in proofs or ()] if actions else [],
     }
+    stored = [_stored(proof, actions) for proof in proofs or ()] if actions else []
+    text = f'{_json(content)[:-1]},"proofs":{_PROOFS.dump_json(stored).decode()}}}'
     # A certificate is handed on, as a file or as a pickle, so it names no other row.
     result = replace(result, plans=tuple(replace(plan, neighbor=None) for plan in result.plans))
-    return Certificate(result, record.has_proof, stated, with_checksum(_json(content)))
+    return Certificate(result, record.has_proof, stated, with_checksum(text))
 
 
 def record_of(result: Result) -> ResultRecord:

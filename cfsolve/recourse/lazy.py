@@ -61,9 +61,9 @@ def _renumbered(
     is_row = is_clause.repeat([1] * first + [len(each.terms) for each in whole.clauses])
     clauses, rows = np.flatnonzero(is_clause).tolist(), np.flatnonzero(is_row).tolist()
     steps = recorded()
-    for step in steps:
-        if step[0] == "cases":
-            step[1] = clauses[step[1]]
-        elif step[0] in ("close", "trim"):
-            step[1] = [[rows[row], weight] for row, weight in step[1]]
+    for i, (kind, first, *rest) in enumerate(steps):
+        if kind == "cases":
+            steps[i] = kind, clauses[first]
+        elif kind in ("close", "trim"):
+            steps[i] = kind, [(rows[row], weight) for row, weight in first], *rest
     return steps

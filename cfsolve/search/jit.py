@@ -62,7 +62,7 @@ class _CompileListener(event.Listener):
         if not self.announced:
             self.announced = True
             logging.getLogger("cfsolve").info(
-                "Compiling the search for this machine. This takes about half a minute, once."
+                "Compiling the search for this machine. This takes about a minute, once."
             )
 
     def on_end(self, _: event.Event) -> None:

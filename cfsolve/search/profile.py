@@ -14,7 +14,7 @@ from cfsolve.search.fold import LITERAL, REPLACES, Pool
 from cfsolve.search.jit import allocating, inlined
 from cfsolve.search.live import END_OF_HOMES, FIRST_LEAF, FIRST_SPLIT, NONE, Live, Records
 
-MOST_SPLITS = 32  # on a tree's main axis, or it keeps its stairs: the time grows as their square
+MOST_MAIN_SPLITS = 32  # in a tree, or it keeps its stairs: the time grows as their square
 BOTTOM = -1e300
 # The left band runs from `begin` up to `cut`, and the right one from there up to `end`.
 BANDS = np.dtype([("begin", "i4"), ("cut", "i4"), ("end", "i4"), ("next", "i4")])
@@ -51,7 +51,7 @@ def list_bands(grid: Grid, pool: Pool, live: Live, s: int, profiles: Profiles) -
         profiles.height[i + i] = profiles.height[i + i + unsigned(1)] = BOTTOM
     for home in homes:
         a, tree = live.leaves[home]["main"], profiles.trees[home]
-        has_profile = 0 < tree["count"] <= MOST_SPLITS and not grid.unordered[unsigned(a)]
+        has_profile = 0 < tree["count"] <= MOST_MAIN_SPLITS and not grid.unordered[unsigned(a)]
         tree["axis"] = a if has_profile else NONE
 
 

@@ -1,45 +1,59 @@
 """The kernel's records, in the form that docs/certificates.md gives a refutation's steps."""
 
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 
-from cfsolve.arrays import Floats
+from cfsolve.arrays import Floats, Ints
 from cfsolve.problem.problem import Matrix, Steps
 from cfsolve.search.kernel import LIMIT, WEIGHTS
 from cfsolve.search.visit import CASES, CLOSED, SPLIT
 
 
 def steps_of(records: Floats, matrix: Matrix) -> Steps:
-    first_end, has_trees = WEIGHTS + len(matrix.rhs), matrix.trees.any(axis=1).tolist()
+    """All is tuples, which the garbage collector soon stops looking at: there can be millions."""
+    first_end, count = WEIGHTS + len(matrix.rhs), len(records)
     first_aim = first_end + 2 * (records.shape[1] - first_end) // 3
+    mu, ends, aim = (
+        records[:, WEIGHTS:first_end],
+        records[:, first_end:first_aim],
+        records[:, first_aim:],
+    )
+    is_used, is_trimmed = mu > 1e-100, ends == ends
+    is_claim = (records[:, 0] == CLOSED) | is_trimmed.any(axis=1)
+    has_trees = is_claim & (is_used @ matrix.trees.any(axis=1))
+
+    at, row = np.nonzero(is_used & is_claim[:, None])
+    all_weights = _grouped(count, at, row, mu[at, row])
+    at, end = np.nonzero(is_trimmed)
+    all_trims = _grouped(count, at, end >> 1, end & 1, ends[at, end].astype(int))
+    # An aim of one move gives no lump.
+    at, axis = np.nonzero((aim == aim) & (has_trees & ((aim == aim).sum(axis=1) > 1))[:, None])
+    all_aims = _grouped(count, at, axis, aim[at, axis].astype(int))
+
     steps: Steps = []
-    hints: dict[str, object] = {"limit": None, "aim": []}
-    for record, ends, aim in zip(
-        records[:, :first_end].tolist(),
-        _given(records[:, first_end:first_aim]),
-        _given(records[:, first_aim:]),
-        strict=True,
-    ):
-        verdict, choice, position, upper_first = record[:LIMIT]
-        if verdict == CLOSED or ends:
-            weights = [[row, each] for row, each in enumerate(record[WEIGHTS:]) if each > 1e-100]
-            if any(has_trees[row] for row, _ in weights):
-                # An aim of one move gives no lump.
-                for kind, hint in ("limit", record[LIMIT]), ("aim", aim if aim[1:] else []):
-                    if hint != hints[kind]:
-                        steps.append([kind, hint])
-                        hints[kind] = hint
-            trimmed = [[end >> 1, end & 1, k] for end, k in ends]
-            steps.append(["trim", weights, trimmed] if ends else ["close", weights])
+    last_limit, last_aim = None, ()
+    for verdict, choice, position, upper_first, is_hinted, limit, weights, trims, moves in zip(
+        *records[:, :LIMIT].T.astype(int).tolist(), has_trees.tolist(), records[:, LIMIT].tolist(),
+        all_weights, all_trims, all_aims, strict=True,
+    ):  # fmt: skip
+        if is_hinted and limit != last_limit:
+            steps.append(("limit", last_limit := limit))
+        if is_hinted and moves != last_aim:
+            steps.append(("aim", last_aim := moves))
+        if verdict == CLOSED:
+            steps.append(("close", weights))
+        if trims:
+            steps.append(("trim", weights, trims))
         if verdict == SPLIT:
-            steps.append(["split", int(choice), int(position - upper_first), int(upper_first)])
+            steps.append(("split", choice, position - upper_first, upper_first))
         if verdict == CASES:
-            steps.append(["cases", int(choice)])
+            steps.append(("cases", choice))
     return steps
 
 
-def _given(positions: Floats) -> list[list[list[int]]]:
-    """For each row, the column and the value of each cell that is not NaN."""
-    row, column = np.nonzero(positions == positions)
-    pairs = np.column_stack([column, positions[row, column]]).astype(int).tolist()
-    ends = np.searchsorted(row, np.arange(len(positions) + 1)).tolist()
-    return [pairs[begin:end] for begin, end in zip(ends, ends[1:], strict=False)]
+def _grouped(count: int, at: Ints, *columns: Ints | Floats) -> list[tuple[Any, ...]]:
+    """For each of `count` records, the rows of these columns whose ascending `at` names it."""
+    rows = tuple(zip(*(column.tolist() for column in columns), strict=True))
+    return [rows[i:j] for i, j in pairwise(at.searchsorted(np.arange(count + 1)).tolist())]
