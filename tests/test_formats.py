@@ -35,6 +35,17 @@ def test_stored_certificates_verify(version, verifier):
         assert str(verifier.check_file(path)).startswith("Verified.\n  statuses proved: 1 of 1\n")
 
 
+def test_a_stored_proof_that_rests_on_its_hints_verifies():
+    document, (model, data, _) = json.loads((STORED / "profiles.json").read_text()), inputs()
+    spec = {"target": {"class": 1, "at_least": 0.9}, "features": {name: {} for name in data}}
+    verifier = Verifier(model, data, spec)
+    assert verifier.check_file(STORED / "profiles.json").proved
+    (refutation,) = document["proofs"][0]["refutations"]
+    refutation["steps"] = [step for step in refutation["steps"] if step[0] != "aim"]
+    (verdict,) = verifier.check_many([json.dumps(document).encode()])
+    assert "does not rule out" in verdict.failure
+
+
 @pytest.mark.parametrize("version", VERSIONS)
 def test_stored_audits_verify_once_their_report_is_drawn_again(version, tmp_path):
     folder = shutil.copytree(VERSIONS[version] / "audit", tmp_path / "audit")

@@ -7,7 +7,7 @@ so that a *lump*, and the heights at the moves which a leaf needs, add up to at 
 1. the lump is what several moves of the *aim* would each gain, and would else all be paid for;
 2. a leaf that needs one move raises that move's height to its gain above the lump;
 3. a leaf that needs several shares what those heights leave among its moves, in proportion to the
-   squares of their costs;
+   cubes of their costs;
 4. on the tree's main axis, the stairs give way to the least heights that will do, losses included.
 
 Summed over trees, no point x in the box gains more than G₀ + Σ over axes of G(cell of x).
