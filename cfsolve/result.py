@@ -2,6 +2,7 @@
 
 from __future__ import annotations  # or `inspect.signature` would look up the lazy imports
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -303,8 +304,8 @@ def json_value(value: Any) -> Any:
     """A label or a number as JSON can hold it."""
     if hasattr(value, "item"):
         value = value.item()
+    if value is None or isinstance(value, (int, str)):
+        return value
     if isinstance(value, float):
-        return value if abs(value) < float("inf") else None
-    if isinstance(value, list | tuple):
-        return [json_value(each) for each in value]
-    return value if value is None or isinstance(value, str | int) else str(value)
+        return value if math.isfinite(value) else None
+    return list(map(json_value, value)) if isinstance(value, (list, tuple)) else str(value)

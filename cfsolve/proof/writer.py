@@ -101,7 +101,8 @@ def write_certificate(
     stored = [_stored(proof, actions) for proof in proofs or ()] if actions else []
     text = f'{_json(content)[:-1]},"proofs":{_PROOFS.dump_json(stored).decode()}}}'
     # A certificate is handed on, as a file or as a pickle, so it names no other row.
-    result = replace(result, plans=tuple(replace(plan, neighbor=None) for plan in result.plans))
+    if any(plan.neighbor is not None for plan in result.plans):
+        result = replace(result, plans=tuple(replace(plan, neighbor=None) for plan in result.plans))
     return Certificate(result, record.has_proof, stated, with_checksum(text))
 
 

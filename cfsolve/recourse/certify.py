@@ -15,6 +15,7 @@ from cfsolve.problem.domain import Domain
 from cfsolve.problem.formulate import Question
 from cfsolve.problem.judge import Task
 from cfsolve.problem.problem import Problem, Solution, Steps
+from cfsolve.proof.certificate import ResultRecord
 from cfsolve.proof.claims import Checked, Claim, below, holding_claims, parts, status_claims
 from cfsolve.proof.writer import Certificate, Proofs, fits, heading_of, record_of, write_certificate
 from cfsolve.recourse.answer import answer_with_points
@@ -38,8 +39,9 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
         return write_certificate(heading, case.request.plans, result, case.actions)
     # What cannot be proved in the time left is not claimed: the status falls back to a bound.
     with case.clock.holding_back(0.3):
-        held = yield from _prove(case, holding_claims(case.actions, record_of(result), plans), [])
-        proofs = None if held is None else (yield from _prove_status(case, result, plans, held))
+        record = record_of(result)
+        held = yield from _prove(case, holding_claims(case.actions, record, plans), [])
+        proofs = None if held is None else (yield from _prove_status(case, record, plans, held))
     if held is None:
         unshown = tuple(replace(plan, or_more=False, up_to={}) for plan in result.plans)
         result, held = replace(result, plans=unshown), []
@@ -54,7 +56,7 @@ def certify(case: Case, heading: dict[str, Any]) -> Task[Certificate]:
             f"{case.domain.schema.remark(case.row)}".rstrip(),
         )
         with case.clock.holding_back(0.5):
-            proofs = yield from _prove_status(case, result, plans, held)
+            proofs = yield from _prove_status(case, record_of(result), plans, held)
     return write_certificate(heading, case.request.plans, result, case.actions, proofs)
 
 
@@ -70,9 +72,9 @@ def as_certificate(found: Certificate | Result, domain: Domain, request: Request
 
 
 def _prove_status(
-    case: Case, result: Result, plans: list[Checked], earlier: Proofs
+    case: Case, record: ResultRecord, plans: list[Checked], earlier: Proofs
 ) -> Task[Proofs | None]:
-    claims = status_claims(case.actions, record_of(result), plans, case.request.plans)
+    claims = status_claims(case.actions, record, plans, case.request.plans)
     return _prove(case, claims, earlier)
 
 
