@@ -14,7 +14,7 @@ class Clock:
     """The time left for one row. It runs only while that row is being worked on."""
 
     def __init__(self, seconds: float) -> None:
-        self._limit = self._left = seconds  # what is left is below 0 once work has run over
+        self.limit = self._left = seconds  # what is left is below 0 once work has run over
         self._held = 0.0
         self._started: float | None = None
 
@@ -24,7 +24,7 @@ class Clock:
 
     def has_used(self, share: float) -> bool:
         """Whether more than a share of the limit is gone. Time that is held back is not."""
-        return self.left + self._held < (1 - share) * self._limit
+        return self.left + self._held < (1 - share) * self.limit
 
     def _spent(self) -> float:
         return 0.0 if self._started is None else time.perf_counter() - self._started
@@ -72,7 +72,7 @@ class Clock:
     @contextmanager
     def overtime(self, most: float) -> Iterator[None]:
         """Up to `most` seconds for a last piece of work, which may end a little past the limit."""
-        grace = min(most, OVERTIME * self._limit)
+        grace = min(most, OVERTIME * self.limit)
         self._left += grace
         held = max(0.0, self.left - most)
         self._left = min(self._left, most + self._spent())
@@ -98,4 +98,4 @@ class Clock:
             if future is None or not future.done():
                 halt()
             pool.shutdown(wait=not may_abandon or self.left > 0)  # Ctrl-C leaves nothing running
-        return future.result(timeout=min(OVERTIME * self._limit, HALT_SECONDS))
+        return future.result(timeout=min(OVERTIME * self.limit, HALT_SECONDS))

@@ -22,9 +22,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:X has feature names")
 @pytest.fixture
 def calls(monkeypatch):
     """Every row counts as hard. The list gets each kernel call's trust, and whether it defers."""
-    monkeypatch.setattr(rounds, "MANY_BOXES", 0)
-    monkeypatch.setattr(scout, "HARD_BOXES", 0)
-    monkeypatch.setattr(scout, "SMALL_GRANT", 0)
+    monkeypatch.setattr(rounds, "SCOUT_BOXES", 0)
+    monkeypatch.setattr(scout, "DIVE_BOXES", 0)
+    monkeypatch.setattr(scout, "LEAST_FOR_CLIMB", 0)
+    monkeypatch.setattr(scout, "LEAST_FOR_TRIES", 0)
     monkeypatch.setattr(rounds, "FIRST_RADIUS", 0.05)
     monkeypatch.setattr(runs, "BRIEF_WORK", 0)
     monkeypatch.setattr(runs, "LONG_WORK", 0)
@@ -114,3 +115,18 @@ def test_a_cost_limit_of_zero_with_the_scout_out(calls, monkeypatch):
     found = rounds.solve(formulate(actions, Question(cost_limit=0.0)), Clock(60))
     assert found.complete
     assert model.predict(domain.schema.frame(actions.decode(found.point[None])))[0]
+
+
+def test_among_equal_plans_the_time_already_spent_decides_nothing():
+    """Free features make ties, and the rounds' schedule settles those."""
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.integers(0, 9, (600, 10))).add_prefix("x")
+    labels = data.sum(axis=1) + rng.normal(0, 4, len(data)) > 40
+    model = RandomForestClassifier(40, max_depth=6, random_state=0).fit(data, labels)
+    spec = {"target": {"class": True, "at_least": 0.8}, "features": "all"}
+    domain = cfsolve.Explainer(model, data, spec).domain
+    for row in domain.schema.encode(data[~model.predict(data)].head(10))[0]:
+        problem, late = formulate(ActionSet(domain, row), Question()), Clock(60)
+        late.charge(59.99)  # and it stands still from here on
+        points = [rounds.solve(problem, clock).point.tolist() for clock in (Clock(60), late)]
+        assert points[0] == points[1]

@@ -206,6 +206,8 @@ def parse(text: bytes) -> Document:
         return _validated(text.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         faults = error.errors(include_url=False, include_input=False)
+        # A step is tried as each kind, and all but its own kind object to its name.
+        faults.sort(key=lambda each: each["type"] == "literal_error")
         fault = min(faults, key=lambda each: each["loc"] not in (("format",), ("version",)))
         if fault["loc"] == ("version",):
             raise Flaw(f"This cfsolve reads versions 1 to {VERSION}. Upgrade it.") from None

@@ -33,9 +33,9 @@ Indices = NDArray[np.uint32]
 # needs of cost³, and Σ of its heights off the main axis.
 GAIN = np.dtype([(name, "f8") for name in ("gain", "rest", "is_single", "cubes", "covered")])
 # For each tree: its value at the point, its lump, and the best of its aimed leaves.
-TREE = np.dtype([("value", "f8"), ("lump", "f8"), ("best", "f8"), ("best_axis", "i8")])
+LUMP = np.dtype([("value", "f8"), ("lump", "f8"), ("best", "f8"), ("best_axis", "i8")])
 # A need of a leaf that gains. Its key is even if it is the leaf's only one.
-NEED = np.dtype([("key", "u4"), ("literal", "u4"), ("leaf", "u4"), ("home", "u4")])
+STAIR = np.dtype([("key", "u4"), ("literal", "u4"), ("leaf", "u4"), ("home", "u4")])
 # A running maximum, and the ray or the tree which it is about. That is a float, since a choice
 # between floats that hangs on whole numbers is compiled to a branch.
 TOP = np.dtype([("height", "f8"), ("of", "f8")])
@@ -65,8 +65,8 @@ def new_stairs(grid: Grid, live: Live, depth: int) -> Stairs:
         ray[c], ray[2 * cells - 1 - c] = grid.axis[c], grid.axis[c] + 0.25
     return Stairs(
         ray, np.zeros(2 * axes, np.int64), np.empty(axes, np.int64),
-        np.empty(leaves, np.uint32), np.empty(leaves, GAIN), np.empty(leaves, TREE),
-        np.zeros(4 * cells + leaves, np.uint32), np.empty(needs, NEED), np.empty(needs, NEED),
+        np.empty(leaves, np.uint32), np.empty(leaves, GAIN), np.empty(leaves, LUMP),
+        np.zeros(4 * cells + leaves, np.uint32), np.empty(needs, STAIR), np.empty(needs, STAIR),
         np.empty(needs), np.empty(max(cells, leaves), TOP), new_profiles(leaves),
         np.zeros(2 * cells),
     )  # fmt: skip

@@ -20,7 +20,7 @@ class Neighbors(NamedTuple):
     position: Ints  # each cell's
     separable: Floats  # (rows, cells): table + slope · position
     value: Floats  # each row's, at the point
-    steps: Floats  # (rows, cells + 1): by how much the trees' sum rises from the cell before
+    steps: Floats  # (rows, cells + 1): the trees' rise from the cell before; 0 again once read
     lack: Floats  # Σ over clauses of the least shortfall of its rows, at each neighbor
     shortfall: Floats  # of one clause
 

@@ -18,7 +18,7 @@ MOST_MAIN_SPLITS = 32  # in a tree, or it keeps its stairs: the time grows as th
 BOTTOM = -1e300
 # The left band runs from `begin` up to `cut`, and the right one from there up to `end`.
 BANDS = np.dtype([("begin", "i4"), ("cut", "i4"), ("end", "i4"), ("next", "i4")])
-TREE = np.dtype([("axis", "f8"), ("first", "i4"), ("count", "i4")])
+MAIN_AXIS = np.dtype([("axis", "f8"), ("first", "i4"), ("count", "i4")])
 
 
 class Profiles(NamedTuple):
@@ -29,7 +29,7 @@ class Profiles(NamedTuple):
 
 @allocating
 def new_profiles(leaves: int) -> Profiles:
-    return Profiles(np.empty(leaves, TREE), np.empty(leaves, BANDS), np.zeros(2 * leaves))
+    return Profiles(np.empty(leaves, MAIN_AXIS), np.empty(leaves, BANDS), np.zeros(2 * leaves))
 
 
 @inlined

@@ -13,7 +13,7 @@ from cfsolve.search.scout import Scout
 from cfsolve.search.steps import steps_of
 
 SLIGHT_WORK = 1e5  # less than it costs to start a round from Python
-MANY_BOXES = 10  # after a round of this many, the scout goes out
+SCOUT_BOXES = 10  # after a round of this many, the scout goes out
 HARD_POWER = 5.0  # of the radius: on such a row, work grows at least this fast
 FIRST_RADIUS = 0.5
 WORK_GROWTH = 4.0  # from one round to the next, as far as that can be foreseen
@@ -67,7 +67,7 @@ def solve(
     least, scout = problem.cost_range[0], None
     shown = max(0.0, floor - least)
     pace = _Pace(shown, max(FIRST_RADIUS, 1.15 * shown))
-    in_time = WORK_A_SECOND * clock.left  # read once, so that the machine's load changes no answer
+    in_time = WORK_A_SECOND * clock.limit  # not what is left, or the load could settle a tie
     while clock.left > 0 and search.total_work < most_work:
         is_last = least + pace.radius * pace.growth**0.5 > search.limit
         limit = search.limit if is_last else least + pace.radius
@@ -78,7 +78,7 @@ def solve(
             return Solution(search.best, search.bound, True, _recorded(search, run))
         else:
             pace.go_on(run.work)
-        if run.boxes >= MANY_BOXES and problem.objective is None and clock.left > 0:
+        if run.boxes >= SCOUT_BOXES and problem.objective is None and clock.left > 0:
             scout = scout or Scout(search)
             scout.look_beyond(max(pace.shown, pace.radius / 2), run)
             if search.best is not None and min(pace.radius, search.limit - least) > 0:
@@ -112,4 +112,4 @@ def _recorded(search: Search, run: Sweep) -> Callable[[], Steps] | None:
     """Steps that were taken under a higher cost limit rule out all the more under a lower one."""
     if not (run.is_exhausted and 0 < len(run.records) <= MOST_STEPS):
         return None
-    return partial(steps_of, run.records, search.matrix)
+    return partial(steps_of, run.records, search.matrix, len(search.problem.axes))

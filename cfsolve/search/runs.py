@@ -16,7 +16,7 @@ from cfsolve.search.jit import ensure_compiled
 from cfsolve.search.kernel import DEFERRED, EXHAUSTED, FAILED, MOST_STEPS, run_round
 
 # Work is counted in numbers read.
-WORK_A_SECOND = 3e8
+WORK_A_SECOND = 2e8
 BRIEF_WORK = 4e6  # a round this short runs in the calling thread, deaf to Ctrl-C and the clock
 LONG_WORK = 2e7  # a round this long is done in parts, which threads can share
 MOST_THREADS = 8  # the largest part is seldom less than an eighth of the round

@@ -14,14 +14,15 @@ from cfsolve.search.runs import Search, Sweep
 
 REACH = 3.0  # of the radius that is shown empty: how far a first climb goes
 CLIMB_SHARE = 0.3  # of an exact round's work
-HARD_BOXES = 120  # after a round of this many, a search looks too; its dive alone takes dozens
+DIVE_BOXES = 120  # after a round of this many, a search looks too; its dive alone takes dozens
 FIRST_TRUST = 0.65
 NEARBY_TRUST = 0.8
 STRIDE = 1.25  # of the radius, from one look to the next
 CREDIT = 2.0  # times an exact round's work, to look for a first point
 TRIES = 12  # at the least, near the best point, for each grant of work
 NEARBY_WORK = 3e6  # at the most, for each try
-SMALL_GRANT = 1e6  # of work, which goes to a climb alone; below a fifth of it, none would start
+LEAST_FOR_CLIMB = 2e5  # of work: less than it takes to start one
+LEAST_FOR_TRIES = 1e6  # of work; a smaller grant goes to the climb alone
 
 
 class Scout:
@@ -40,7 +41,7 @@ class Scout:
         if search.best is None:
             self._reach = max(REACH * radius, 2 * self._reach)
             self._climb(self._least + self._reach, CLIMB_SHARE * last.work)
-        self._credit += CREDIT * last.work * (last.boxes >= HARD_BOXES)
+        self._credit += CREDIT * last.work * (last.boxes >= DIVE_BOXES)
         while search.best is None and self._credit > 0 and search.clock.left > 0:
             self._radius = min(max(self._radius, radius) * STRIDE, search.limit - self._least)
             limit = self._least + self._radius
@@ -56,8 +57,8 @@ class Scout:
         """Climb on from the best point. Then free a few axes at a time, and hold the others."""
         search, nearby = self._search, work
         if self._has_trees:
-            nearby = work / 2 if work > SMALL_GRANT else 0.0
-        if work - nearby > SMALL_GRANT / 5:
+            nearby = work / 2 if work > LEAST_FOR_TRIES else 0.0
+        if work - nearby > LEAST_FOR_CLIMB:
             self._climb(search.limit, work - nearby)
         if nearby:
             each = min(nearby / TRIES, NEARBY_WORK)

@@ -11,10 +11,10 @@ from cfsolve.search.kernel import LIMIT, WEIGHTS
 from cfsolve.search.visit import CASES, CLOSED, SPLIT
 
 
-def steps_of(records: Floats, matrix: Matrix) -> Steps:
+def steps_of(records: Floats, matrix: Matrix, axes: int) -> Steps:
     """All is tuples, which the garbage collector soon stops looking at: there can be millions."""
-    first_end, count = WEIGHTS + len(matrix.rhs), len(records)
-    first_aim = first_end + 2 * (records.shape[1] - first_end) // 3
+    count, first_end = len(records), WEIGHTS + len(matrix.rhs)
+    first_aim = first_end + 2 * axes
     mu, ends, aim = (
         records[:, WEIGHTS:first_end],
         records[:, first_end:first_aim],
