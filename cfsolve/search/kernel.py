@@ -31,7 +31,7 @@ def run_round(
 
     Returns how it ended, the objective's row at the `best` point (NaN if none was found), the work
     done, the boxes visited, the steps taken if it `records` them, and the frames of the boxes that
-    it `defers`: all but those at the bottom of the stack, which are the tree's trunk.
+    are left on the stack. Or it `defers` those of all boxes but the trunk, at the stack's bottom.
     """
     grid, matrix, nodes = Grid(*grid_arrays), Matrix(*matrix_arrays), ForestArrays(*node_arrays)
     work, pool = prepare(grid, matrix, nodes, frame, trust)
@@ -79,7 +79,7 @@ def run_round(
             end = FAILED
         elif top > 0 and (done > most_work or halt[0]):
             end = CUT_SHORT
-    return end, found, done, boxes, steps[:written], parts[:deferred]
+    return end, found, done, boxes, steps[:written], parts[:deferred] if defers else frames[:top]
 
 
 @helper

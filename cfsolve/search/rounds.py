@@ -35,12 +35,12 @@ class _Pace:
     patience: float = BRIEF_WORK
 
     def go_on(self, work: float) -> None:
-        growth = max(self.growth, 1.1)
+        growth = max(self.growth, 1.02)
         power = math.log(max(work, 1) / self.work) / math.log(growth) if self.work else self.power
         # The power itself grows with the work, so that of the last two rounds is too low.
         self.power = min(max(power, 1.4 * math.log10(1 + work / 2e3), 1.0), 20.0)
         wanted = max(WORK_GROWTH, SLIGHT_WORK / max(work, 1))
-        self.growth = min(max(wanted ** (1 / self.power), 1.1), growth**2, 4.0)
+        self.growth = min(max(wanted ** (1 / self.power), 1.1), max(growth, 1.1) ** 2, 4.0)
         self.shown, self.radius = self.radius, self.radius * self.growth
         self.work, self.expected = work, work * self.growth**self.power
         self.patience = max(self.patience, PATIENCE * work)
@@ -49,6 +49,12 @@ class _Pace:
         """Far beyond the optimum, depth first finds ever slightly better plans."""
         self.radius, self.growth = (self.shown + min(self.radius, most)) / 2, 1.0
         self.expected, self.patience = work / 2, 2 * self.patience
+
+    def fit_in(self, work: float) -> None:
+        """Let the next round take this much work, if that shows more than the last one did."""
+        if work > self.work > 0 and self.shown > 0:
+            self.growth = max((work / self.work) ** (1 / self.power), 1.02)
+            self.radius, self.expected = self.shown * self.growth, work
 
     def work_at(self, radius: float) -> float:
         return self.expected * (radius / self.radius) ** max(self.power, HARD_POWER)
@@ -93,6 +99,9 @@ def _close_in(scout: Scout, pace: _Pace, radius: float, work: float, in_time: fl
     last = pace.work_at(radius)
     if last >= min(LEAP * work, in_time / 4):
         scout.improve(work)
+        left = in_time - work
+        if last > left and pace.expected > left / (2 * WORK_GROWTH):  # time for one round, not two
+            pace.fit_in(left / 2)
         return
     scout.improve(POLISH * last)
     pace.radius, pace.expected, pace.growth = radius, last, 1.1

@@ -18,7 +18,7 @@ from cfsolve.search.kernel import DEFERRED, EXHAUSTED, FAILED, MOST_STEPS, run_r
 # Work is counted in numbers read.
 WORK_A_SECOND = 2e8
 BRIEF_WORK = 4e6  # a round this short runs in the calling thread, deaf to Ctrl-C and the clock
-LONG_WORK = 2e7  # a round this long is done in parts, which threads can share
+LONG_WORK = 2e7  # after this much, a round goes on in parts, which threads can share
 MOST_THREADS = 8  # the largest part is seldom less than an eighth of the round
 
 
@@ -29,7 +29,7 @@ class Sweep(NamedTuple):
     work: float
     boxes: int
     records: Floats
-    parts: Ints  # the frames of deferred boxes
+    parts: Ints  # the frames of the boxes that are left
 
 
 class Search:
@@ -59,8 +59,6 @@ class Search:
             run = self.run(limit, self.whole, min(most_work, BRIEF_WORK))
             if run.is_exhausted or most_work <= BRIEF_WORK:
                 return run
-        if expected < LONG_WORK:
-            return self.supervised(partial(self.run, limit, self.whole, most_work))
         return self.supervised(partial(self._in_parts, limit, most_work))
 
     def supervised(self, work: Callable[[], Sweep]) -> Sweep:
@@ -131,20 +129,26 @@ class Search:
         return run
 
     def _in_parts(self, limit: float, most_work: float) -> Sweep:
-        """The trunk, and then each branch of it."""
-        trunk = self._accept(self._call(self._rhs(limit), most_work, self.whole, defers=True))
-        whole, room, branches = trunk, MOST_STEPS + 1, []
+        """The boxes that a first stretch leaves. The last and largest is a trunk with branches."""
+        first = self.run(limit, self.whole, min(most_work, LONG_WORK))
+        if first.is_exhausted or first.work > most_work or self.is_halted:
+            return first
+        trunk = self._accept(self._call(self._rhs(limit), most_work, first.parts[0], defers=True))
+        frames = np.concatenate([first.parts[:0:-1], trunk.parts])
+        whole, room, branches = _after(first, trunk), MOST_STEPS + 1, []
         with ThreadPoolExecutor(self._threads) as pool:
             apply = pool.map if self._threads > 1 else map
-            for run in self._branches(trunk.parts, limit, most_work, apply):
-                whole = whole._replace(work=whole.work + run.work, boxes=whole.boxes + run.boxes)
+            for run in self._branches(frames, limit, most_work, apply):
+                whole = _after(run, whole)
                 if not run.is_exhausted or whole.work > most_work:
                     pool.shutdown(wait=False, cancel_futures=True)
                     self._drop_calls()
                     return whole._replace(is_exhausted=False)
                 branches.append(run.records[:room].copy())
                 room -= len(branches[-1])
-        return whole._replace(records=_grafted(trunk.records, branches))
+        count = len(first.parts) - 1
+        records = [first.records, *branches[:count], _grafted(trunk.records, branches[count:])]
+        return whole._replace(records=np.concatenate(records))
 
     def _branches(
         self, frames: Ints, limit: float, most_work: float, apply: Callable[..., Iterator[Sweep]]
@@ -158,6 +162,10 @@ class Search:
                 if not math.isnan(run.found):
                     break
             self._drop_calls()
+
+
+def _after(other: Sweep, run: Sweep) -> Sweep:
+    return run._replace(work=other.work + run.work, boxes=other.boxes + run.boxes)
 
 
 def _grafted(trunk: Floats, branches: list[Floats]) -> Floats:
